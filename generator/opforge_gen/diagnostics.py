@@ -1,8 +1,11 @@
 """Positions in definition files, and the mistakes found there."""
 
 import ast
+import re
+from bisect import bisect_right
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 
 
@@ -11,6 +14,24 @@ class Source:
     path: Path  # as messages show it
     name: str  # as generated code shows it: the same wherever the generator runs
     text: str = field(repr=False, compare=False)
+
+    @cached_property
+    def _line_starts(self) -> list[int]:
+        return [0, *(newline.end() for newline in re.finditer("\n", self.text))]
+
+    def position(self, offset: int) -> tuple[int, int]:
+        """The line and column, from 1, of `text[offset]`."""
+        line = bisect_right(self._line_starts, offset)
+        return line, offset - self._line_starts[line - 1] + 1
+
+    def span(self, start: int, end: int) -> "Span":
+        """The place of `text[start:end]`."""
+        return Span(self, *self.position(start), *self.position(end))
+
+    def line(self, number: int) -> str:
+        """A line without its ending; empty if the file is shorter."""
+        bounds = [*self._line_starts[number - 1 : number + 1], len(self.text), len(self.text)]
+        return self.text[bounds[0] : bounds[1]].removesuffix("\n")
 
 
 @dataclass(frozen=True)

@@ -113,6 +113,21 @@ class Parallel:
 
 
 @dataclass(frozen=True)
+class Gradient:
+    """An expression that gives the gradients of some array arguments, in their order."""
+
+    inputs: tuple[str, ...]
+    expression: Formula  # any Python expression: the names in it are not checked
+
+
+@dataclass(frozen=True)
+class Backward:
+    span: Span
+    auto: bool = False
+    gradients: tuple[Gradient, ...] = ()
+
+
+@dataclass(frozen=True)
 class Entry:
     """One `op` entry: an op, or one of its overloads."""
 
@@ -132,6 +147,7 @@ class Entry:
     reference: Code | None = None  # always a function body: a lone expression gains `return`
     samples: tuple[tuple[str, Code], ...] = ()  # likewise
     tolerance: Tolerance | None = None
+    backward: Backward | None = None
 
     @cached_property
     def attributes(self) -> tuple[Parameter, ...]:
@@ -203,3 +219,4 @@ class Op:
 class Library:
     ops: tuple[Op, ...]  # sorted by name
     functions: Mapping[str, Function]
+    broken: frozenset[str] = frozenset()  # the ops and functions of entries that were left out

@@ -1,0 +1,60 @@
+"""Checks that the entries of one op can be called as one function."""
+
+import itertools
+from collections.abc import Hashable
+
+from opforge_gen.spec.mistakes import Mistake, Mistakes, listed, quoted
+from opforge_gen.spec.model import ArrayType, Entry, ListType, Parameter, Type
+from opforge_gen.spec.signature import arrays_of
+
+
+def check_overloads(entries: list[Entry], mistakes: Mistakes) -> None:
+    if len(entries) == 1:
+        return
+    taken: dict[Hashable, Entry] = {}
+    for entry in entries:
+        with mistakes.caught():
+            _check_same_call(entries[0], entry)
+            _claim_calls(entry, taken)
+
+
+def _check_same_call(first: Entry, entry: Entry) -> None:
+    def spelled(arg: Parameter | None) -> str | None:
+        if arg is None:
+            return None
+        return f"{arg.name} = {arg.default!r}" if arg.has_default else arg.name
+
+    for expected, found in itertools.zip_longest(first.args, entry.args):
+        if spelled(expected) != spelled(found):
+            raise Mistake(
+                (found or entry).span,
+                f"the overloads of {quoted(entry.name)} must have the same argument names, "
+                "order and defaults",
+                f"give this one the arguments {listed(filter(None, map(spelled, first.args)))}, "
+                "or make it another op",
+                ((expected or first).span, "the first overload differs here"),
+            )
+
+
+def _claim_calls(entry: Entry, taken: dict[Hashable, Entry]) -> None:
+    """No call may match two overloads exactly, not even one that leaves out what it can."""
+    required = [arg for arg in entry.args if not arg.has_default]
+    kinds = tuple(_kind(arg.type) for arg in required)
+    elements = [array.element for arg in required for array in arrays_of(arg.type)]
+    for variant in entry.variants:
+        dtypes = tuple(variant.get(element, element) for element in elements)
+        other = taken.setdefault((kinds, dtypes), entry)
+        if other is not entry:
+            shared = f"arrays of {', '.join(dtypes)}" if dtypes else "the same arguments"
+            raise Mistake(
+                entry.span,
+                f"two overloads of {quoted(entry.name)} both take {shared}",
+                "make them differ in the kind or the dtypes of a required argument",
+                (other.span, "the other overload"),
+            )
+
+
+def _kind(held: Type) -> str:
+    if isinstance(held, ListType):
+        return f"list of {_kind(held.item)}"
+    return "array" if isinstance(held, ArrayType) else held.kind
