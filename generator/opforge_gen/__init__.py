@@ -1,0 +1,1 @@
+"""Turns YAML definitions of tensor ops into a compiled Python package."""

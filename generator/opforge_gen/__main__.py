@@ -1,0 +1,3 @@
+from opforge_gen.cli import run
+
+run()

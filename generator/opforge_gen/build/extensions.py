@@ -1,0 +1,125 @@
+"""Makes the extensions of kernel modules, compiling only those that the cache lacks."""
+
+import sys
+import tempfile
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from Cython import __version__ as cython_version
+
+from opforge_gen.build import BuildError
+from opforge_gen.build.cache import Cache, key_of
+from opforge_gen.build.module import EXTENSION_SUFFIX, KernelModule
+from opforge_gen.build.toolchain import Toolchain
+from opforge_gen.build.translate import Declarations, translate
+
+# Every extension holds this, then its key: it shows who wrote the file, and from what.
+STAMP = "Built by opforge from "
+
+
+@dataclass(frozen=True)
+class Target:
+    module: KernelModule
+    level: str
+    key: str
+
+    @property
+    def file_name(self) -> str:
+        return self.module.extension_name(self.level)
+
+    def is_built_at(self, path: Path) -> bool:
+        return path.is_file() and f"{STAMP}{self.key}".encode() in path.read_bytes()
+
+
+class Builder:
+    def __init__(self, runtime: Path, cache: Cache, jobs: int | None = None) -> None:
+        self._runtime = runtime
+        self._cache = cache
+        self._jobs = jobs
+        self._toolchain = Toolchain.find()
+        self._declarations = Declarations(runtime)
+        self._tools = key_of(
+            self._toolchain.compiler,
+            self._toolchain.version,
+            cython_version,
+            sys.version,
+            EXTENSION_SUFFIX,
+            Path(__file__).with_name("translate.py").read_bytes(),  # it holds Cython's options
+        )
+
+    def target(self, module: KernelModule, level: str) -> Target:
+        declarations = self._declarations.used_by(module.code)
+        key = key_of(module.code, declarations, self._toolchain.flags(level), self._tools)
+        return Target(module, level, key)
+
+    def cached(self, target: Target) -> bytes | None:
+        return self._cache.get(target.key)
+
+    def compile(
+        self, targets: Sequence[Target], scratch: Path
+    ) -> Generator[tuple[Target, bytes], None, None]:
+        """Yield each target with its extension, in the order they finish."""
+        by_code: dict[str, list[Target]] = {}
+        for target in targets:
+            by_code.setdefault(target.module.code, []).append(target)
+        # The longest go first, so that no core is left to finish one alone.
+        jobs = [
+            _Job(by_code[code], Path(tempfile.mkdtemp(dir=scratch)))
+            for code in sorted(by_code, key=len, reverse=True)
+        ]
+        for job in self._run(jobs):
+            for target in job.targets:
+                extension = job.output(target).read_bytes()
+                self._cache.put(target.key, extension)
+                yield target, extension
+
+    def _run(self, jobs: list["_Job"]) -> Iterator["_Job"]:
+        if len(jobs) == 1:
+            self._work(jobs[0])
+            yield jobs[0]
+        elif jobs:
+            from opforge_gen.build.workers import run_forked, usable_cpus
+
+            # Cython's first module costs ten times the next, so pay for it once, before forking.
+            self._translate(jobs[-1])
+            with closing(run_forked(self._work, jobs, self._jobs or usable_cpus())) as finished:
+                yield from finished
+
+    def _translate(self, job: "_Job") -> Path:
+        if job.translation is None:
+            with job.naming_failures():
+                job.translation = translate(job.targets[0].module.source, self._runtime, job.folder)
+        return job.translation
+
+    def _work(self, job: "_Job") -> None:
+        source = self._translate(job)
+        code = source.read_bytes()
+        for target in job.targets:
+            if not job.output(target).exists():
+                stamp = (
+                    f'\n__attribute__((used)) static const char stamp[] = "{STAMP}{target.key}";'
+                )
+                source.write_bytes(code + stamp.encode())
+                with job.naming_failures():
+                    self._toolchain.compile(source, target.level, job.output(target))
+
+
+@dataclass
+class _Job:
+    """The targets that share one translation."""
+
+    targets: list[Target]
+    folder: Path
+    translation: Path | None = None
+
+    def output(self, target: Target) -> Path:
+        return self.folder / f"{target.key}.so"
+
+    @contextmanager
+    def naming_failures(self) -> Iterator[None]:
+        try:
+            yield
+        except BuildError as error:
+            raise BuildError(f"cannot compile `{self.targets[0].module.op}`: {error}") from None

@@ -1,0 +1,169 @@
+"""The steps from definitions to a package on disk, with or without its extensions."""
+
+import difflib
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module
+from itertools import islice, product
+from pathlib import Path
+
+from opforge_gen.build.cache import Cache
+from opforge_gen.build.extensions import STAMP, Builder, Target
+from opforge_gen.build.memo import OpMemo
+from opforge_gen.build.module import KernelModule, origin_of
+from opforge_gen.build.runtime import all_levels, local_level, runtime_folder
+from opforge_gen.diagnostics import DefinitionError
+from opforge_gen.emit.bindings import BoundOp
+from opforge_gen.emit.package import KERNELS_FOLDER, leftover_files, package_files, render_op
+from opforge_gen.emit.writer import Writer, changed_files, is_regular, read_text, refuse
+from opforge_gen.project import Project
+from opforge_gen.spec import read_library
+
+# Told how many extensions are compiled and how many have to be, first with none done.
+Progress = Callable[[int, int], None]
+
+
+@dataclass(frozen=True)
+class Package:
+    """A package as it should be on disk."""
+
+    folder: Path
+    files: dict[Path, str]
+    modules: tuple[KernelModule, ...]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    ops: int
+    written: tuple[Path, ...]
+    removed: tuple[Path, ...]
+    compiled: tuple[Target, ...] = ()
+    restored: tuple[Target, ...] = ()  # from the cache
+
+
+def render(project: Project, cache: Cache | None = None) -> Package:
+    """Raises one DefinitionError with the mistakes of the front end and of every op."""
+    library, mistakes = read_library(project.definitions)
+    code = [Path(__file__).parent, Path(import_module("opforge_gen.templates").__path__[0])]
+    rendered = (
+        OpMemo(render_op, library, cache, code) if cache else partial(render_op, library=library)
+    )
+    modules, bound = [], []
+    for op in library.ops:
+        try:
+            result = rendered(op)
+        except DefinitionError as error:
+            mistakes.extend(error.diagnostics)
+            continue
+        module = KernelModule(op.name, result.source)
+        modules.append(module)
+        bound.append(BoundOp(op, result.contracts, module.digest))
+    if mistakes:
+        raise DefinitionError(mistakes)
+    sources = {module.op: module.source for module in modules}
+    return Package(project.folder, package_files(project.folder, bound, sources), tuple(modules))
+
+
+def differences(project: Project) -> Iterator[str]:
+    """The lines of a diff from the package on disk to the one that `generate` would write."""
+    package = render(project)
+    wanted: dict[Path, str | None] = {**changed_files(package.folder, package.files)}
+    wanted |= dict.fromkeys(leftover_files(package.folder, package.files))
+    for path, text in sorted(wanted.items()):
+        old = read_text(path) if path.exists() else None
+        yield f"--- {os.devnull if old is None else path}"
+        yield f"+++ {os.devnull if text is None else path}"
+        lines = difflib.unified_diff((old or "").split("\n"), (text or "").split("\n"), lineterm="")
+        yield from islice(lines, 2, None)  # its own heading is missing for an empty file
+
+
+def generate(project: Project) -> Outcome:
+    package = render(project)
+    with _opened(package) as (writer, changed):
+        return Outcome(len(package.modules), tuple(changed), _write(package, changed, writer))
+
+
+def build(
+    project: Project,
+    levels: Sequence[str] | None = None,
+    jobs: int | None = None,
+    progress: Progress = lambda done, total: None,
+) -> Outcome:
+    """Generate the package and build it for `levels`, by default this machine's."""
+    cache = Cache.default()
+    package = render(project, cache)
+    runtime = runtime_folder()
+    levels = levels or [local_level(runtime)]
+    builder = Builder(runtime, cache, jobs)
+    targets = [builder.target(module, level) for module in package.modules for level in levels]
+    paths = {target: _path_of(target, package) for target in targets}
+    refuse(path for path in paths.values() if os.path.lexists(path) and not is_regular(path))
+
+    with _opened(package) as (writer, changed):
+        # Extensions go first: until they are all in place, the previous package still works.
+        missing, restored = [], []
+        for target, path in paths.items():
+            extension = builder.cached(target)
+            if extension is None:
+                if not target.is_built_at(path):
+                    missing.append(target)
+            elif not path.exists() or path.read_bytes() != extension:
+                writer.write(path, extension)
+                restored.append(target)
+        if missing:
+            progress(0, len(missing))
+            with closing(builder.compile(missing, writer.scratch)) as finished:
+                for done, (target, extension) in enumerate(finished, 1):
+                    writer.write(paths[target], extension)
+                    progress(done, len(missing))
+        removed = _write(package, changed, writer)
+        _remove_outdated_levels(package, set(all_levels()) - set(levels), builder, writer)
+    cache.trim()
+    return Outcome(len(package.modules), tuple(changed), removed, tuple(missing), tuple(restored))
+
+
+@contextmanager
+def _opened(package: Package) -> Iterator[tuple[Writer, dict[Path, str]]]:
+    """The package's writer, and the files to write once no other process can change them."""
+    with Writer.locked(package.folder) as writer:
+        yield writer, changed_files(package.folder, package.files)
+
+
+def _write(package: Package, changed: dict[Path, str], writer: Writer) -> tuple[Path, ...]:
+    """Write the changed files. Remove, and return, those that nothing refers to any more."""
+    for path, text in changed.items():
+        writer.write(path, text.encode())
+    stale = (*leftover_files(package.folder, package.files), *_stale_extensions(package))
+    for path in stale:
+        writer.remove(path)
+    return stale
+
+
+def _stale_extensions(package: Package) -> Iterator[Path]:
+    current = {(module.op, module.digest) for module in package.modules}
+    for path in sorted(package.folder.glob(f"{KERNELS_FOLDER}/*.so")):
+        origin = origin_of(path.name)
+        if origin and origin not in current and _is_our_extension(path):
+            yield path
+
+
+def _remove_outdated_levels(
+    package: Package, levels: set[str], builder: Builder, writer: Writer
+) -> None:
+    """Their names would not show that the runtime, the flags or the compiler have changed."""
+    for module, level in product(package.modules, levels):
+        target = builder.target(module, level)
+        path = _path_of(target, package)
+        if _is_our_extension(path) and not target.is_built_at(path):
+            writer.remove(path)
+
+
+def _is_our_extension(path: Path) -> bool:
+    return is_regular(path) and not path.parent.is_symlink() and STAMP.encode() in path.read_bytes()
+
+
+def _path_of(target: Target, package: Package) -> Path:
+    return package.folder / KERNELS_FOLDER / target.file_name
