@@ -112,6 +112,9 @@ class _Composer:
             return None
         root = unfinished[0]
         entry = unfinished[1].children if len(unfinished) > 1 else []
+        # Bare text just before the error is the start of the entry that has it.
+        if len(unfinished) == 1 and root.children and isinstance(root.children[-1], Scalar):
+            root.children.pop()
         self.contents.entries += root.children
         self.contents.unparsed.update(
             value.text

@@ -92,6 +92,8 @@ class _Checker:
                 return "bool"
             case ast.UnaryOp(ast.USub() | ast.UAdd(), operand):
                 return _widest(self.kind(operand, present))
+            case ast.BinOp(left, ast.Pow(), ast.UnaryOp(ast.USub(), ast.Constant()) as right):
+                return _widest("float", self.kind(left, present), self.kind(right, present))
             case ast.BinOp(left, operator, right) if isinstance(operator, _ARITHMETIC):
                 kind = _widest(self.kind(left, present), self.kind(right, present))
                 return "float" if isinstance(operator, ast.Div) else kind
@@ -176,7 +178,6 @@ class _Checker:
             case ast.Compare(ast.Name() as name, [ast.Is() | ast.IsNot()], [ast.Constant(None)]):
                 self.none_test(name)
             case ast.Compare(ast.Name() as name, [operator], [other]) if self.choices(name):
-                self.require_present(name, present)
                 self.enum_test(name, operator, other)
             case ast.Compare(_, _, [ast.Constant(None)]):
                 raise self.mistake(node, "is not a valid test for None", "write `name is None`")

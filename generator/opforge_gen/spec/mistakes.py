@@ -71,7 +71,7 @@ def listed(names: Iterable[str]) -> str:
 
 def closest(word: str, known: Iterable[str]) -> str | None:
     by_lower_case = {name.lower(): name for name in known}
-    matches = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.7)
+    matches = difflib.get_close_matches(word.lower(), by_lower_case, n=1, cutoff=0.65)
     return by_lower_case[matches[0]] if matches else None
 
 

@@ -1,9 +1,8 @@
 """Checks that the entries of one op can be called as one function."""
 
-import itertools
 from collections.abc import Hashable
 
-from opforge_gen.spec.mistakes import Mistake, Mistakes, listed, quoted
+from opforge_gen.spec.mistakes import Mistake, Mistakes, quoted
 from opforge_gen.spec.model import ArrayType, Entry, ListType, Parameter, Type
 from opforge_gen.spec.signature import arrays_of
 
@@ -11,28 +10,26 @@ from opforge_gen.spec.signature import arrays_of
 def check_overloads(entries: list[Entry], mistakes: Mistakes) -> None:
     if len(entries) == 1:
         return
+    longest = max(entries, key=lambda entry: len(entry.args))
     taken: dict[Hashable, Entry] = {}
     for entry in entries:
         with mistakes.caught():
-            _check_same_call(entries[0], entry)
+            _check_same_call(longest, entry)
             _claim_calls(entry, taken)
 
 
-def _check_same_call(first: Entry, entry: Entry) -> None:
-    def spelled(arg: Parameter | None) -> str | None:
-        if arg is None:
-            return None
+def _check_same_call(longest: Entry, entry: Entry) -> None:
+    def spelled(arg: Parameter) -> str:
         return f"{arg.name} = {arg.default!r}" if arg.has_default else arg.name
 
-    for expected, found in itertools.zip_longest(first.args, entry.args):
+    for expected, found in zip(longest.args, entry.args, strict=False):
         if spelled(expected) != spelled(found):
             raise Mistake(
-                (found or entry).span,
+                found.span,
                 f"the overloads of {quoted(entry.name)} must have the same argument names, "
                 "order and defaults",
-                f"give this one the arguments {listed(filter(None, map(spelled, first.args)))}, "
-                "or make it another op",
-                ((expected or first).span, "the first overload differs here"),
+                f"make this argument `{spelled(expected)}`, or make this entry another op",
+                (expected.span, "another overload has this in its place"),
             )
 
 

@@ -9,10 +9,15 @@ from opforge_gen.spec.mistakes import Mistake
 from opforge_gen.spec.model import Formula
 from opforge_gen.spec.nodes import Excerpt, Scalar
 
+# Past any float, and short of the integers that Python refuses to print.
+_MAX_LITERAL_BITS = 2048
+
 
 def parse_statements(scalar: Scalar) -> list[ast.stmt]:
     # Folding can also leave valid Python, with code swallowed by a comment.
-    if "#" in scalar.text and _is_folded(scalar):
+    if scalar.style == ">" and any(
+        _is_folded(Excerpt(scalar, *comment.span())) for comment in re.finditer("#.*", scalar.text)
+    ):
         raise _folded(scalar)
     tree = _parse(scalar.whole, "exec")
     assert isinstance(tree, ast.Module)
@@ -31,7 +36,7 @@ def _parse(excerpt: Excerpt, mode: str) -> ast.AST:
         with warnings.catch_warnings(action="ignore"):
             tree: ast.AST = ast.parse(excerpt.text, mode=mode)
     except SyntaxError as error:
-        if mode == "exec" and _is_folded(excerpt.scalar):
+        if mode == "exec" and _is_folded(excerpt):
             raise _folded(excerpt.scalar) from None
         raise _invalid(excerpt, error) from None
     except ValueError as error:
@@ -42,13 +47,10 @@ def _parse(excerpt: Excerpt, mode: str) -> ast.AST:
     return tree
 
 
-def _is_folded(scalar: Scalar) -> bool:
+def _is_folded(excerpt: Excerpt) -> bool:
     """Whether YAML has joined lines of the file into one."""
-    span = scalar.whole.part().span
-    return span.end_line - span.line > scalar.text.strip().count("\n") or (
-        scalar.style != "|"
-        and any(line.span.end_line > line.span.line for line in scalar.whole.split("\n"))
-    )
+    stripped = excerpt.part()
+    return stripped.span.end_line - stripped.span.line > stripped.text.count("\n")
 
 
 def _folded(scalar: Scalar) -> Mistake:
@@ -118,6 +120,9 @@ def _move(tree: ast.AST, excerpt: Excerpt) -> None:
             raise _too_deep(excerpt)
         pending += [(child, depth + 1) for child in ast.iter_child_nodes(node)]
         fields = vars(node)
+        value = fields.get("value")
+        if isinstance(value, int) and value.bit_length() > _MAX_LITERAL_BITS:
+            raise Mistake(excerpt.part().span, "a number here is too long", "use a smaller one")
         if "col_offset" in fields:
             start = offset(fields["lineno"], fields["col_offset"])
             end = offset(fields["end_lineno"], fields["end_col_offset"])
