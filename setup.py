@@ -108,7 +108,10 @@ if KERNELS.parent.is_dir():
 setup(
     packages=list(folders),
     package_dir=folders,
-    package_data={"": ["**/*.pxd", "**/*.pyi", "**/*.j2", "py.typed"]},
+    package_data={
+        "": ["**/*.pxd", "**/*.pyi", "**/*.j2", "py.typed"],
+        "opforge_ops": ["_ops/*.py", "_kernels/*.pyx"],
+    },
     include_package_data=False,
     ext_modules=[runtime_extension(path) for path in sorted(RUNTIME.rglob("*.pyx"))],
     cmdclass={"build": Build, "build_ext": BuildRuntime, "build_kernels": BuildKernels},

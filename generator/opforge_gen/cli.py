@@ -77,7 +77,8 @@ def build(
 
     with _reporting_errors(), _progress() as progress:
         project = find_project(path, package, out)
-        outcome = steps.build(project, runtime.all_levels() if all_levels else None, jobs, progress)
+        levels = runtime.all_levels() if all_levels else None
+        outcome = steps.build(project, levels, jobs, progress, one_shot=True)
     click.echo(f"{_summary('Built', project.folder, outcome)} ({time.monotonic() - started:.1f} s)")
 
 

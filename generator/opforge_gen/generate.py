@@ -91,13 +91,14 @@ def build(
     levels: Sequence[str] | None = None,
     jobs: int | None = None,
     progress: Progress = lambda done, total: None,
+    one_shot: bool = False,
 ) -> Outcome:
     """Generate the package and build it for `levels`, by default this machine's."""
     cache = Cache.default()
     package = render(project, cache)
     runtime = runtime_folder()
     levels = levels or [local_level(runtime)]
-    builder = Builder(runtime, cache, jobs)
+    builder = Builder(runtime, cache, jobs, one_shot)
     targets = [builder.target(module, level) for module in package.modules for level in levels]
     paths = {target: _path_of(target, package) for target in targets}
     refuse(path for path in paths.values() if os.path.lexists(path) and not is_regular(path))

@@ -7,13 +7,13 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
-from Cython import __version__ as cython_version
+from Cython.Shadow import __version__ as cython_version
 
 from opforge_gen.build import BuildError
 from opforge_gen.build.cache import Cache, key_of
 from opforge_gen.build.module import EXTENSION_SUFFIX, KernelModule
 from opforge_gen.build.toolchain import Toolchain
-from opforge_gen.build.translate import Declarations, translate
+from opforge_gen.build.translate import Declarations, expect_ascii_names, translate
 
 # Every extension holds this, then its key: it shows who wrote the file, and from what.
 STAMP = "Built by opforge from "
@@ -34,7 +34,12 @@ class Target:
 
 
 class Builder:
-    def __init__(self, runtime: Path, cache: Cache, jobs: int | None = None) -> None:
+    """With `one_shot`, the caller promises that this process has no other use for Cython."""
+
+    def __init__(
+        self, runtime: Path, cache: Cache, jobs: int | None = None, one_shot: bool = False
+    ) -> None:
+        self._one_shot = one_shot
         self._runtime = runtime
         self._cache = cache
         self._jobs = jobs
@@ -64,6 +69,8 @@ class Builder:
         by_code: dict[str, list[Target]] = {}
         for target in targets:
             by_code.setdefault(target.module.code, []).append(target)
+        if self._one_shot and all(code.isascii() for code in by_code):
+            expect_ascii_names()
         # The longest go first, so that no core is left to finish one alone.
         jobs = [
             _Job(by_code[code], Path(tempfile.mkdtemp(dir=scratch)))

@@ -4,6 +4,7 @@ import io
 import pickle
 import sys
 from collections.abc import Callable, Iterable
+from dataclasses import replace
 from pathlib import Path
 from typing import Generic, TypeVar
 
@@ -15,7 +16,7 @@ Result = TypeVar("Result")
 
 
 class OpMemo(Generic[Result]):
-    """`derive` may depend on its op, the library's functions and the code under `folders`.
+    """`derive` may depend on its op, the library but for its other ops, and the code in `folders`.
 
     A definition file counts by its name alone, so an edit leaves its other ops remembered.
     """
@@ -37,7 +38,7 @@ class OpMemo(Generic[Result]):
             for path in sorted(folder.rglob("*"))
             if path.suffix in (".py", ".j2")
         ]
-        self._shared = key_of(sys.version, code, self._dumps(dict(library.functions)))
+        self._shared = key_of(sys.version, code, self._dumps(replace(library, ops=())))
 
     def __call__(self, op: Op) -> Result:
         key = key_of(self._shared, self._dumps(op))

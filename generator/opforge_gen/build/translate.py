@@ -51,6 +51,18 @@ def _cimported(code: str, package: list[str]) -> Iterator[str]:
             yield from (".".join(parts[: end + 1]) for end in range(len(parts)))
 
 
+def expect_ascii_names() -> None:
+    """Halve Cython's start-up, at the price that this process can never scan a Unicode name.
+
+    The scanner's tables otherwise get an entry for each letter of every script.
+    """
+    from Cython.Compiler import Lexicon
+
+    Lexicon.unicode_start_ch_range = "azAZ"
+    Lexicon.unicode_continuation_ch_range = "09"
+    Lexicon.unicode_start_ch_any = Lexicon.unicode_continuation_ch_any = "_"
+
+
 def translate(source: str, runtime: Path, folder: Path) -> Path:
     """Write `source` and its C translation into `folder`, and return the path of the C."""
     pyx = folder / f"{MODULE_NAME}.pyx"
@@ -58,9 +70,9 @@ def translate(source: str, runtime: Path, folder: Path) -> Path:
     collecting = gc.isenabled()
     gc.disable()  # Cython builds large trees and frees almost nothing
     try:
-        from Cython.Compiler import Main
+        from Cython.Compiler import Main, Options
 
-        options = Main.CompilationOptions(
+        options = Options.CompilationOptions(
             include_path=[str(runtime.parent)],
             language_level=3,
             compiler_directives={"emit_code_comments": False},
