@@ -110,7 +110,7 @@ setup(
     package_dir=folders,
     package_data={
         "": ["**/*.pxd", "**/*.pyi", "**/*.j2", "py.typed"],
-        "opforge_ops": ["_ops/*.py", "_kernels/*.pyx"],
+        "opforge_ops": ["_kernels/*.pyx"],
     },
     include_package_data=False,
     ext_modules=[runtime_extension(path) for path in sorted(RUNTIME.rglob("*.pyx"))],

@@ -1,5 +1,6 @@
 import importlib
 import itertools
+import os
 import sys
 import textwrap
 
@@ -27,7 +28,7 @@ def pytest_addoption(parser):
 def build_ops(tmp_path_factory):
     """`build_ops(yaml_text, level=None)` compiles a new package and returns it, imported.
 
-    Mistakes raise DefinitionError. A level that this CPU cannot run skips the test.
+    Mistakes raise DefinitionError. A level that cannot be loaded skips the test.
     """
     from opforge.isa import supported_levels
     from opforge_gen.generate import build
@@ -35,22 +36,19 @@ def build_ops(tmp_path_factory):
 
     out = tmp_path_factory.mktemp("packages")
     numbers = itertools.count()
+    forced = os.environ.get("OPFORGE_ISA")
+    loadable = (forced,) if forced else supported_levels()
 
     def build_ops(yaml_text, level=None):
-        if level not in (None, *supported_levels()):
-            pytest.skip(f"this CPU does not run {level}")
+        if level not in (None, *loadable):
+            pytest.skip(f"this CPU, or OPFORGE_ISA, rules out {level}")
         package = f"built_ops_{next(numbers)}"
         definitions = tmp_path_factory.mktemp(package) / "ops.yaml"
         definitions.write_text(textwrap.dedent(yaml_text), encoding="utf-8")
-        with pytest.MonkeyPatch.context() as patch:
-            if level:
-                patch.setenv("OPFORGE_ISA", level)
-            build(Project(definitions, package, out))
-            importlib.invalidate_caches()
-            module = importlib.import_module(package)
-            for name in module.__all__:
-                getattr(module, name)  # ops load lazily, and must do so at this level
-        return module
+        # The runtime loads the best level that it finds, and finds only this one.
+        build(Project(definitions, package, out), [level or loadable[-1]])
+        importlib.invalidate_caches()
+        return importlib.import_module(package)
 
     sys.path.insert(0, str(out))
     yield build_ops
