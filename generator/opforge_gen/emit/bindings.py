@@ -3,6 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from opforge_gen.emit.environment import environment
+from opforge_gen.emit.literals import docstring, literal
+from opforge_gen.emit.stubs import stub_of
+from opforge_gen.emit.tables import entry_tables, results_of
+from opforge_gen.emit.writer import MARKER
 from opforge_gen.plan.contract import Contract
 from opforge_gen.spec.model import Op
 
@@ -16,4 +21,33 @@ class BoundOp:
 
 def render_bindings(package: str, ops: Sequence[BoundOp]) -> dict[str, str]:
     """The text of each file, by its path within the package."""
-    raise NotImplementedError
+    ordered = sorted(ops, key=lambda bound: bound.op.name)
+    docs = {bound.op.name: _doc(bound.op) for bound in ordered}
+    stubs = {bound.op.name: stub_of(bound.op) for bound in ordered}
+    return {
+        "__init__.py": _render("package.py.j2", package=package, docs=docs),
+        "__init__.pyi": _render("package.pyi.j2", docs=docs, stubs=stubs),
+        "py.typed": f"{MARKER}\n",
+        "_ops/__init__.py": f"{MARKER}\n",
+    } | {f"_ops/{bound.op.name}.py": _table(bound) for bound in ordered}
+
+
+def _render(template: str, **context: object) -> str:
+    text = (
+        environment().get_template(template).render(literal=literal, docstring=docstring, **context)
+    )
+    return f"{MARKER}\n{text}"
+
+
+def _doc(op: Op) -> str:
+    return "\n\n".join(dict.fromkeys(entry.doc for entry in op.entries if entry.doc))
+
+
+def _table(bound: BoundOp) -> str:
+    return _render(
+        "table.py.j2",
+        name=bound.op.name,
+        digest=bound.digest,
+        results=list(results_of(bound.op).values()),
+        entries=entry_tables(bound.op, bound.contracts),
+    )

@@ -1,0 +1,16 @@
+import inspect
+from typing import Any, Self, final
+
+from .table import Table
+
+@final
+class Op:
+    __name__: str
+    __qualname__: str
+    def __new__(cls, package: str, name: str, doc: str | None = None) -> Self: ...
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any: ...
+    def infer_meta(self, /, *args: Any, **kwargs: Any) -> Any: ...
+    @property
+    def table(self) -> Table: ...
+    @property
+    def __signature__(self) -> inspect.Signature: ...

@@ -1,0 +1,19 @@
+"""Errors in a call, raised where the op's name is not at hand."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Refusal(Exception):
+    def __init__(self, kind: type[Exception], reason: str) -> None:
+        super().__init__(reason)
+        self.kind = kind
+
+
+@contextmanager
+def refusing_as(op: str) -> Iterator[None]:
+    """Turns a refusal into the exception that the caller sees."""
+    try:
+        yield
+    except Refusal as refusal:
+        raise refusal.kind(f"{op}: {refusal}") from refusal.__cause__

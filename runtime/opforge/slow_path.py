@@ -1,0 +1,79 @@
+"""What an op does in Python: a first call of its kind, odd arguments, errors and `infer_meta`."""
+
+import importlib
+import inspect
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from .dtypes import dtype_named
+from .meta import LoDTensorMeta, Meta, SelectedRowsMeta
+from .refusal import Refusal, refusing_as
+from .resolution import Call, resolve
+from .table import Table
+from .validation import validate
+
+
+def load_table(package: str, name: str) -> Table:
+    table: Table = importlib.import_module(f"{package}._ops.{name}").TABLE
+    return table
+
+
+def signature(table: Table) -> inspect.Signature:
+    """Overloads have the same arguments, but may differ in their options."""
+    merged: dict[str, inspect.Parameter] = {}
+    for entry in sorted(table.entries, key=lambda entry: -len(entry.options)):
+        merged.update(entry.signature.parameters)
+    return inspect.Signature(list(merged.values()))
+
+
+def prepare(table: Table, given: tuple[Any, ...], keywords: tuple[str, ...]) -> Call:
+    """Resolves a call. Arguments of any type that the fast path does not know arrive here."""
+    with refusing_as(table.name):
+        for value in given:
+            for item in value if type(value) is tuple else (value,):
+                if isinstance(item, Meta | SelectedRowsMeta | LoDTensorMeta):
+                    reason = f"a {type(item).__name__} has no data; pass it to .infer_meta()"
+                    raise Refusal(TypeError, reason)
+        return resolve(table, given, keywords)
+
+
+def call_converted(op: Callable[..., Any], call: Call) -> Any:
+    """Calls again with the converted arguments, and returns the caller's own `out` objects."""
+    count = len(call.values) - len(call.keywords)
+    result = op(*call.values[:count], **dict(zip(call.keywords, call.values[count:], strict=True)))
+    if call.option("out", None) is None:
+        return result
+    out = call.given[call.positions["out"]]
+    out = out if isinstance(out, tuple) else (out,)
+    if call.entry.result is None:
+        return result if out[0] is None else out[0]
+    pairs = zip(out, result, strict=True)
+    return call.entry.result(*(made if given is None else given for given, made in pairs))
+
+
+def explain(call: Call) -> NoReturn:
+    """Raises the reason why the fast path declined a call."""
+    with refusing_as(call.table.name):
+        validate(call)
+    raise RuntimeError(f"{call.table.name}: an argument changed while the call was being checked")
+
+
+def infer_meta(table: Table, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+    with refusing_as(table.name):
+        call = resolve(table, (*args, *kwargs.values()), tuple(kwargs))
+        shapes = validate(call)
+    entry = call.entry
+    results: list[Any] = []
+    for output in entry.outputs:
+        metas = {
+            operand.field or "": Meta(shapes.of_output(operand), dtype_named(call.dtype(operand)))
+            for operand in entry.operands
+            if operand.parameter is output
+        }
+        if output.height:
+            results.append(SelectedRowsMeta(**metas, height=shapes.sizes[output.height]))
+        else:
+            results.append(metas.get("") or LoDTensorMeta(**metas))
+    if entry.result:
+        return entry.result(*results)
+    return results[0] if results else None
