@@ -9,7 +9,7 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF
 from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
 from libc.float cimport FLT_MAX
 from libc.math cimport fabs
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 from libc.string cimport memcmp, memset
 
 from .abi cimport MAX_OPERANDS, Value
@@ -18,7 +18,7 @@ from .call cimport Call, attach, has_dtype
 from .executor cimport MAX_BATCH_DIMS, Job, Operand, execute
 from .layout cimport (
     EVERY_AXIS, Axes, View, broadcast, find_axes, follow_order, is_empty, is_native, last_axes,
-    match_axes, spans_batch, within_limit,
+    same_core_axes, spans_batch, within_limit,
 )
 from .memory cimport new_array
 from .route cimport ABSENT, BOOL, ENUM, FIELD, FLOAT, HEIGHT, SCALAR, Dim, Port, Route, Setting
@@ -66,19 +66,19 @@ cdef inline int read_integer(value, int64_t* target) except -1:
 cdef inline int read_axes(Route route, Call* call) except -1:
     cdef Axes* axes = &call.axes
     cdef int index
-    axes.count, axes.reduced_ndim, axes.given[0] = 1, -1, -1
+    axes.count, axes.kept, axes.given[0] = 1, 1, -1
     axes.keepdims = route.keepdims_position >= 0 and <object>call.arguments[route.keepdims_position]
     if route.axis_position < 0:
         return 1
     axis = <object>call.arguments[route.axis_position]
     if axis is None:
-        axes.count = EVERY_AXIS
+        axes.count, axes.kept = EVERY_AXIS, 0
     elif type(axis) is not tuple:
         return read_integer(axis, axes.given)
     elif len(<tuple>axis) > MAX_BATCH_DIMS:
         return 0
     else:
-        axes.count = len(<tuple>axis)
+        axes.count = axes.kept = len(<tuple>axis)
         for index in range(axes.count):
             item = (<tuple>axis)[index]
             if not (PyLong_CheckExact(item) and read_integer(item, &axes.given[index])):
@@ -135,6 +135,12 @@ cdef inline int read_scalar(const Port* port, value, void* item) except -1:
     if PyFloat_CheckExact(value):
         real = PyFloat_AS_DOUBLE(value)
     elif PyLong_CheckExact(value) and read_integer(value, &integer):
+        if wanted == cnp.NPY_INT64:
+            (<int64_t*>item)[0] = integer
+            return 1
+        if wanted == cnp.NPY_INT32 and integer == <int32_t>integer:
+            (<int32_t*>item)[0] = <int32_t>integer
+            return 1
         real = integer
     else:
         return pack_scalar(port, value, item)
@@ -168,9 +174,8 @@ cdef inline int read_array(const Port* port, Call* call, int index, cnp.ndarray 
     if port.batched and core_ndim == 1:
         if not find_axes(&call.axes, ndim, &view.core_mask):
             return 0
-        if call.axes.count != 1 or call.axes.keepdims:
-            if not match_axes(&call.axes, array, view.core_mask):
-                return 0
+        if call.axes.count == EVERY_AXIS:
+            call.axes.kept = max(call.axes.kept, ndim)
     elif ndim == core_ndim or (port.batched and ndim > core_ndim):
         view.core_mask = last_axes(core_ndim, ndim)
     else:
@@ -187,7 +192,7 @@ cdef inline int read_array(const Port* port, Call* call, int index, cnp.ndarray 
     for axis in range(core_ndim):
         if not bind(call, port.dims[axis], view.core_shape[axis]):
             return 0
-    return 1
+    return port.twin < 0 or call.axes.count == 1 or same_core_axes(view, &call.views[port.twin])
 
 
 cdef inline int read_settings(Route route, Call* call) except -1:
@@ -289,7 +294,7 @@ cdef inline int find_output_shape(
     """Returns the number of dimensions, or -1."""
     cdef int axis, core = 0, batch = MAX_BATCH_DIMS - call.batch.ndim
     cdef bint keeps = port.batched and call.axes.keepdims
-    cdef int count = max(call.axes.reduced_ndim, 0) if keeps else port.operand.core_ndim
+    cdef int count = call.axes.kept if keeps else port.operand.core_ndim
     cdef int ndim = count + (call.batch.ndim if port.batched else 0)
     if ndim > MAX_BATCH_DIMS:
         return -1

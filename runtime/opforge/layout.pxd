@@ -9,6 +9,9 @@ from libc.stdlib cimport llabs
 from .abi cimport MAX_CORE_DIMS
 from .executor cimport MAX_BATCH_DIMS
 
+cdef extern from *:
+    int lowest_bit "__builtin_ctzll"(uint64_t) noexcept
+
 
 # Batches are aligned at the right, as broadcasting does: the last dimension of one is at
 # `MAX_BATCH_DIMS - 1`.
@@ -36,9 +39,7 @@ cdef struct Axes:
     int count  # or EVERY_AXIS
     int64_t given[MAX_BATCH_DIMS]
     bint keepdims
-    # The sizes along the axes, of the first array that has them; -1 dimensions before that.
-    int reduced_ndim
-    int64_t reduced[MAX_BATCH_DIMS]
+    int kept  # how many 1s `keepdims` leaves
 
 
 cdef inline uint64_t last_axes(int count, int ndim) noexcept:
@@ -57,19 +58,18 @@ cdef inline bint find_axes(const Axes* axes, int ndim, uint64_t* mask) noexcept:
     return True
 
 
-cdef inline bint match_axes(Axes* axes, cnp.ndarray array, uint64_t mask) noexcept:
-    """Whether the array has the same sizes along the axes as those before it."""
-    cdef int axis, count = 0
-    for axis in range(array.ndim):
-        if mask >> axis & 1:
-            if axes.reduced_ndim < 0:
-                axes.reduced[count] = array.shape[axis]
-            elif count == axes.reduced_ndim or axes.reduced[count] != array.shape[axis]:
-                return False
-            count += 1
-    if axes.reduced_ndim < 0:
-        axes.reduced_ndim = count
-    return axes.reduced_ndim == count
+cdef inline bint same_core_axes(const View* first, const View* second) noexcept:
+    """Whether the axes that were merged into each one's core dimension have the same sizes."""
+    cdef uint64_t mine = first.core_mask, theirs = second.core_mask
+    while mine and theirs:
+        if (
+            (<cnp.ndarray>first.array).shape[lowest_bit(mine)]
+            != (<cnp.ndarray>second.array).shape[lowest_bit(theirs)]
+        ):
+            return False
+        mine &= mine - 1
+        theirs &= theirs - 1
+    return mine == theirs
 
 
 cdef inline bint within_limit(int ndim, const int64_t* shape) noexcept:

@@ -145,7 +145,7 @@ cdef inline uint32_t classify(value) except? 0:
     if PyObject_TypeCheck(value, selected_rows_type):
         return classify_fields(ROWS, value.rows, value.value)
     if PyObject_TypeCheck(value, lod_tensor_type):
-        return classify_fields(RAGGED, value.offsets, value.values) if value.lod else OTHER
+        return classify_fields(RAGGED, value.offsets, value.values) if len(value.lod) else OTHER
     if isinstance(value, cnp.generic):
         return SCALAR | cnp.PyArray_DescrFromScalar(value).type_num << KIND_BITS
     return OTHER

@@ -149,7 +149,7 @@ def _common_dtype(members: list[tuple[Operand, Any]], listed: tuple[str, ...]) -
     return chosen
 
 
-def _distance(call: Call) -> tuple[int, ...]:
+def _distance(call: Call) -> tuple[Any, ...]:
     """How far the arguments are from the overload's types, the weightiest difference first."""
     kinds = casts = widths = adapted = scalars = narrowing = 0
     for operand, value in call.inputs():
@@ -170,4 +170,5 @@ def _distance(call: Call) -> tuple[int, ...]:
             source = dtype_of(call.value(name))
             kinds += KINDS[source] != KINDS[f"Python {attribute.kind}"]
             scalars += source not in WEAK_OF_KIND
-    return kinds, adapted, casts, widths, scalars, narrowing
+    tie_break = [BY_WIDTH.index(call.dtype(operand)) for operand, _ in call.inputs()]
+    return kinds, adapted, casts, widths, scalars, narrowing, tie_break

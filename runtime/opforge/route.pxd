@@ -35,6 +35,7 @@ cdef struct Port:
     PyObject* field  # of a container
     PyObject* dtype
     bint batched
+    int twin  # an earlier port that `axis` gives the same core dimension, or -1
     Dim dims[MAX_CORE_DIMS]
     Operand operand  # what is the same in every call
 

@@ -77,7 +77,8 @@ cdef plan_ports(Route route, call, slots, absent, list measured):
     cdef Port* port
     cdef cnp.dtype dtype
     entry = call.entry
-    for operand in entry.operands:
+    along_axis = {}
+    for position, operand in enumerate(entry.operands):
         port = &route.ports[route.port_count]
         route.port_count += 1
         route.input_count += not operand.is_output
@@ -104,6 +105,10 @@ cdef plan_ports(Route route, call, slots, absent, list measured):
             else:
                 port.source = ARRAY if cnp.PyArray_Check(call.value(name)) else SCALAR
             route.has_inout |= operand.written
+            port.twin = -1
+            if operand.type.batched and len(operand.type.dims) == 1:
+                port.twin = along_axis.get(operand.type.dims, -1)
+                along_axis.setdefault(operand.type.dims, position)
             for index, dim in enumerate(operand.type.dims):
                 port.dims[index] = measure(entry, dim, slots, measured)
 

@@ -29,7 +29,8 @@ class Shapes:
         if self._several_axes and "keepdims" not in call.entry.options:
             reason = f"axis must be an int, not {self._axis}, as this op does not reduce along it"
             raise Refusal(TypeError, reason)
-        self._reduced: tuple[str, Shape] | None = None  # the first array's sizes along the axes
+        # For each core dimension that merges axes: the first array that has it, and their sizes.
+        self._merged: dict[str, tuple[str, Shape]] = {}
         self._batch: Shape = ()
         batches: list[tuple[Operand, Shape, Shape]] = []
         for operand, value in call.inputs():
@@ -60,8 +61,10 @@ class Shapes:
         core = [self.sizes[dim] for dim in operand.type.dims]
         if not operand.type.batched:
             return tuple(core)
-        if self._keepdims:
-            core = [1] * (len(self._reduced[1]) if self._reduced else 0)
+        if self._keepdims and self._axis is None:
+            core = [1] * max((len(sizes) for _, sizes in self._merged.values()), default=0)
+        elif self._keepdims:
+            core = [1] * (len(self._axis) if self._several_axes else 1)
         shape = list(self._batch)
         if len(core) == 1 and not self._several_axes:
             axes = self._axes(f"the output {operand.name}", len(shape) + 1)
@@ -80,8 +83,7 @@ class Shapes:
         follows_axis = declared.batched and count == 1
         if follows_axis and self._several_axes:
             axes = self._axes(name, ndim)
-            sizes = self._reduce(name, [shape[axis] for axis in axes])
-            size = _product(sizes)
+            size = self._merge(name, declared.dims[0], tuple(shape[axis] for axis in axes))
             self.sizes.measure(declared.dims[0], size, f"{name} has {size} along the axes")
         else:
             if ndim < count or (ndim > count and not declared.batched):
@@ -92,8 +94,6 @@ class Shapes:
             for dim, axis in zip(declared.dims, axes, strict=True):
                 origin = f"{name} has {shape[axis]} along axis {axis}"
                 self.sizes.measure(dim, shape[axis], origin)
-            if follows_axis:
-                self._reduce(name, [shape[axes[0]]])
         return tuple(size for axis, size in enumerate(shape) if axis not in axes)
 
     def _axes(self, name: str, ndim: int) -> list[int]:
@@ -109,12 +109,13 @@ class Shapes:
             raise Refusal(ValueError, f"axis={tuple(given)} names an axis of {name} twice")
         return axes
 
-    def _reduce(self, name: str, sizes: Sequence[int | None]) -> Shape:
-        self._reduced = first, expected = self._reduced or (name, tuple(sizes))
+    def _merge(self, name: str, dim: str, sizes: Shape) -> int | None:
+        first, expected = self._merged.setdefault(dim, (name, sizes))
         if not same_shape(sizes, expected):
-            reason = f"{name} has {tuple(sizes)} along the axes, but {first} has {expected}"
+            reason = f"{name} has {sizes} along the axes, but {first} has {expected}"
             raise Refusal(ValueError, reason)
-        return tuple(sizes)
+        known = math.prod(_known(sizes))
+        return None if None in sizes and known else known
 
     def _broadcast(
         self,
@@ -144,11 +145,6 @@ def same_shape(first: Sequence[int | None], second: Sequence[int | None]) -> boo
     return len(first) == len(second) and all(
         mine == theirs or None in (mine, theirs) for mine, theirs in zip(first, second, strict=True)
     )
-
-
-def _product(sizes: Shape) -> int | None:
-    known = math.prod(_known(sizes))
-    return None if None in sizes and known else known
 
 
 def _known(sizes: Shape) -> Iterable[int]:
