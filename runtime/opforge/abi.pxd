@@ -16,6 +16,7 @@ cdef enum:
     OUT_OF_MEMORY = -2
     # A loop that costs less than this many nanoseconds is not offered to `Host.split`.
     SPLIT_COST = 12000
+    FUEL = 1 << 20  # iterations between calls of `Host.poll`
 
 
 cdef union Value:

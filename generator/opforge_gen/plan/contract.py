@@ -1,7 +1,6 @@
 """What the runtime has to know about a compiled body."""
 
 from dataclasses import dataclass
-from typing import Literal
 
 from opforge_gen.diagnostics import Span
 
@@ -11,7 +10,7 @@ class Detail:
     """A value from `Frame.details` within a message."""
 
     index: int
-    kind: Literal["int64", "uint64", "float32", "float64", "bool", "enum"]
+    kind: str  # "enum", or the dtype that the value was computed in
     format_spec: str = ""
     choices: tuple[str, ...] = ()  # the names of an enum's values
 

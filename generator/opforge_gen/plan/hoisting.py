@@ -1,0 +1,137 @@
+"""Moves checks out of an innermost loop. Where one fails, a careful copy of the loop runs."""
+
+from dataclasses import replace
+
+from opforge_gen.kernel.maths import FUNCTIONS
+from opforge_gen.kernel.operators import apply
+from opforge_gen.kernel.tree import (
+    TRUE,
+    Apply,
+    Assign,
+    Block,
+    Cast,
+    Element,
+    Expr,
+    Fail,
+    For,
+    If,
+    Stmt,
+    Store,
+    Variable,
+)
+from opforge_gen.kernel.types import BOOL
+from opforge_gen.kernel.walk import (
+    all_expressions,
+    contains,
+    expressions,
+    map_expressions,
+    map_operands,
+    rewrite,
+    subexpressions,
+    substitute,
+)
+from opforge_gen.plan.dependence import LoopFacts
+
+
+def hoist_checks(loop: For, count: Expr) -> tuple[list[Expr], For]:
+    """Tests, and the loop without the checks that pass whenever the tests do."""
+    facts = LoopFacts(loop)
+    tests: dict[Expr, None] = {}
+
+    def hoist(statement: Stmt) -> Block:
+        match statement:
+            case If(_, (), ()):
+                return ()
+            case If(condition, (Fail(),), ()):
+                if (test := _test(facts, facts.resolve(condition), count)) is not None:
+                    tests[test] = None
+                    return ()
+        return (statement,)
+
+    body = rewrite(loop.body, hoist)
+    return list(tests), replace(loop, body=body)
+
+
+def _test(facts: LoopFacts, condition: Expr, count: Expr) -> Expr | None:
+    if facts.is_invariant(condition):
+        return apply("not", condition)
+    match condition:
+        case Apply("outside", (index, size)) if facts.is_invariant(size):
+            if (slope := facts.slope(index)) is not None:
+                loop = facts.loop
+                first = substitute(index, {loop.counter: loop.start})
+                stride = apply("multiply", slope, loop.step)
+                return Apply("all_inside", (first, stride, count, size), BOOL)
+    return None
+
+
+def defer_rare_cases(loop: For, redo: Variable) -> For | None:
+    """The loop with its `raise`s and its hard maths arguments only noted in `redo`.
+
+    It then has no exits or calls, and vectorises. It must be able to run a second time.
+    """
+    facts = LoopFacts(loop)
+    fails = contains(loop.body, Fail)
+    has_far = any(map(_has_far, all_expressions(loop.body)))
+    if not (fails or has_far) or facts.obstacle or not _is_repeatable(facts):
+        return None
+    if fails and not (
+        all(access.safe for access in facts.reads + facts.writes)
+        and not any(map(_truncates, all_expressions(loop.body)))
+    ):
+        return None
+
+    def note(condition: Expr) -> Stmt:
+        return Assign(redo, apply("bit_or", redo, condition))
+
+    def near(expr: Expr) -> Expr:
+        expr = map_operands(expr, near)
+        return (
+            replace(expr, op=f"{expr.op}_near")
+            if isinstance(expr, Apply) and _has_far(expr)
+            else expr
+        )
+
+    def defer(statement: Stmt) -> Block:
+        if isinstance(statement, Fail):
+            return (note(TRUE),)
+        notes = [
+            note(Apply(f"{call.op}_is_far", tuple(map(near, call.args)), BOOL))
+            for call in subexpressions(*expressions(statement))
+            if isinstance(call, Apply) and _has_far(call)
+        ]
+        return (*notes, map_expressions(statement, near))
+
+    # A note is computed even where a select would have skipped its argument.
+    if any(map(_selects_unsafe_load, all_expressions(loop.body))):
+        return None
+    return replace(loop, body=rewrite(loop.body, defer), carried=(*loop.carried, redo))
+
+
+def _has_far(expr: Expr) -> bool:
+    return isinstance(expr, Apply) and expr.op in FUNCTIONS and FUNCTIONS[expr.op].has_far
+
+
+def _truncates(expr: Expr) -> bool:
+    return isinstance(expr, Cast) and (expr.value.type.kind, expr.type.kind) == ("float", "int")
+
+
+def _selects_unsafe_load(expr: Expr) -> bool:
+    return (
+        isinstance(expr, Apply)
+        and expr.op in ("select", "and", "or")
+        and any(
+            isinstance(part, Element) and not part.safe for part in subexpressions(*expr.args[1:])
+        )
+    )
+
+
+def _is_repeatable(facts: LoopFacts) -> bool:
+    """Whether a second run overwrites all that the first wrote, and reads none of it."""
+    always = [statement.target for statement in facts.loop.body if isinstance(statement, Store)]
+    return (
+        all(target in always for target in facts.writes)
+        and all(facts.slope(facts.resolve(i)) is not None for t in always for i in t.indices)
+        and all(root.role != "inout" for root in facts.written)
+        and all(facts.written.isdisjoint(read.array.roots()) for read in facts.reads)
+    )

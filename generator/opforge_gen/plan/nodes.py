@@ -1,0 +1,83 @@
+"""The statements that only a plan has, and the functions that it ends in."""
+
+from dataclasses import dataclass
+
+from opforge_gen.diagnostics import Span
+from opforge_gen.kernel.tree import Array, Block, Element, Expr, Origin, Stmt, Variable
+
+
+@dataclass(frozen=True)
+class Spend(Stmt):
+    """Counts iterations towards the next `Poll`."""
+
+    iterations: Expr
+
+
+@dataclass(frozen=True)
+class Poll(Stmt):
+    """Counts one iteration and, every so many, lets the runtime stop the call."""
+
+
+@dataclass(frozen=True)
+class Reserve(Stmt):
+    """A small array on the stack."""
+
+    array: Array
+    length: int
+
+
+@dataclass(frozen=True)
+class Borrow(Stmt):
+    """Scratch from the runtime. A negative length stands for one that overflowed."""
+
+    array: Array
+    length: Expr
+    site: int
+
+
+@dataclass(frozen=True)
+class Zero(Stmt):
+    start: Element
+    length: Expr
+
+
+@dataclass(frozen=True)
+class Function:
+    body: Block
+    variables: tuple[Variable, ...]  # its own
+    arrays: tuple[Array, ...]  # the scratch and aliases that it points itself
+    reserved: tuple[Reserve, ...]
+    captured: tuple[Variable, ...]  # read from outside
+    captured_arrays: tuple[Array, ...]
+    polls: bool
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """Iterations `first` to `last` of a loop, as a function that any thread can run."""
+
+    span: Span | None
+    first: Variable
+    last: Variable
+    function: Function
+    totals: tuple[Variable, ...]  # what it hands back
+    others: tuple[Variable, ...]  # the totals of the next chunk, as `merge` names them
+    merge: Block
+
+
+@dataclass(frozen=True)
+class Split(Stmt):
+    task: Task
+    count: Expr
+    cost: Expr
+
+
+@dataclass(frozen=True)
+class VariantPlan:
+    dtypes: tuple[str, ...]
+    function: Function
+    tasks: tuple[Task, ...]
+    operands: tuple[Array, ...]
+    origins: dict[Variable, Origin]
+    cost: Expr
+    cost_inputs: tuple[Variable, ...]

@@ -1,0 +1,71 @@
+"""Holds an array element in a variable, where that turns stores into selects or reductions."""
+
+from dataclasses import replace
+
+from opforge_gen.kernel.operators import convert
+from opforge_gen.kernel.tree import (
+    Assign,
+    Block,
+    Cast,
+    Element,
+    Expr,
+    Fail,
+    For,
+    Stmt,
+    Store,
+    Variable,
+)
+from opforge_gen.kernel.walk import breaks, contains, map_operands, rewrite, rewrite_expressions
+from opforge_gen.plan.dependence import LoopFacts
+
+
+def hold_in_registers(loop: For) -> tuple[Block, For, Block]:
+    """What to run before the loop and after it, provided that it runs at all."""
+    facts = LoopFacts(loop)
+    fails, leaves = contains(loop.body, Fail), breaks(loop.body)
+    before: list[Stmt] = []
+    after: list[Stmt] = []
+    for element in dict.fromkeys(facts.writes):
+        accesses = [
+            found
+            for found in facts.reads + facts.writes
+            if not set(found.array.roots()).isdisjoint(element.array.roots())
+        ]
+        if any(access != element or not access.safe for access in accesses):
+            continue
+        place = map_operands(element, facts.resolve)
+        slopes = [facts.slope(index) for index in place.indices]
+        held = Variable(f"{element.array.name}_element", element.type.widened)
+        load = Assign(held, convert(place, held.type), span=loop.span)
+        store = Store(place, convert(held, place.type), span=loop.span)
+        if all(map(facts.is_invariant, place.indices)):
+            if not (fails and any(root.role == "inout" for root in element.array.roots())):
+                before.append(load)
+                after.append(store)
+                body = _replace(loop.body, element, held)
+                loop = replace(loop, body=body, carried=(*loop.carried, held))
+        elif None not in slopes and not (fails or leaves or _always_stores(loop.body, element)):
+            loop = replace(loop, body=(load, *_replace(loop.body, element, held), store))
+    return tuple(before), loop, tuple(after)
+
+
+def _always_stores(block: Block, element: Element) -> bool:
+    return any(isinstance(statement, Store) and statement.target == element for statement in block)
+
+
+def _replace(block: Block, element: Element, held: Variable) -> Block:
+    def assign(statement: Stmt) -> Block:
+        if not (isinstance(statement, Store) and statement.target == element):
+            return (statement,)
+        value = statement.value
+        # Half floats compute in float32, so a sum held here is rounded once, at the end.
+        if isinstance(value, Cast) and value.type.kind == "float" and value.value.type == held.type:
+            value = value.value
+        return (Assign(held, convert(value, held.type), span=statement.span),)
+
+    def read(expr: Expr) -> Expr:
+        if isinstance(expr, Cast) and expr.value is held and expr.type == held.type:
+            return held
+        return held if isinstance(expr, Element) and expr == element else expr
+
+    return rewrite_expressions(rewrite(block, assign), read)

@@ -1,0 +1,76 @@
+"""The passes from a typed tree to its plan, in order."""
+
+from dataclasses import dataclass, replace
+
+from opforge_gen.diagnostics import DefinitionError
+from opforge_gen.kernel.tree import Array, Block, Clear, For, Kernel, Stmt
+from opforge_gen.kernel.walk import rewrite, variables_in
+from opforge_gen.plan.bounds import remove_proved_checks
+from opforge_gen.plan.cost import Estimator
+from opforge_gen.plan.functions import finish
+from opforge_gen.plan.loops import LoopPlanner, Place
+from opforge_gen.plan.memory import place_memory, scattered_operands, with_unit_strides
+from opforge_gen.plan.nodes import VariantPlan
+from opforge_gen.plan.specialise import unroll_short_loops, unswitch_loops
+from opforge_gen.plan.zeroing import remove_needless_clears
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What one variant asks of the runtime."""
+
+    zeroed: frozenset[str]
+    any_stride: frozenset[str]
+    repeats: bool
+    bounded: bool
+
+
+def plan_variant(kernel: Kernel, dtypes: tuple[str, ...]) -> tuple[VariantPlan, Needs]:
+    kernel = remove_proved_checks(kernel)
+    body, zeroed = _leave_clears_to_runtime(remove_needless_clears(kernel.body))
+    zeroed += [whole.array for whole in kernel.wholes if whole.array.role == "accumulator"]
+    kernel = replace(kernel, body=body)
+    scattered = scattered_operands(kernel)
+    body = with_unit_strides(kernel, scattered).body
+    body = place_memory(unroll_short_loops(body, kernel.element))
+
+    slots = {variable for variable, origin in kernel.inputs if origin.field in ("size", "value")}
+    batch = next(loop for loop in body if isinstance(loop, For))
+    estimate = Estimator(batch, slots.__contains__)
+
+    body = unswitch_loops(body, set(dict(kernel.inputs)))
+    body = remove_proved_checks(replace(kernel, body=body)).body
+    planner = LoopPlanner(kernel.element)
+    function = finish(planner.block(body, Place()))
+    if planner.mistakes:
+        raise DefinitionError(planner.mistakes)
+    plan = VariantPlan(
+        dtypes,
+        function,
+        tuple(planner.tasks),
+        tuple(whole.array for whole in kernel.wholes),
+        dict(kernel.inputs),
+        estimate.per_iteration,
+        tuple(dict.fromkeys(variables_in(estimate.per_iteration))),
+    )
+    needs = Needs(
+        frozenset(array.name for array in zeroed),
+        frozenset(array.name for array in scattered),
+        planner.repeats,
+        not estimate.guessed,
+    )
+    return plan, needs
+
+
+def _leave_clears_to_runtime(body: Block) -> tuple[Block, list[Array]]:
+    """The runtime clears an output without a batch, as it can use threads for that."""
+    left: list[Array] = []
+
+    def take(statement: Stmt) -> Block:
+        match statement:
+            case Clear(target) if target.array.role == "output" and not target.array.batched:
+                left.append(target.array)
+                return ()
+        return (statement,)
+
+    return rewrite(body, take), left

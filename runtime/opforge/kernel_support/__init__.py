@@ -1,0 +1,1 @@
+"""Inline Cython that generated kernels cimport."""
