@@ -1,5 +1,6 @@
-# Atomics, the clock and other builtins that Cython cannot spell.
+# Atomics, the clock, other builtins that Cython cannot spell, and arithmetic on sizes.
 
+cimport cython
 from libc.stdint cimport int64_t
 from posix.time cimport CLOCK_MONOTONIC, clock_gettime, timespec
 
@@ -39,3 +40,16 @@ cdef inline int64_t nanoseconds() noexcept nogil:
 
 cdef inline size_t align_up(size_t size, size_t power_of_two) noexcept nogil:
     return (size + power_of_two - 1) & ~(power_of_two - 1)
+
+
+@cython.cdivision(True)
+cdef inline int64_t divide_up(int64_t count, int64_t size) noexcept nogil:
+    return count // size + (count % size != 0)
+
+
+@cython.cdivision(True)
+cdef inline int64_t piece_start(int64_t count, int64_t pieces, int64_t piece) noexcept nogil:
+    # Pieces are nearly equal, and long ones start on a multiple of 64 to keep vectors whole.
+    cdef int64_t size = count // pieces
+    cdef int64_t start = piece * size + min(piece, count % pieces)
+    return start & ~63 if size >= 512 and piece < pieces else start

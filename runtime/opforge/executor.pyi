@@ -1,0 +1,1 @@
+"""Runs kernels for the call path; it has no Python interface."""

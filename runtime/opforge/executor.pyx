@@ -1,0 +1,163 @@
+"""Runs a kernel over a batch in any layout."""
+
+from libc.stdint cimport int64_t
+from libc.string cimport memcpy, memset
+
+from .abi cimport MAX_CORE_DIMS, MAX_OPERANDS, OUT_OF_MEMORY
+from .accumulation cimport accumulate
+from .batch cimport PAIRWISE_LEAF, Batch, adopt_core, in_items, plan_batch
+from .buffering cimport load_unbatched, run_rows, store_unbatched
+from .loops cimport Loop, host, run_outer_loop
+from .pool cimport SHARE_COST
+from .system cimport multiply_overflows
+from .workspace cimport Call, Workspace, close_workspace, open_workspace
+
+
+cdef enum:
+    # Shorter work, in nanoseconds, gets no second thread and keeps the GIL.
+    BRIEF = 2 * SHARE_COST
+    BRIEF_ZEROING = 64 << 10  # bytes
+
+
+cdef struct Run:  # a batch that the kernel can take whole, as it lies
+    int64_t count
+    bint zeroes
+    char* data[MAX_OPERANDS]
+    int64_t steps[MAX_OPERANDS]
+    int64_t zeroed_sizes[MAX_OPERANDS]
+    int64_t strides[MAX_OPERANDS * MAX_CORE_DIMS]
+
+
+cdef inline void open_call(Workspace* space, Call* call, const Job* job) noexcept nogil:
+    call[0] = Call(False, 0, job.bounded)
+    open_workspace(space, call)
+    space.frame.values = job.values
+    space.frame.absent = job.absent
+    space.frame.dynamic = job.dynamic
+    space.frame.host = &host
+
+
+cdef inline int close_call(Workspace* space, const Job* job, int status) except -1:
+    close_workspace(space)
+    if space.call.interrupted:
+        return -1
+    if status == OUT_OF_MEMORY:
+        raise MemoryError("not enough memory for a kernel's scratch or buffers")
+    if status:
+        memcpy(job.details, space.frame.details, sizeof(space.frame.details))
+    return status
+
+
+cdef inline int64_t contiguous_size(
+    const Operand* operand, int64_t count, int64_t step
+) noexcept nogil:
+    """The bytes that a written operand covers, or -1 if it has gaps."""
+    cdef int64_t size = operand.itemsize
+    cdef int dim
+    for dim in reversed(range(operand.core_ndim)):
+        if operand.core_shape[dim] > 1 and operand.core_strides[dim] != size:
+            return -1
+        size *= operand.core_shape[dim]
+    if operand.batch_strides == NULL or count == 1:
+        return size
+    return size * count if step == size else -1
+
+
+cdef inline bint find_run(Run* run, const Job* job) noexcept nogil:
+    cdef const Operand* operand
+    cdef int64_t* strides = run.strides
+    cdef int64_t count = 1, step, span
+    cdef int inner = -1, index, dim
+    for dim in range(job.batch_ndim):
+        if multiply_overflows(count, job.batch_shape[dim], &count) or count == 0:
+            return False
+        if job.batch_shape[dim] > 1:
+            inner = dim
+    run.count = count
+    run.zeroes = False
+    for index in range(job.operand_count):
+        operand = &job.operands[index]
+        if not adopt_core(operand, strides):
+            return False
+        strides += operand.core_ndim
+        run.data[index] = operand.data
+        run.steps[index] = run.zeroed_sizes[index] = step = 0
+        if operand.data == NULL:
+            continue
+        if operand.batch_strides != NULL:
+            step = span = operand.batch_strides[inner] if inner >= 0 else operand.itemsize
+            if job.elementwise and step != operand.itemsize:
+                return False
+            for dim in reversed(range(inner)):
+                span *= job.batch_shape[dim + 1]
+                if job.batch_shape[dim] > 1 and operand.batch_strides[dim] != span:
+                    return False
+            run.steps[index] = in_items(step, operand.itemsize)
+        elif operand.writes and operand.core_ndim and count > PAIRWISE_LEAF:
+            return False
+        if operand.zeroed:
+            run.zeroes = True
+            run.zeroed_sizes[index] = contiguous_size(operand, count, step)
+            if not 0 <= run.zeroed_sizes[index] <= BRIEF_ZEROING:
+                return False
+    return True
+
+
+cdef int run_batch(Workspace* space, const Batch* batch, bint splits_loops) noexcept nogil:
+    cdef Loop loop = Loop(
+        run_rows, batch, batch.row_count, batch.row_cost, batch.grain, not batch.sequential
+    )
+    cdef int status = load_unbatched(space, batch)
+    if status == 0 and batch.accumulates:
+        status = accumulate(space, batch, splits_loops)
+    elif status == 0:
+        status = run_outer_loop(space, &loop, splits_loops)
+    return status or store_unbatched(space, batch)
+
+
+cdef int execute_in_blocks(const Job* job, bint may_reorder) except -1:
+    cdef char* data[MAX_OPERANDS]
+    cdef Batch batch
+    cdef Call call
+    cdef Workspace space
+    cdef int status
+    plan_batch(&batch, job, may_reorder)
+    open_call(&space, &call, job)
+    space.frame.data = data
+    space.frame.steps = batch.steps
+    space.frame.strides = batch.strides
+    if job.bounded and batch.setup_cost + batch.row_count * batch.row_cost < BRIEF:
+        status = run_batch(&space, &batch, job.splits_loops)
+    else:
+        with nogil:
+            status = run_batch(&space, &batch, job.splits_loops)
+    status = close_call(&space, job, status)
+    if status and batch.reordered:  # another element may come before the one that failed
+        return execute_in_blocks(job, False)
+    return status
+
+
+cdef int execute(const Job* job) except -1:
+    cdef Run run
+    if not find_run(&run, job):
+        return execute_in_blocks(job, True)
+    cdef bint brief = job.bounded and run.count * job.kernel.cost(job.values) < BRIEF
+    if not brief and run.count > 1:
+        return execute_in_blocks(job, True)
+
+    cdef Call call
+    cdef Workspace space
+    cdef int index, status
+    open_call(&space, &call, job)
+    space.frame.data = run.data
+    space.frame.steps = run.steps
+    space.frame.strides = run.strides
+    for index in range(job.operand_count if run.zeroes else 0):
+        if run.zeroed_sizes[index]:
+            memset(run.data[index], 0, run.zeroed_sizes[index])
+    if brief:
+        status = job.kernel.run(&space.frame, run.count)
+    else:
+        with nogil:
+            status = job.kernel.run(&space.frame, 1)
+    return close_call(&space, job, status)
