@@ -5,22 +5,29 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
-from functools import partial
 from importlib import import_module
 from itertools import islice, product
 from pathlib import Path
 
 from opforge_gen.build.cache import Cache
 from opforge_gen.build.extensions import STAMP, Builder, Target
-from opforge_gen.build.memo import OpMemo
+from opforge_gen.build.memo import Memo
 from opforge_gen.build.module import KernelModule, origin_of
 from opforge_gen.build.runtime import all_levels, local_level, runtime_folder
-from opforge_gen.diagnostics import DefinitionError
-from opforge_gen.emit.bindings import BoundOp
-from opforge_gen.emit.package import KERNELS_FOLDER, leftover_files, package_files, render_op
-from opforge_gen.emit.writer import Writer, changed_files, is_regular, read_text, refuse
+from opforge_gen.diagnostics import DefinitionError, Diagnostic
+from opforge_gen.emit.writer import (
+    KERNELS_FOLDER,
+    Writer,
+    changed_files,
+    is_regular,
+    leftover_files,
+    read_text,
+    refuse,
+)
+from opforge_gen.kernel.functions import check_functions
 from opforge_gen.project import Project
 from opforge_gen.spec import read_library
+from opforge_gen.spec.model import Library
 
 # Told how many extensions are compiled and how many have to be, first with none done.
 Progress = Callable[[int, int], None]
@@ -47,24 +54,40 @@ class Outcome:
 def render(project: Project, cache: Cache | None = None) -> Package:
     """Raises one DefinitionError with the mistakes of the front end and of every op."""
     library, mistakes = read_library(project.definitions)
-    code = [Path(__file__).parent, Path(import_module("opforge_gen.templates").__path__[0])]
-    rendered = (
-        OpMemo(render_op, library, cache, code) if cache else partial(render_op, library=library)
-    )
+    mistakes.extend(check_functions(library))
+    if cache is None or mistakes:
+        texts, modules = _render(project.package, library, mistakes, None)
+    else:
+        code = [Path(__file__).parent, Path(import_module("opforge_gen.templates").__path__[0])]
+        memo = Memo(library, cache, code)
+        texts, modules = memo.of_library(
+            project.package, lambda: _render(project.package, library, [], memo)
+        )
+    files = {project.folder / name: text for name, text in texts.items()}
+    return Package(project.folder, files, modules)
+
+
+def _render(
+    package: str, library: Library, mistakes: list[Diagnostic], memo: Memo | None
+) -> tuple[dict[str, str], tuple[KernelModule, ...]]:
+    # A build with nothing to do never loads the compiler or Jinja.
+    from opforge_gen.emit.bindings import BoundOp
+    from opforge_gen.emit.package import package_files, render_op
+
     modules, bound = [], []
     for op in library.ops:
         try:
-            result = rendered(op)
+            rendered = memo.of_op(render_op, op) if memo else render_op(op, library)
         except DefinitionError as error:
             mistakes.extend(error.diagnostics)
             continue
-        module = KernelModule(op.name, result.source)
+        module = KernelModule(op.name, rendered.source)
         modules.append(module)
-        bound.append(BoundOp(op, result.contracts, module.digest))
-    if mistakes:
+        bound.append(BoundOp(op, rendered.contracts, module.digest))
+    if len(bound) < len(library.ops) or mistakes:
         raise DefinitionError(mistakes)
     sources = {module.op: module.source for module in modules}
-    return Package(project.folder, package_files(project.folder, bound, sources), tuple(modules))
+    return package_files(package, bound, sources), tuple(modules)
 
 
 def differences(project: Project) -> Iterator[str]:

@@ -16,7 +16,11 @@ _KEY = re.compile(r"[0-9a-f]{64}")
 
 def key_of(*ingredients: object) -> str:
     """The key for strings, bytes and numbers, and for tuples and lists of them."""
-    return hashlib.sha256(ascii(ingredients).encode()).hexdigest()
+    key = hashlib.sha256()
+    for ingredient in ingredients:
+        data = ingredient if isinstance(ingredient, bytes) else ascii(ingredient).encode()
+        key.update(b"%d:%b" % (len(data), data))
+    return key.hexdigest()
 
 
 class Cache:

@@ -40,7 +40,6 @@ class Builder:
         self, runtime: Path, cache: Cache, jobs: int | None = None, one_shot: bool = False
     ) -> None:
         self._one_shot = one_shot
-        self._runtime = runtime
         self._cache = cache
         self._jobs = jobs
         self._toolchain = Toolchain.find()
@@ -71,9 +70,11 @@ class Builder:
             by_code.setdefault(target.module.code, []).append(target)
         if self._one_shot and all(code.isascii() for code in by_code):
             expect_ascii_names()
+        include = Path(tempfile.mkdtemp(dir=scratch))
+        self._declarations.export(include)
         # The longest go first, so that no core is left to finish one alone.
         jobs = [
-            _Job(by_code[code], Path(tempfile.mkdtemp(dir=scratch)))
+            _Job(by_code[code], include, Path(tempfile.mkdtemp(dir=scratch)))
             for code in sorted(by_code, key=len, reverse=True)
         ]
         for job in self._run(jobs):
@@ -97,7 +98,7 @@ class Builder:
     def _translate(self, job: "_Job") -> Path:
         if job.translation is None:
             with job.naming_failures():
-                job.translation = translate(job.targets[0].module.source, self._runtime, job.folder)
+                job.translation = translate(job.targets[0].module.source, job.include, job.folder)
         return job.translation
 
     def _work(self, job: "_Job") -> None:
@@ -118,6 +119,7 @@ class _Job:
     """The targets that share one translation."""
 
     targets: list[Target]
+    include: Path
     folder: Path
     translation: Path | None = None
 

@@ -21,12 +21,14 @@ class Declarations:
     """The runtime's .pxd files. Cython's own dependency scanner is too slow to import."""
 
     def __init__(self, runtime: Path) -> None:
+        self._texts: dict[Path, str] = {}
         self._keys: dict[str, str] = {}
         self._cimports: dict[str, set[str]] = {}
         for path in runtime.rglob("*.pxd"):
-            *package, stem = path.relative_to(runtime.parent).with_suffix("").parts
+            relative = path.relative_to(runtime.parent)
+            *package, stem = relative.with_suffix("").parts
             name = ".".join(package if stem == "__init__" else [*package, stem])
-            text = path.read_text(encoding="utf-8")
+            text = self._texts[relative] = path.read_text(encoding="utf-8")
             self._keys[name] = key_of(text)
             self._cimports[name] = set(_cimported(text, package))
 
@@ -38,6 +40,14 @@ class Declarations:
             used |= pending
             pending = {name for user in pending for name in self._cimports[user]}
         return [(name, self._keys[name]) for name in sorted(used)]
+
+    def export(self, folder: Path) -> None:
+        """Copy the files as they were read, so that a later edit cannot get under their keys."""
+        for relative, text in self._texts.items():
+            path = folder / relative
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.with_name("__init__.py").touch()
+            path.write_text(text, encoding="utf-8")
 
 
 def _cimported(code: str, package: list[str]) -> Iterator[str]:
@@ -63,7 +73,7 @@ def expect_ascii_names() -> None:
     Lexicon.unicode_start_ch_any = Lexicon.unicode_continuation_ch_any = "_"
 
 
-def translate(source: str, runtime: Path, folder: Path) -> Path:
+def translate(source: str, include: Path, folder: Path) -> Path:
     """Write `source` and its C translation into `folder`, and return the path of the C."""
     pyx = folder / f"{MODULE_NAME}.pyx"
     pyx.write_text(source, encoding="utf-8")
@@ -73,7 +83,7 @@ def translate(source: str, runtime: Path, folder: Path) -> Path:
         from Cython.Compiler import Main, Options
 
         options = Options.CompilationOptions(
-            include_path=[str(runtime.parent)],
+            include_path=[str(include)],
             language_level=3,
             compiler_directives={"emit_code_comments": False},
         )
