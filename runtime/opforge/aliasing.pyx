@@ -2,14 +2,12 @@
 """Makes `out` and `inout` arrays safe for a kernel to write to."""
 
 cimport numpy as cnp
-from cpython.object cimport PyObject
-from cpython.ref cimport Py_INCREF
 from libc.stdint cimport int64_t
 from libc.string cimport memcmp
 
-from .call cimport Call, attach, has_dtype
+from .call cimport Call, adopt, attach, has_dtype
 from .executor cimport Operand
-from .layout cimport View, bounds_overlap, is_native, surely_distinct
+from .layout cimport Array, View, bounds_overlap, is_native, surely_distinct
 from .route cimport Route
 
 from . import arrays
@@ -20,37 +18,46 @@ cnp.import_array()
 cdef int separate(Route route, Call* call) except -1:
     """Checks the arrays that will be written, then copies whatever stands in their way."""
     cdef int index, other
+    cdef Array* array
     cdef View* view
-    cdef cnp.ndarray array, neighbour
     for index in range(route.port_count):
-        if call.operands[index].writes and call.views[index].array:
-            array = <cnp.ndarray>call.views[index].array
-            if not (cnp.PyArray_ISWRITEABLE(array) and has_dtype(array, &route.ports[index])):
-                return 0
-            if not surely_distinct(array) and arrays.overlaps_itself(array):
-                return 0
-            for other in range(index):
-                if call.operands[other].writes and call.views[other].array:
-                    neighbour = <cnp.ndarray>call.views[other].array
-                    if bounds_overlap(array, neighbour) and arrays.overlap(array, neighbour):
-                        return 0
+        if call.operands[index].writes and call.views[index].array and not writable(call, index):
+            return 0
     for index in range(route.port_count):
         view = &call.views[index]
-        if not (call.operands[index].writes and view.array):
+        array = view.array
+        if not (call.operands[index].writes and array):
             continue
-        array = <cnp.ndarray>view.array
         if not is_native(array, call.operands[index].itemsize):
-            Py_INCREF(array)
-            view.original = <PyObject*>array
-            attach(call, index, array.astype(<object>route.ports[index].dtype))
+            view.original = array
+            adopt(view, (<object>array).astype(<object>route.ports[index].dtype))
+            attach(view, &call.operands[index])
             continue
         for other in range(route.input_count):
-            if call.views[other].array and not call.operands[other].writes:
-                neighbour = <cnp.ndarray>call.views[other].array
-                if bounds_overlap(array, neighbour) and not (
-                    route.in_place and coincide(call, index, other)
-                ):
-                    attach(call, other, arrays.copy_as(neighbour, neighbour.descr))
+            view = &call.views[other]
+            if call.operands[other].writes or view.array == NULL:
+                continue
+            if bounds_overlap(array, view.array) and not (
+                route.in_place and coincide(call, index, other)
+            ):
+                adopt(view, arrays.copy_as(<object>view.array, <object>route.ports[other].dtype))
+                attach(view, &call.operands[other])
+    return 1
+
+
+cdef inline int writable(const Call* call, int index) except -1:
+    cdef const Array* array = call.views[index].array
+    cdef const Array* earlier
+    cdef int other
+    if not (array.flags & cnp.NPY_ARRAY_WRITEABLE and has_dtype(array, &call.operands[index])):
+        return 0
+    if not surely_distinct(array) and arrays.overlaps_itself(<object>array):
+        return 0
+    for other in range(index):
+        earlier = call.views[other].array
+        if call.operands[other].writes and earlier and bounds_overlap(array, earlier):
+            if arrays.overlap(<object>array, <object>earlier):
+                return 0
     return 1
 
 

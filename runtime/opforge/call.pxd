@@ -7,8 +7,8 @@ from libc.stdint cimport int64_t
 
 from .abi cimport MAX_DETAILS, MAX_OPERANDS, MAX_SLOTS, Value
 from .executor cimport Operand
-from .layout cimport Axes, Batch, View, split
-from .route cimport MAX_VALUES, Port
+from .layout cimport Array, Axes, Batch, View, split
+from .route cimport MAX_VALUES
 
 
 cdef struct Call:
@@ -23,20 +23,28 @@ cdef struct Call:
     View views[MAX_OPERANDS]
 
 
-cdef inline int attach(Call* call, int index, cnp.ndarray array) except -1:
-    """Makes the array, which has the view's `core_mask`, the memory of an operand."""
-    cdef View* view = &call.views[index]
-    cdef Operand* operand = &call.operands[index]
-    if not split(view, array, operand.core_ndim, operand.itemsize):
-        from .arrays import with_axes_adjacent
-        array = with_axes_adjacent(array, view.core_mask)
-        split(view, array, operand.core_ndim, operand.itemsize)
+cdef inline void adopt(View* view, array) noexcept:
+    """Makes the view look at an array that the caller does not hold."""
     Py_INCREF(array)
-    Py_XDECREF(view.array)
-    view.array, operand.data = <PyObject*>array, array.data
-    return 1
+    Py_XDECREF(view.owned)
+    view.owned = <PyObject*>array
+    view.array = <Array*>view.owned
 
 
-cdef inline bint has_dtype(cnp.ndarray array, const Port* port) noexcept:
-    cdef int found = cnp.PyArray_TYPE(array), wanted = port.operand.type_number
-    return found == wanted or cnp.PyArray_EquivTypenums(found, wanted)
+cdef inline int attach(View* view, Operand* operand) except -1:
+    """Makes the view's array the memory of an operand."""
+    while not split(view, operand.core_ndim, operand.itemsize):
+        bring_axes_together(view)
+    operand.data = view.array.data
+    return 0
+
+
+cdef inline int bring_axes_together(View* view) except -1:
+    from .arrays import with_axes_adjacent
+    adopt(view, with_axes_adjacent(<object>view.array, view.core_mask))
+    return 0
+
+
+cdef inline bint has_dtype(const Array* array, const Operand* operand) noexcept:
+    cdef int found = array.descr.type_num
+    return found == operand.type_number or cnp.PyArray_EquivTypenums(found, operand.type_number)

@@ -11,7 +11,7 @@ import numpy as np
 
 from .arrays import NDArray, as_array
 from .containers import LoDTensor, SelectedRows, checked_height
-from .dtypes import KINDS, WEAK, WEAK_OF_KIND, Kind, choose, dtype_named
+from .dtypes import KINDS, WEAK, WEAK_OF_KIND, Kind, choose, dtype_named, name_of
 from .meta import LoDTensorMeta, Meta, SelectedRowsMeta
 from .refusal import Refusal
 from .table import Array, Attribute, Entry, Parameter, Record
@@ -30,7 +30,7 @@ _ATTRIBUTE_KINDS = {
 
 def dtype_of(value: Any) -> str:
     """The name of a converted array's or scalar's dtype."""
-    return WEAK.get(type(value)) or value.dtype.name
+    return WEAK.get(type(value)) or name_of(value.dtype)
 
 
 def convert_argument(entry: Entry, parameter: Parameter, value: Any) -> Any:
@@ -134,7 +134,7 @@ def _source(entry: Entry, name: str, declared: Array, value: Any) -> NDArray | M
 
 def _adapted(name: str, value: Any, array: NDArray, listed: tuple[str, ...]) -> NDArray:
     """A list has no dtype of its own, so it adapts like a scalar if NumPy's guess is no use."""
-    guess = array.dtype.name
+    guess = name_of(array.dtype)
     if guess not in KINDS or choose(guess, listed):
         return array
     if array.size == 0:

@@ -3,7 +3,7 @@
 import importlib
 from collections.abc import Collection
 from enum import IntEnum
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -40,6 +40,11 @@ def dtype_named(name: str) -> np.dtype[Any]:
     return np.dtype(name)
 
 
+@lru_cache(maxsize=128)
+def name_of(dtype: np.dtype[Any]) -> str:
+    return dtype.name  # NumPy works it out afresh each time, which takes microseconds
+
+
 def promote(found: Collection[str]) -> str:
     """NumPy's promotion. It is weak only if all that were found are."""
     highest = max(KINDS[name] for name in found)
@@ -50,7 +55,7 @@ def promote(found: Collection[str]) -> str:
     if len(strong) == 1 and KINDS[only := min(strong)] == highest:
         return only
     scalar = (False, 0, 0.0, 0j)[highest]
-    return np.result_type(*map(_in_numpy, strong), scalar).name
+    return name_of(np.result_type(*map(_in_numpy, strong), scalar))
 
 
 @cache

@@ -1,27 +1,33 @@
 # cython: boundscheck=False, wraparound=False, auto_pickle=False
-"""Takes a call along its route. Functions that return an int return 0 to decline the call."""
+"""Takes a call along its route. Functions that return an int return 0 to decline the call.
+
+An elementwise call on arrays of one shape in C order is *flat*: it needs no layout at all.
+"""
 
 cimport numpy as cnp
 from cpython.float cimport PyFloat_AS_DOUBLE, PyFloat_CheckExact
 from cpython.long cimport PyLong_AsLongLongAndOverflow, PyLong_CheckExact
 from cpython.object cimport PyObject
-from cpython.ref cimport Py_INCREF, Py_XDECREF
-from cpython.tuple cimport PyTuple_New, PyTuple_SET_ITEM
+from cpython.ref cimport Py_XDECREF
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.float cimport FLT_MAX
 from libc.math cimport fabs
 from libc.stdint cimport int32_t, int64_t, uint64_t
-from libc.string cimport memcmp, memset
+from libc.string cimport memset
 
 from .abi cimport MAX_OPERANDS, Value
 from .aliasing cimport separate
-from .call cimport Call, attach, has_dtype
+from .call cimport Call, adopt, attach, has_dtype
 from .executor cimport MAX_BATCH_DIMS, Job, Operand, execute
 from .layout cimport (
-    EVERY_AXIS, Axes, View, broadcast, find_axes, follow_order, is_empty, is_native, last_axes,
-    same_core_axes, spans_batch, within_limit,
+    EVERY_AXIS, Array, Axes, View, as_array, broadcast, find_axes, follow_order, has_shape,
+    is_empty, is_native, last_axes, same_core_axes, spans_batch, within_limit,
 )
 from .memory cimport new_array
-from .route cimport ABSENT, BOOL, ENUM, FIELD, FLOAT, HEIGHT, SCALAR, Dim, Port, Route, Setting
+from .outputs cimport gather
+from .route cimport (
+    ABSENT, ARRAY, BOOL, ENUM, FIELD, FLOAT, HEIGHT, SCALAR, Dim, Port, Route, Setting,
+)
 
 from . import arrays, results
 
@@ -30,31 +36,36 @@ cnp.import_array()
 cdef extern from "numpy/arrayobject.h":
     int PyArray_Pack(cnp.dtype dtype, void* item, object value) except -1
 
-cdef object new_tuple = tuple.__new__
-
 
 cdef object run(Route route, PyObject** arguments):
     cdef Call call
+    cdef const Array* model
     cdef int index
     call.arguments = arguments
     call.view_count = call.batch.ndim = 0
+    for index in range(route.value_count):
+        call.values[index] = route.defaults[index]
     try:
-        if not (
-            read_axes(route, &call)
-            and read_inputs(route, &call)
-            and read_settings(route, &call)
-            and (route.program is None or route.program.run(call.values))
-            and place_outputs(route, &call)
-        ):
+        model = common_array(route, arguments) if route.may_be_flat else NULL
+        if not (read_flat(route, &call, model) if model else read_inputs(route, &call)):
             return NotImplemented
-        if (route.has_inout or route.out_position >= 0) and not separate(route, &call):
+        if not read_settings(route, &call):
+            return NotImplemented
+        if route.program is not None and not route.program.run(call.values):
+            return NotImplemented
+        if model:
+            allocate_flat(route, &call, model)
+        elif not (align_batches(route, &call) and place_outputs(route, &call)):
+            return NotImplemented
+        if route.writes_to_arguments and not separate(route, &call):
             return NotImplemented
         launch(route, &call)
-        return gather_results(route, &call)
+        if route.makes_one_array:
+            return <object>call.views[route.input_count].array
+        return gather(route, &call)
     finally:
         for index in range(call.view_count):
-            Py_XDECREF(call.views[index].array)
-            Py_XDECREF(call.views[index].original)
+            Py_XDECREF(call.views[index].owned)
 
 
 cdef inline int read_integer(value, int64_t* target) except -1:
@@ -96,6 +107,7 @@ cdef inline View* open_view(Route route, Call* call, int index) noexcept:
     cdef View* view = &call.views[index]
     cdef Operand* operand = &call.operands[index]
     view.array = view.original = NULL
+    view.owned = NULL
     view.batch_ndim = 0
     call.view_count = index + 1
     operand[0] = route.ports[index].operand
@@ -103,28 +115,79 @@ cdef inline View* open_view(Route route, Call* call, int index) noexcept:
     return view
 
 
-cdef inline int read_inputs(Route route, Call* call) except -1:
+cdef inline const Array* common_array(Route route, PyObject** arguments) noexcept:
+    """One of the arrays, if all have its shape, in C order, and so can be walked as vectors."""
+    cdef const Array* model = NULL
+    cdef const Array* array
+    cdef int index
+    for index in range(route.input_count):
+        if route.ports[index].source == ARRAY:
+            array = <Array*>arguments[route.ports[index].position]
+            if not array.flags & cnp.NPY_ARRAY_C_CONTIGUOUS:
+                return NULL
+            if not is_native(array, route.ports[index].operand.itemsize):
+                return NULL
+            if model and not has_shape(array, model.ndim, <int64_t*>model.shape):
+                return NULL
+            model = array
+    return model
+
+
+cdef inline int read_flat(Route route, Call* call, const Array* model) except -1:
     cdef Port* port
     cdef View* view
     cdef int index
-    for index in range(route.value_count):
-        call.values[index] = route.defaults[index]
+    cdef int64_t size = 1
+    for index in range(model.ndim):
+        size *= model.shape[index]
+    call.batch.ndim = 1
+    call.batch.shape[MAX_BATCH_DIMS - 1] = size
+    for index in range(route.input_count):
+        port, view = &route.ports[index], open_view(route, call, index)
+        if port.source == ARRAY:
+            call.operands[index].data = (<Array*>call.arguments[port.position]).data
+        elif port.source == SCALAR:
+            call.operands[index].data = <char*>view.scalar
+            if not read_scalar(port, <object>call.arguments[port.position], view.scalar):
+                return 0
+    return within_limit(model.ndim, <int64_t*>model.shape)
+
+
+cdef inline int allocate_flat(Route route, Call* call, const Array* model) except -1:
+    cdef View* view
+    cdef int index
+    for index in range(route.input_count, route.port_count):
+        view = open_view(route, call, index)
+        adopt(view, new_array(model.ndim, model.shape, NULL, <cnp.dtype>route.ports[index].dtype))
+        call.operands[index].data = view.array.data
+    return 0
+
+
+cdef inline int read_inputs(Route route, Call* call) except -1:
+    cdef Port* port
+    cdef View* view
+    cdef PyObject* value
+    cdef int index
+    if not read_axes(route, call):
+        return 0
     for index in range(route.input_count):
         port, view = &route.ports[index], open_view(route, call, index)
         if port.source == ABSENT:
             memset(view.core_shape, 0, sizeof(view.core_shape))
             memset(view.core_strides, 0, sizeof(view.core_strides))
             continue
-        value = <object>call.arguments[port.position]
+        value = call.arguments[port.position]
         if port.source == SCALAR:
             call.operands[index].data = <char*>view.scalar
-            if not read_scalar(port, value, view.scalar):
+            if not read_scalar(port, <object>value, view.scalar):
                 return 0
-            continue
-        if port.source == FIELD:
-            value = getattr(value, <object>port.field)
-        if not (cnp.PyArray_CheckExact(value) and read_array(port, call, index, <cnp.ndarray>value)):
-            return 0
+        else:
+            if port.source == FIELD:
+                adopt(view, getattr(<object>value, <object>port.field))
+                value = view.owned
+            view.array = as_array(value)
+            if not (view.array and read_array(port, call, view, &call.operands[index])):
+                return 0
     return 1
 
 
@@ -166,8 +229,8 @@ cdef int pack_scalar(const Port* port, value, void* item) except -1:
     return 1
 
 
-cdef inline int read_array(const Port* port, Call* call, int index, cnp.ndarray array) except -1:
-    cdef View* view = &call.views[index]
+cdef inline int read_array(const Port* port, Call* call, View* view, Operand* operand) except -1:
+    cdef const Array* array = view.array
     cdef int axis, ndim = array.ndim, core_ndim = port.operand.core_ndim
     if not within_limit(ndim, <int64_t*>array.shape):
         return 0
@@ -182,13 +245,12 @@ cdef inline int read_array(const Port* port, Call* call, int index, cnp.ndarray 
         return 0
     if port.batched and not broadcast(&call.batch, array, view.core_mask):
         return 0
-    if not port.operand.writes and not (
-        has_dtype(array, port) and is_native(array, port.operand.itemsize)
-    ):
-        array = arrays.cast(array, <object>port.dtype)
-        if array is None:
+    if not (operand.writes or (has_dtype(array, operand) and is_native(array, operand.itemsize))):
+        converted = arrays.cast(<object>array, <object>port.dtype)
+        if converted is None:
             return 0
-    attach(call, index, array)
+        adopt(view, converted)
+    attach(view, operand)
     for axis in range(core_ndim):
         if not bind(call, port.dims[axis], view.core_shape[axis]):
             return 0
@@ -235,57 +297,56 @@ cdef int read_real(value, double* target) except -1:
     return 1
 
 
+cdef inline int align_batches(Route route, Call* call) except -1:
+    cdef int index, position, start = MAX_BATCH_DIMS - call.batch.ndim
+    cdef View* view
+    for index in range(route.input_count):
+        if call.operands[index].batch_strides:
+            view = &call.views[index]
+            if call.operands[index].writes and not spans_batch(&call.batch, view):
+                return 0
+            for position in range(start, MAX_BATCH_DIMS - view.batch_ndim):
+                view.batch_strides[position] = 0
+            call.operands[index].batch_strides = view.batch_strides + start
+    return within_limit(call.batch.ndim, call.batch.shape + start)
+
+
 cdef inline int place_outputs(Route route, Call* call) except -1:
-    cdef const int64_t* ordering[MAX_OPERANDS]
     cdef int64_t shape[MAX_BATCH_DIMS]
-    cdef int64_t strides[MAX_BATCH_DIMS]
-    cdef int index, ndim, ordering_count = 0, start = MAX_BATCH_DIMS - call.batch.ndim
-    cdef bint ordered
+    cdef int index, ndim, first = route.input_count, start = MAX_BATCH_DIMS - call.batch.ndim
     cdef Port* port
     cdef View* view
-    if not within_limit(call.batch.ndim, call.batch.shape + start):
-        return 0
-    for index in range(route.input_count):
-        port, view = &route.ports[index], &call.views[index]
-        if port.batched and port.source != ABSENT:
-            if port.operand.writes and not spans_batch(&call.batch, view):
-                return 0
-            for ndim in range(start, MAX_BATCH_DIMS - view.batch_ndim):
-                view.batch_strides[ndim] = 0
-            call.operands[index].batch_strides = ordering[ordering_count] = view.batch_strides + start
-            ordering_count += 1
-
-    out = None if route.out_position < 0 else <object>call.arguments[route.out_position]
-    if out is not None and (
-        len(<tuple>out) if type(out) is tuple else 1
-    ) != route.port_count - route.input_count:
-        return 0
-    for index in range(route.input_count, route.port_count):
+    cdef PyObject** given = NULL if route.out_position < 0 else &call.arguments[route.out_position]
+    if given and not as_array(given[0]):  # then it is a tuple
+        if len(<tuple>given[0]) != route.port_count - first:
+            return 0
+        given = PySequence_Fast_ITEMS(<object>given[0])
+    for index in range(first, route.port_count):
         port, view = &route.ports[index], open_view(route, call, index)
         ndim = find_output_shape(port, call, shape, &view.core_mask)
         if ndim < 0 or not within_limit(ndim, shape):
             return 0
-        array = (<tuple>out)[index - route.input_count] if type(out) is tuple else out
-        if array is None:
-            ordered = ndim > 1 and port.batched and not view.core_mask and follow_order(
-                ordering, ordering_count, ndim, shape, port.operand.itemsize, strides
-            )
-            array = new_array(
-                ndim,
-                <cnp.npy_intp*>shape,
-                <cnp.npy_intp*>strides if ordered else NULL,
-                <cnp.dtype>port.dtype,
-            )
-        elif not (cnp.PyArray_CheckExact(array) and has_shape(<cnp.ndarray>array, ndim, shape)):
-            return 0
-        attach(call, index, <cnp.ndarray>array)
+        if given == NULL or given[index - first] == <PyObject*>None:
+            adopt(view, allocate(port, call, first, view.core_mask, ndim, shape))
+        else:
+            view.array = as_array(given[index - first])
+            if not (view.array and has_shape(view.array, ndim, shape)):
+                return 0
+        attach(view, &call.operands[index])
         if port.batched:
             call.operands[index].batch_strides = view.batch_strides + start
     return 1
 
 
-cdef inline bint has_shape(cnp.ndarray array, int ndim, const int64_t* shape) noexcept:
-    return array.ndim == ndim and (not ndim or not memcmp(array.shape, shape, ndim * sizeof(int64_t)))
+cdef inline object allocate(
+    const Port* port, const Call* call, int inputs, uint64_t core_mask, int ndim, int64_t* shape
+):
+    cdef int64_t strides[MAX_BATCH_DIMS]
+    cdef bint ordered = ndim > 1 and not core_mask and follow_order(
+        call.operands, inputs, ndim, shape, port.operand.itemsize, strides
+    )
+    cdef cnp.npy_intp* order = <cnp.npy_intp*>strides if ordered else NULL
+    return new_array(ndim, <cnp.npy_intp*>shape, order, <cnp.dtype>port.dtype)
 
 
 cdef inline int find_output_shape(
@@ -319,7 +380,7 @@ cdef inline int launch(Route route, Call* call) except -1:
     for index in range(len(route.dynamic_slots)):
         call.dynamic[index] = 0
     for index in range(route.input_count, route.port_count):
-        wanted = wanted or not is_empty(<cnp.ndarray>call.views[index].array)
+        wanted = wanted or not is_empty(call.views[index].array)
     if not wanted:
         return 0
     job.operands = call.operands
@@ -331,50 +392,3 @@ cdef inline int launch(Route route, Call* call) except -1:
         details = (<char*>call.details)[: sizeof(call.details)]
         raise results.failure_error(route.name, route.failures[status - 1], details)
     return 0
-
-
-cdef inline object gather_results(Route route, Call* call):
-    cdef int index, count = route.port_count - route.input_count
-    cdef View* view
-    for index in range(route.port_count):
-        view = &call.views[index]
-        if view.original:
-            cnp.PyArray_CopyInto(<cnp.ndarray>view.original, <cnp.ndarray>view.array)
-            view.array, view.original = view.original, view.array
-    if count == 0:
-        return None
-    if count == 1 and not route.dynamic_slots:
-        return <object>call.views[route.input_count].array
-    made = PyTuple_New(count)
-    for index in range(count):
-        array = <object>call.views[route.input_count + index].array
-        if route.dynamic_slots:
-            array = trim(route, call, &route.ports[route.input_count + index], array)
-        Py_INCREF(array)
-        PyTuple_SET_ITEM(made, index, array)
-    if route.containers:
-        made = wrap(route, call, iter(made))
-    return made[0] if route.result_type is None else new_tuple(route.result_type, made)
-
-
-cdef object trim(Route route, const Call* call, const Port* port, array):
-    cdef int axis
-    shape = list(array.shape)
-    for axis in range(port.operand.core_ndim):
-        if port.dims[axis].slot in route.dynamic_slots:
-            shape[axis] = call.dynamic[<int>route.dynamic_slots.index(port.dims[axis].slot)]
-    return arrays.trimmed(array, tuple(shape))
-
-
-cdef tuple wrap(Route route, const Call* call, made):
-    outputs = []
-    for kind, label, source in route.containers:
-        if kind is None:
-            outputs.append(next(made))
-        elif kind == "SelectedRows":
-            height = call.values[<int>source].integer
-            outputs.append(results.selected_rows(label, next(made), next(made), height))
-        else:
-            lod = [] if source is None else (<object>call.arguments[<int>source]).lod
-            outputs.append(results.lod_tensor(label, next(made), next(made), lod))
-    return tuple(outputs)

@@ -3,11 +3,14 @@
 import math
 import operator
 from collections.abc import Callable, Mapping
-from typing import Any
+from typing import Any, TypeAlias
 
-from .table import Tree
+# A name, a number, or an operator followed by its operands: `("-", "n", 1)`. The operator "is"
+# compares a name with None or with one of an enum's choices.
+Tree: TypeAlias = "str | int | float | tuple[Tree | None, ...]"
 
 UNKNOWN: Any = object()
+MAX_SIZE = 2**48
 INT64 = range(-(2**63), 2**63)
 
 

@@ -2,22 +2,47 @@
 # Functions that return a bint return false for a call that is not valid.
 
 cimport numpy as cnp
-from cpython.object cimport PyObject
+from cpython.object cimport PyObject, PyTypeObject
 from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport llabs
 
 from .abi cimport MAX_CORE_DIMS
-from .executor cimport MAX_BATCH_DIMS
+from .executor cimport MAX_BATCH_DIMS, Operand
+from .system cimport multiply_overflows
 
 cdef extern from *:
     int lowest_bit "__builtin_ctzll"(uint64_t) noexcept
+
+# NumPy's arrays as plain structs: counting references to them would take a fifth of a small call.
+cdef extern from "numpy/arrayobject.h":
+    ctypedef struct Descriptor "PyArray_Descr":
+        char byteorder
+        int type_num
+
+    ctypedef struct Array "PyArrayObject_fields":
+        char* data
+        int ndim "nd"
+        cnp.npy_intp* shape "dimensions"
+        cnp.npy_intp* strides
+        Descriptor* descr
+        int flags
+
+    PyTypeObject PyArray_Type
+    Py_ssize_t element_size "PyDataType_ELSIZE"(const Descriptor*) noexcept
+    bint is_native_order "PyArray_ISNBO"(char) noexcept
+
+
+cdef inline Array* as_array(PyObject* value) noexcept:
+    """NULL for anything but a plain ndarray."""
+    return <Array*>value if value.ob_type == &PyArray_Type else NULL
 
 
 # Batches are aligned at the right, as broadcasting does: the last dimension of one is at
 # `MAX_BATCH_DIMS - 1`.
 cdef struct View:
-    PyObject* array  # an owned reference; NULL for a scalar or None
-    PyObject* original  # an owned reference to the array that `array` is written back to
+    Array* array  # NULL for a scalar or None
+    PyObject* owned  # keeps `array` alive, unless the caller does
+    Array* original  # the caller's, if `array` is a copy to be written back
     uint64_t core_mask  # the array's axes that are not in the batch
     int batch_ndim
     double scalar[2]
@@ -63,8 +88,8 @@ cdef inline bint same_core_axes(const View* first, const View* second) noexcept:
     cdef uint64_t mine = first.core_mask, theirs = second.core_mask
     while mine and theirs:
         if (
-            (<cnp.ndarray>first.array).shape[lowest_bit(mine)]
-            != (<cnp.ndarray>second.array).shape[lowest_bit(theirs)]
+            first.array.shape[lowest_bit(mine)]
+            != second.array.shape[lowest_bit(theirs)]
         ):
             return False
         mine &= mine - 1
@@ -73,18 +98,21 @@ cdef inline bint same_core_axes(const View* first, const View* second) noexcept:
 
 
 cdef inline bint within_limit(int ndim, const int64_t* shape) noexcept:
-    cdef double size = 1
+    cdef int64_t size = 1
     cdef int axis
     for axis in range(ndim):
-        size *= max(shape[axis], 1)
-    return size <= <double>(<int64_t>1 << 48)
+        if shape[axis] and multiply_overflows(size, shape[axis], &size):
+            return False
+    return size <= <int64_t>1 << 48
 
 
-cdef inline bint is_native(cnp.ndarray array, int itemsize) noexcept:
+cdef inline bint is_native(const Array* array, int itemsize) noexcept:
     """Whether a kernel can read the elements where they are."""
     cdef int axis
-    if not cnp.PyArray_ISBEHAVED_RO(array):
+    if not (array.flags & cnp.NPY_ARRAY_ALIGNED and is_native_order(array.descr.byteorder)):
         return False
+    if array.flags & cnp.NPY_ARRAY_C_CONTIGUOUS:
+        return True
     # A complex number is aligned to half its size, but kernels count strides in elements.
     for axis in range(array.ndim):
         if array.strides[axis] & (itemsize - 1) and array.shape[axis] > 1:
@@ -92,16 +120,17 @@ cdef inline bint is_native(cnp.ndarray array, int itemsize) noexcept:
     return True
 
 
-cdef inline bint split(View* view, cnp.ndarray array, int core_ndim, int itemsize) noexcept:
-    """Divides the axes by `view.core_mask`. False if those that make one core dimension are
-    too far apart to be walked as one."""
+cdef inline bint split(View* view, int core_ndim, int itemsize) noexcept:
+    """Divides the array's axes by `view.core_mask`. False if those that make one core dimension
+    are too far apart to be walked as one."""
     cdef int axis, core = core_ndim, batch = MAX_BATCH_DIMS
-    cdef int64_t size, stride
-    view.core_shape[0] = 1
-    view.core_strides[0] = itemsize
-    for axis in range(array.ndim - 1, -1, -1):
-        size, stride = array.shape[axis], array.strides[axis]
-        if not view.core_mask >> axis & 1:
+    cdef const cnp.npy_intp* shape = view.array.shape
+    cdef const cnp.npy_intp* strides = view.array.strides
+    cdef uint64_t mask = view.core_mask
+    cdef int64_t size, stride, merged_size = 1, merged_stride = itemsize
+    for axis in range(view.array.ndim - 1, -1, -1):
+        size, stride = shape[axis], strides[axis]
+        if not mask >> axis & 1:
             batch -= 1
             view.batch_strides[batch] = stride if size > 1 else 0
         elif core_ndim > 1:
@@ -109,30 +138,30 @@ cdef inline bint split(View* view, cnp.ndarray array, int core_ndim, int itemsiz
             view.core_shape[core] = size
             view.core_strides[core] = stride if size > 1 else itemsize
         else:
-            if size > 1 and view.core_shape[0] == 1:
-                view.core_strides[0] = stride
-            elif size > 1 and stride != view.core_shape[0] * view.core_strides[0]:
-                if cnp.PyArray_SIZE(array):
-                    return False
-            view.core_shape[0] *= size
+            if size > 1 and merged_size == 1:
+                merged_stride = stride
+            elif size > 1 and stride != merged_size * merged_stride and not is_empty(view.array):
+                return False
+            merged_size *= size
+    if core_ndim == 1:
+        view.core_shape[0], view.core_strides[0] = merged_size, merged_stride
     view.batch_ndim = MAX_BATCH_DIMS - batch
     return True
 
 
-cdef inline bint broadcast(Batch* batch, cnp.ndarray array, uint64_t core_mask) noexcept:
-    cdef int axis, position = MAX_BATCH_DIMS
+cdef inline bint broadcast(Batch* batch, const Array* array, uint64_t core_mask) noexcept:
+    cdef int axis, position = MAX_BATCH_DIMS, start = MAX_BATCH_DIMS - batch.ndim
     cdef int64_t size
     for axis in range(array.ndim - 1, -1, -1):
         if not core_mask >> axis & 1:
             position -= 1
             size = array.shape[axis]
-            if MAX_BATCH_DIMS - position > batch.ndim:
-                batch.ndim += 1
-                batch.shape[position] = size
-            elif batch.shape[position] == 1:
+            if position < start or batch.shape[position] == 1:
                 batch.shape[position] = size
             elif size != 1 and size != batch.shape[position]:
                 return False
+    if position < start:
+        batch.ndim = MAX_BATCH_DIMS - position
     return True
 
 
@@ -141,16 +170,16 @@ cdef inline bint spans_batch(const Batch* batch, const View* view) noexcept:
     cdef int axis, position = MAX_BATCH_DIMS - batch.ndim
     if view.batch_ndim != batch.ndim:
         return False
-    for axis in range((<cnp.ndarray>view.array).ndim):
+    for axis in range(view.array.ndim):
         if not view.core_mask >> axis & 1:
-            if (<cnp.ndarray>view.array).shape[axis] != batch.shape[position]:
+            if view.array.shape[axis] != batch.shape[position]:
                 return False
             position += 1
     return True
 
 
 cdef inline bint follow_order(
-    const int64_t** inputs, int count, int ndim, const int64_t* shape, int itemsize, int64_t* strides
+    const Operand* inputs, int count, int ndim, const int64_t* shape, int itemsize, int64_t* strides
 ) noexcept:
     """Finds dense strides in the order that the inputs' strides agree on, as NumPy does.
     False if that is C order."""
@@ -163,7 +192,10 @@ cdef inline bint follow_order(
         for other in range(placed - 1, -1, -1):
             inner = outer = 0
             for index in range(count):
-                mine, theirs = llabs(inputs[index][axis]), llabs(inputs[index][order[other]])
+                if inputs[index].batch_strides == NULL:
+                    continue
+                mine = llabs(inputs[index].batch_strides[axis])
+                theirs = llabs(inputs[index].batch_strides[order[other]])
                 if mine and theirs:
                     inner += mine < theirs
                     outer += mine >= theirs
@@ -182,13 +214,13 @@ cdef inline bint follow_order(
     return moved
 
 
-cdef inline bint bounds_overlap(cnp.ndarray first, cnp.ndarray second) noexcept:
+cdef inline bint bounds_overlap(const Array* first, const Array* second) noexcept:
     return reaches(first, second) and reaches(second, first)
 
 
-cdef inline bint reaches(cnp.ndarray first, cnp.ndarray second) noexcept:
+cdef inline bint reaches(const Array* first, const Array* second) noexcept:
     """Whether the first array ends after the second starts."""
-    cdef size_t end = <size_t>first.data + cnp.PyArray_ITEMSIZE(first), start = <size_t>second.data
+    cdef size_t end = <size_t>first.data + element_size(first.descr), start = <size_t>second.data
     cdef int axis
     for axis in range(first.ndim):
         if first.shape[axis] == 0:
@@ -199,14 +231,14 @@ cdef inline bint reaches(cnp.ndarray first, cnp.ndarray second) noexcept:
     return end > start
 
 
-cdef inline bint surely_distinct(cnp.ndarray array) noexcept:
+cdef inline bint surely_distinct(const Array* array) noexcept:
     """Whether each axis steps over all of those with shorter strides."""
     cdef int axis, other
     cdef int64_t span
-    if cnp.PyArray_ISONESEGMENT(array):
+    if array.flags & (cnp.NPY_ARRAY_C_CONTIGUOUS | cnp.NPY_ARRAY_F_CONTIGUOUS):
         return True
     for axis in range(array.ndim):
-        span = cnp.PyArray_ITEMSIZE(array)
+        span = element_size(array.descr)
         for other in range(array.ndim):
             if other != axis and llabs(array.strides[other]) <= llabs(array.strides[axis]):
                 span += llabs(array.strides[other]) * (array.shape[other] - 1)
@@ -215,9 +247,19 @@ cdef inline bint surely_distinct(cnp.ndarray array) noexcept:
     return True
 
 
-cdef inline bint is_empty(cnp.ndarray array) noexcept:
+cdef inline bint is_empty(const Array* array) noexcept:
     cdef int axis
     for axis in range(array.ndim):
         if array.shape[axis] == 0:
             return True
     return False
+
+
+cdef inline bint has_shape(const Array* array, int ndim, const int64_t* shape) noexcept:
+    cdef int axis
+    if array.ndim != ndim:
+        return False
+    for axis in range(ndim):
+        if array.shape[axis] != shape[axis]:
+            return False
+    return True

@@ -1,6 +1,5 @@
 """Finds and loads an op's extension."""
 
-import hashlib
 import importlib.util
 import os
 import sys
@@ -50,7 +49,7 @@ def _find(table: Table) -> Path:
 
 def _load(path: Path) -> ModuleType:
     # Every extension's init function is named after `kernels`, so only the prefix is free.
-    name = f"_opforge_{hashlib.sha256(bytes(path)).hexdigest()[:16]}.kernels"
+    name = f"_opforge_{len(_modules)}.kernels"
     loader = ExtensionFileLoader(name, str(path))
     module = importlib.util.module_from_spec(ModuleSpec(name, loader, origin=str(path)))
     loader.exec_module(module)

@@ -11,6 +11,7 @@ from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
 from libc.stdint cimport uint32_t
 
 from .fast_path cimport run
+from .layout cimport Array, as_array
 from .route cimport MAX_ARGUMENTS, Route
 
 import importlib
@@ -100,9 +101,11 @@ cdef object call(Op op, PyObject** arguments, size_t flagged_count, PyObject* na
     cdef tuple keywords = () if names == NULL else <tuple>names
     cdef Py_ssize_t index, count = PyVectorcall_NARGS(flagged_count) + len(keywords)
     cdef Route route = None
+    cdef const Array* array
     if count <= MAX_ARGUMENTS:  # more are sure to be refused
         for index in range(count):
-            codes[index] = classify(<object>arguments[index])
+            array = as_array(arguments[index])
+            codes[index] = classify_array(array) if array else classify(<object>arguments[index])
         route = find_route(op.routes, codes, count, keywords)
     if route is not None:
         result = run(route, arguments)
@@ -123,11 +126,11 @@ cdef object call(Op op, PyObject** arguments, size_t flagged_count, PyObject* na
     slow_path().explain(resolved)
 
 
+cdef inline uint32_t classify_array(const Array* array) noexcept:
+    return (ARRAY if array.ndim else ARRAY_0D) | array.descr.type_num << KIND_BITS
+
+
 cdef inline uint32_t classify(value) except? 0:
-    cdef uint32_t kind
-    if cnp.PyArray_CheckExact(value):
-        kind = ARRAY if (<cnp.ndarray>value).ndim else ARRAY_0D
-        return kind | cnp.PyArray_TYPE(<cnp.ndarray>value) << KIND_BITS
     if type(value) is float:
         return FLOAT
     if type(value) is int:

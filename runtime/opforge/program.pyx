@@ -7,13 +7,13 @@ from libc.math cimport fabs
 from libc.stdint cimport int64_t, uint64_t
 
 from .abi cimport Value
+from .system cimport multiply_overflows
 
-from . import formulas, schedule
+from . import formulas
 
 cdef extern from *:
     bint add_overflows "__builtin_add_overflow"(int64_t, int64_t, int64_t*) noexcept
     bint subtract_overflows "__builtin_sub_overflow"(int64_t, int64_t, int64_t*) noexcept
-    bint multiply_overflows "__builtin_mul_overflow"(int64_t, int64_t, int64_t*) noexcept
 
 
 cdef enum:
@@ -34,7 +34,7 @@ cdef enum:
 cdef dict ACTIONS = {
     "solve": SIZE, "size": SIZE, "let": LET, "spare": SPARE, "match": REQUIRE, "require": REQUIRE
 }
-cdef uint64_t MAX_SIZE = schedule.MAX_SIZE
+cdef uint64_t MAX_SIZE = formulas.MAX_SIZE
 
 
 cdef struct Number:

@@ -3,13 +3,15 @@
 import builtins
 import struct
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from .arrays import NDArray
 from .containers import LoDTensor, SelectedRows
-from .table import Detail, Failure
+
+if TYPE_CHECKING:
+    from .table import Detail, Failure
 
 
 def selected_rows(label: str, rows: NDArray, value: NDArray, height: int) -> SelectedRows:
@@ -27,7 +29,7 @@ def lod_tensor(label: str, values: NDArray, offsets: NDArray, lod: Sequence[Any]
         raise ValueError(f"{label} is not a valid {error}") from None
 
 
-def failure_error(op: str, failure: Failure, details: bytes) -> BaseException:
+def failure_error(op: str, failure: "Failure", details: bytes) -> BaseException:
     parts = (part if isinstance(part, str) else _show(part, details) for part in failure.message)
     message = "".join(parts)
     error: BaseException = getattr(builtins, failure.exception)(
@@ -36,7 +38,7 @@ def failure_error(op: str, failure: Failure, details: bytes) -> BaseException:
     return error
 
 
-def _show(detail: Detail, details: bytes) -> str:
+def _show(detail: "Detail", details: bytes) -> str:
     code = {"uint64": "Q", "float32": "d", "float64": "d"}.get(detail.kind, "q")
     (value,) = struct.unpack_from(code, details, 8 * detail.index)
     if detail.kind == "enum":

@@ -1,6 +1,6 @@
 cimport cython
 from cpython.object cimport PyObject
-from libc.stdint cimport uint32_t, uint64_t
+from libc.stdint cimport int64_t, uint32_t
 
 from .abi cimport MAX_CORE_DIMS, MAX_OPERANDS, MAX_SLOTS, Kernel, Value
 from .executor cimport Job, Operand
@@ -37,7 +37,8 @@ cdef struct Port:
     bint batched
     int twin  # an earlier port that `axis` gives the same core dimension, or -1
     Dim dims[MAX_CORE_DIMS]
-    Operand operand  # what is the same in every call
+    Operand operand  # what is the same in every call; its batch is that of a flat one
+    int64_t flat_stride
 
 
 cdef struct Setting:
@@ -62,7 +63,7 @@ cdef class Route:
     cdef int value_count
     cdef Program program  # None if it has no steps
     cdef int axis_position, keepdims_position, out_position  # -1 if not passed
-    cdef bint reduces, has_inout, in_place
+    cdef bint reduces, in_place, has_inout, writes_to_arguments, may_be_flat, makes_one_array
     cdef Job job  # what is the same in every call
 
     cdef tuple dynamic_slots

@@ -12,9 +12,8 @@ from .program cimport Program
 
 import sys
 
-from . import loader
-from .dtypes import dtype_named
-from .schedule import measurement, schedule
+from .containers import LoDTensor
+from .dtypes import dtype_named, name_of
 
 cnp.import_array()
 
@@ -33,6 +32,10 @@ class Slots(dict):
 @cython.final
 cdef class Route:
     def __cinit__(self, call):
+        # Not at the top, so that importing a package of ops is quick.
+        from .loader import kernels
+        from .schedule import schedule
+
         entry, body = call.entry, call.entry.body
         slots = Slots((name, slot) for slot, name in enumerate(body.slots))
         absent = {arg.name for arg in entry.args if call.value(arg.name) is None}
@@ -50,15 +53,31 @@ cdef class Route:
         self.out_position = -1 if call.option("out", None) is None else call.positions["out"]
         self.reduces = "keepdims" in entry.options
         self.in_place = body.in_place
+        self.writes_to_arguments = self.has_inout or self.out_position >= 0
+        self.may_be_flat = not self.writes_to_arguments and needs_no_layout(call)
+        self.makes_one_array = (
+            self.port_count == self.input_count + 1
+            and not (self.writes_to_arguments or entry.dynamic)
+        )
 
-        capsule = loader.kernels(call.table)
-        cdef const Kernel* kernels = <Kernel*>PyCapsule_GetPointer(capsule, "opforge.kernels.1")
-        self.job.kernel = kernels + <Py_ssize_t>(body.first + call.variant)
+        self.job.kernel = <Kernel*>PyCapsule_GetPointer(kernels(call.table), "opforge.kernels.1")
+        self.job.kernel += <Py_ssize_t>(body.first + call.variant)
         self.job.operand_count = self.port_count
         self.job.batched = any([operand.type.batched for operand in entry.operands])
         self.job.elementwise = body.elementwise
         self.job.splits_loops = body.splits_loops
         self.job.bounded = body.bounded
+
+
+cdef bint needs_no_layout(call) except -1:
+    """Whether the op is elementwise, and its arrays have the dtypes that it computes in."""
+    if any([operand.type.dims or not operand.type.batched for operand in call.entry.operands]):
+        return False
+    return all([
+        name_of(value.dtype) == call.dtype(operand)
+        for operand, value in call.inputs()
+        if cnp.PyArray_Check(value)
+    ])
 
 
 cdef PyObject* kept(Route route, referent) except NULL:
@@ -67,7 +86,7 @@ cdef PyObject* kept(Route route, referent) except NULL:
 
 
 cdef Dim measure(entry, str dim, slots, list measured) except *:
-    cdef Dim found = Dim(slots[measurement(entry, dim)], dim not in measured)
+    cdef Dim found = Dim(slots[entry.measurement(dim)], dim not in measured)
     if found.binds:
         measured.append(dim)
     return found
@@ -111,6 +130,9 @@ cdef plan_ports(Route route, call, slots, absent, list measured):
                 along_axis.setdefault(operand.type.dims, position)
             for index, dim in enumerate(operand.type.dims):
                 port.dims[index] = measure(entry, dim, slots, measured)
+        if port.batched and port.source != ABSENT:
+            port.flat_stride = 0 if port.source == SCALAR else dtype.itemsize
+            port.operand.batch_strides = &port.flat_stride
 
 
 cdef plan_settings(Route route, call, slots, absent, list measured):
@@ -154,8 +176,13 @@ cdef plan_results(Route route, call, slots):
         if output.height:
             source = slots[output.height]
         elif kind:
-            for arg in reversed(entry.args):
-                if getattr(arg.type, "kind", None) == kind and arg.type.extent == output.type.extent:
-                    source = source if call.value(arg.name) is None else call.positions[arg.name]
+            source = find_sequences(call, output.type.extent)
         containers.append((kind, f"{route.name}: the output {output.name}", source))
     route.containers = tuple(containers) if any([each[0] for each in containers]) else ()
+
+
+cdef object find_sequences(call, str extent):
+    for arg in call.entry.args:
+        if isinstance(call.value(arg.name), LoDTensor) and arg.type.extent == extent:
+            return call.positions[arg.name]
+    return None

@@ -6,8 +6,6 @@ from typing import Literal, NamedTuple
 from .formulas import names_in
 from .table import Array, Entry, Formula, Parameter, Record
 
-MAX_SIZE = 2**48
-
 
 class Step(NamedTuple):
     """
@@ -23,11 +21,6 @@ class Step(NamedTuple):
     name: str
     formula: Formula
     owner: str = ""  # the output that has this dimension
-
-
-def measurement(entry: Entry, dim: str) -> str:
-    """The name under which the size found for an argument's dimension is kept."""
-    return dim if dim in entry.sizes else f"|{dim}|"
 
 
 def dims_of(parameter: Parameter) -> list[str]:
@@ -59,7 +52,7 @@ def schedule(entry: Entry, measured: Collection[str], absent: Collection[str]) -
         if dim not in entry.sizes:
             steps.append(Step("size", dim, _formula(entry, dim)))
             if dim in measured:
-                tree = ("==", dim, measurement(entry, dim))
+                tree = ("==", dim, entry.measurement(dim))
                 steps.append(Step("match", dim, Formula(dim, tree)))
     steps += [Step("size", name, bound) for name, bound in entry.dynamic.items()]
     owners = {dim: output.name for output in entry.outputs for dim in dims_of(output)}
@@ -93,7 +86,7 @@ def _solutions(entry: Entry, measured: Collection[str]) -> Iterator[Step]:
         if (bound := bound_name(entry, dim)) and bound[0] not in known:
             name, amount = bound
             known.add(name)
-            yield Step("solve", name, Formula(dim, ("-", measurement(entry, dim), amount)))
+            yield Step("solve", name, Formula(dim, ("-", entry.measurement(dim), amount)))
 
 
 def _formula(entry: Entry, dim: str) -> Formula:

@@ -7,9 +7,9 @@ from typing import TypeAlias
 
 from numpy.exceptions import AxisError
 
+from .formulas import MAX_SIZE
 from .refusal import Refusal
 from .resolution import Call
-from .schedule import MAX_SIZE
 from .sizes import TOO_LARGE, Sizes
 from .table import Operand
 

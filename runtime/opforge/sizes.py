@@ -6,10 +6,10 @@ and from `infer_meta` with other sizes unknown.
 
 from typing import Any
 
-from .formulas import INT64, UNKNOWN, FormulaError, evaluate, names_in
+from .formulas import INT64, MAX_SIZE, UNKNOWN, FormulaError, evaluate, names_in
 from .refusal import Refusal
 from .resolution import Call
-from .schedule import MAX_SIZE, Step, bound_name, dims_of, measurement, schedule
+from .schedule import Step, bound_name, dims_of, schedule
 from .table import Attribute
 
 TOO_LARGE = "above the limit of 2**48"
@@ -42,7 +42,7 @@ class Sizes:
             return
         if size > MAX_SIZE:
             raise Refusal(ValueError, f"{origin}, {TOO_LARGE}")
-        name = measurement(self._entry, dim)
+        name = self._entry.measurement(dim)
         if dim in self._origins and self._values[name] != size:
             reason = f"{origin}, but {self._origins[dim]}; both must be {dim}"
             raise Refusal(ValueError, reason)
@@ -61,7 +61,7 @@ class Sizes:
         self._values.update(dict.fromkeys(self._entry.dynamic, UNKNOWN))
 
     def _match(self, dim: str) -> None:
-        expected, found = self._values[dim], self._values[measurement(self._entry, dim)]
+        expected, found = self._values[dim], self._values[self._entry.measurement(dim)]
         if expected is not UNKNOWN and expected != found:
             wanted = dim if dim == str(expected) else f"{dim} = {expected}"
             names = names_in(self._entry.formulas.get(dim, 0))

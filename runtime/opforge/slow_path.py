@@ -12,6 +12,8 @@ from .resolution import Call, resolve
 from .table import Table
 from .validation import validate
 
+_METAS = (Meta, SelectedRowsMeta, LoDTensorMeta)
+
 
 def load_table(package: str, name: str) -> Table:
     table: Table = importlib.import_module(f"{package}._ops.{name}").TABLE
@@ -31,7 +33,7 @@ def prepare(table: Table, given: tuple[Any, ...], keywords: tuple[str, ...]) -> 
     with refusing_as(table.name):
         for value in given:
             for item in value if type(value) is tuple else (value,):
-                if isinstance(item, Meta | SelectedRowsMeta | LoDTensorMeta):
+                if isinstance(item, _METAS):
                     reason = f"a {type(item).__name__} has no data; pass it to .infer_meta()"
                     raise Refusal(TypeError, reason)
         return resolve(table, given, keywords)

@@ -4,11 +4,9 @@ import inspect
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
-# A name, a number, or an operator followed by its operands: `("-", "n", 1)`. The operator "is"
-# compares a name with None or with one of an enum's choices.
-Tree: TypeAlias = "str | int | float | tuple[Tree | None, ...]"
+from .formulas import Tree
 
 
 @dataclass(frozen=True)
@@ -160,6 +158,10 @@ class Entry:
             [slot(arg.name, slot.POSITIONAL_OR_KEYWORD, default=arg.default) for arg in self.args]
             + [slot(name, slot.KEYWORD_ONLY, default=defaults[name]) for name in self.options]
         )
+
+    def measurement(self, dim: str) -> str:
+        """The name under which the size found for an argument's dimension is kept."""
+        return dim if dim in self.sizes else f"|{dim}|"
 
     def dtypes(self, element: str) -> tuple[str, ...]:
         """What an array declared with this element type may hold."""

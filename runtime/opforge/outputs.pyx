@@ -1,0 +1,72 @@
+# cython: boundscheck=False, wraparound=False
+"""Turns the arrays that a kernel wrote into the result of a call."""
+
+cimport numpy as cnp
+from cpython.ref cimport Py_INCREF
+from cpython.tuple cimport PyTuple_SET_ITEM
+
+from .call cimport Call
+from .layout cimport View
+from .route cimport Port, Route
+
+from . import arrays, results
+
+cnp.import_array()
+
+cdef extern from "Python.h":
+    object PyType_GenericAlloc(type, Py_ssize_t)
+
+
+cdef object gather(Route route, Call* call):
+    cdef int index, first = route.input_count, count = route.port_count - first
+    cdef View* view
+    for index in range(route.port_count):
+        view = &call.views[index]
+        if view.original:
+            cnp.PyArray_CopyInto(<cnp.ndarray>view.original, <cnp.ndarray>view.array)
+            view.array = view.original
+    if route.dynamic_slots or route.containers:
+        return assemble(route, call)
+    if count < 2:
+        return <object>call.views[first].array if count else None
+    result = PyType_GenericAlloc(<type>route.result_type, count)
+    for index in range(count):
+        Py_INCREF(<object>call.views[first + index].array)
+        PyTuple_SET_ITEM(result, index, <object>call.views[first + index].array)
+    return result
+
+
+cdef object assemble(Route route, const Call* call):
+    cdef int index
+    made = [
+        trim(route, call, &route.ports[index], <object>call.views[index].array)
+        for index in range(route.input_count, route.port_count)
+    ]
+    if route.containers:
+        made = wrap(route, call, iter(made))
+    return made[0] if route.result_type is None else route.result_type._make(made)
+
+
+cdef object trim(Route route, const Call* call, const Port* port, array):
+    cdef int axis
+    if not route.dynamic_slots:
+        return array
+    shape = list(array.shape)
+    for axis in range(port.operand.core_ndim):
+        if port.dims[axis].slot in route.dynamic_slots:
+            shape[axis] = call.dynamic[<int>route.dynamic_slots.index(port.dims[axis].slot)]
+    return arrays.trimmed(array, tuple(shape))
+
+
+cdef list wrap(Route route, const Call* call, made):
+    outputs = []
+    for kind, label, source in route.containers:
+        if kind is None:
+            outputs.append(next(made))
+        elif kind == "SelectedRows":
+            height = call.values[<int>source].integer
+            outputs.append(results.selected_rows(label, next(made), next(made), height))
+        else:
+            lod = [] if source is None else (<object>call.arguments[<int>source]).lod
+            outputs.append(results.lod_tensor(label, next(made), next(made), lod))
+    return outputs
