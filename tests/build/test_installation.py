@@ -1,3 +1,4 @@
+import math
 import os
 import shutil
 import subprocess
@@ -59,5 +60,5 @@ def test_the_main_job_runs_from_an_installed_copy(requirement, repository, tmp_p
     project = shutil.copytree(repository / "examples/demo", tmp_path / "project")
     cache = str(tmp_path / "cache")
     run(environment / "bin/opforge", "build", cwd=project, OPFORGE_CACHE_DIR=cache)
-    call = "import demo_ops; print(demo_ops.cosine_similarity([3.0, 4.0], [1.0, 0.0]))"
-    assert float(run(python, "-c", call, cwd=project / "generated")) == pytest.approx(3 / 5)
+    call = "import demo_ops; print(demo_ops.entropy([3.0, 3.0]))"
+    assert float(run(python, "-c", call, cwd=project / "generated")) == pytest.approx(math.log(2))
