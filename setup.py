@@ -20,7 +20,11 @@ from opforge_gen.build.workers import usable_cpus
 
 RUNTIME = Path("runtime/opforge")
 KERNELS = Path("generated/opforge_ops/_kernels")
-RUNTIME_FLAGS = ["-O3", "-g0", "-fwrapv", "-fno-strict-aliasing", "-fvisibility=hidden", "-pthread"]
+# Linking gets them too: a fast-math CFLAGS would otherwise make the process flush subnormals.
+RUNTIME_FLAGS = [
+    *("-O3", "-g0", "-fno-fast-math", "-fwrapv", "-fno-strict-aliasing"),
+    *("-fvisibility=hidden", "-pthread"),
+]
 
 
 def runtime_extension(source: Path) -> Extension:
@@ -33,7 +37,7 @@ def runtime_extension(source: Path) -> Extension:
             ("NPY_TARGET_VERSION", "NPY_2_0_API_VERSION"),
         ],
         extra_compile_args=RUNTIME_FLAGS,
-        extra_link_args=["-pthread"],
+        extra_link_args=RUNTIME_FLAGS,
     )
 
 
