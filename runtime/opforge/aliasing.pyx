@@ -6,7 +6,7 @@ from libc.stdint cimport int64_t
 from libc.string cimport memcmp
 
 from .call cimport Call, adopt, attach, has_dtype
-from .executor cimport Operand
+from .job cimport Operand
 from .layout cimport Array, View, bounds_overlap, is_native, surely_distinct
 from .route cimport Route
 

@@ -11,6 +11,7 @@ from .refusal import Refusal
 NDArray: TypeAlias = np.ndarray[Any, np.dtype[Any]]
 
 _MAX_NESTING = 64  # NumPy's limit on dimensions
+_OVERLAP_EFFORT: Any = 100_000  # NumPy's stubs list only 0 and -1
 
 
 def as_array(name: str, value: Any) -> NDArray:
@@ -88,7 +89,7 @@ def trimmed(array: NDArray, shape: tuple[int, ...]) -> NDArray:
 def overlap(first: NDArray, second: NDArray) -> bool:
     """Whether two arrays share memory. A layout too tangled to decide quickly counts as shared."""
     try:
-        return bool(np.shares_memory(first, second, max_work=100_000))  # type: ignore[arg-type, unused-ignore]
+        return bool(np.shares_memory(first, second, max_work=_OVERLAP_EFFORT))
     except np.exceptions.TooHardError:
         return True
 

@@ -6,7 +6,7 @@ from cpython.ref cimport Py_INCREF, Py_XDECREF
 from libc.stdint cimport int64_t
 
 from .abi cimport MAX_DETAILS, MAX_OPERANDS, MAX_SLOTS, Value
-from .executor cimport Operand
+from .job cimport Operand
 from .layout cimport Array, Axes, Batch, View, split
 from .route cimport MAX_VALUES
 

@@ -7,7 +7,7 @@ from libc.stdint cimport int64_t, uint64_t
 from libc.stdlib cimport llabs
 
 from .abi cimport MAX_CORE_DIMS
-from .executor cimport MAX_BATCH_DIMS, Operand
+from .job cimport MAX_BATCH_DIMS, Operand
 from .system cimport multiply_overflows
 
 cdef extern from *:

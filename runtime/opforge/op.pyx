@@ -11,6 +11,7 @@ from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
 from libc.stdint cimport uint32_t
 
 from .fast_path cimport run
+from .flat_path cimport run_flat
 from .layout cimport Array, as_array
 from .route cimport MAX_ARGUMENTS, Route
 
@@ -108,7 +109,7 @@ cdef object call(Op op, PyObject** arguments, size_t flagged_count, PyObject* na
             codes[index] = classify_array(array) if array else classify(<object>arguments[index])
         route = find_route(op.routes, codes, count, keywords)
     if route is not None:
-        result = run(route, arguments)
+        result = follow(route, arguments)
         if result is not NotImplemented:
             return result
 
@@ -120,10 +121,18 @@ cdef object call(Op op, PyObject** arguments, size_t flagged_count, PyObject* na
         route = Route(resolved)
         route.argument_count, route.keywords, route.codes = count, keywords, codes
         op.routes = [route, *op.routes[: MAX_ROUTES - 1]]
-        result = run(route, arguments)
+        result = follow(route, arguments)
         if result is not NotImplemented:
             return result
     slow_path().explain(resolved)
+
+
+cdef inline object follow(Route route, PyObject** arguments):
+    if route.may_be_flat:
+        result = run_flat(route, arguments)
+        if result is not NotImplemented:
+            return result
+    return run(route, arguments)
 
 
 cdef inline uint32_t classify_array(const Array* array) noexcept:

@@ -1,10 +1,11 @@
 # cython: boundscheck=False, wraparound=False
-"""Turns the arrays that a kernel wrote into the result of a call."""
+"""Turns what a kernel wrote into the outcome of a call."""
 
 cimport numpy as cnp
 from cpython.ref cimport Py_INCREF
 from cpython.tuple cimport PyTuple_SET_ITEM
 
+from .abi cimport MAX_DETAILS, Value
 from .call cimport Call
 from .layout cimport View
 from .route cimport Port, Route
@@ -34,6 +35,11 @@ cdef object gather(Route route, Call* call):
         Py_INCREF(<object>call.views[first + index].array)
         PyTuple_SET_ITEM(result, index, <object>call.views[first + index].array)
     return result
+
+
+cdef object failure(Route route, int status, const Value* details):
+    packed = (<const char*>details)[: MAX_DETAILS * sizeof(Value)]
+    return results.failure_error(route.name, route.failures[status - 1], packed)
 
 
 cdef object assemble(Route route, const Call* call):

@@ -3,7 +3,7 @@ from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint32_t
 
 from .abi cimport MAX_CORE_DIMS, MAX_OPERANDS, MAX_SLOTS, Kernel, Value
-from .executor cimport Job, Operand
+from .job cimport Job, Operand
 from .program cimport Program
 
 

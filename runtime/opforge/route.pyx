@@ -54,11 +54,11 @@ cdef class Route:
         self.reduces = "keepdims" in entry.options
         self.in_place = body.in_place
         self.writes_to_arguments = self.has_inout or self.out_position >= 0
-        self.may_be_flat = not self.writes_to_arguments and needs_no_layout(call)
         self.makes_one_array = (
             self.port_count == self.input_count + 1
             and not (self.writes_to_arguments or entry.dynamic)
         )
+        self.may_be_flat = self.makes_one_array and needs_no_layout(call)
 
         self.job.kernel = <Kernel*>PyCapsule_GetPointer(kernels(call.table), "opforge.kernels.1")
         self.job.kernel += <Py_ssize_t>(body.first + call.variant)
@@ -70,14 +70,15 @@ cdef class Route:
 
 
 cdef bint needs_no_layout(call) except -1:
-    """Whether the op is elementwise, and its arrays have the dtypes that it computes in."""
+    """Whether the op is elementwise, and is given arrays of the dtypes that it computes in."""
     if any([operand.type.dims or not operand.type.batched for operand in call.entry.operands]):
         return False
-    return all([
+    exact = [
         name_of(value.dtype) == call.dtype(operand)
         for operand, value in call.inputs()
         if cnp.PyArray_Check(value)
-    ])
+    ]
+    return len(exact) > 0 and all(exact)
 
 
 cdef PyObject* kept(Route route, referent) except NULL:
