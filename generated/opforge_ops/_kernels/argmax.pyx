@@ -71,8 +71,7 @@ cdef int run_float32_loop1(
 
 cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const float* x = <const float*>frame.data[0]
-    cdef int64_t* index = <int64_t*>frame.data[1]
-    cdef int64_t count = batch_size
+    cdef int64_t* index_data = <int64_t*>frame.data[1]
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t n = frame.values[0].integer
     cdef int64_t index_step = frame.steps[1]
@@ -81,12 +80,12 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef int status
     cdef float held, best, greatest, greatest_so_far, top, a
     cdef float b, held_2
-    cdef int64_t element, index_2, home, start_count, start_trip, start
+    cdef int64_t element, index, home, start_count, start_trip, start
     cdef int64_t i_count, groups, i_trip, i, held_3, i_count_2
     cdef int64_t i_2
     cdef int64_t fuel = FUEL
-    for element in range(count):
-        index_2 = 0
+    for element in range(batch_size):
+        index = 0
         # along_axis.yaml:41
         held = x[element * x_step]
         best = held
@@ -140,7 +139,7 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
                 # along_axis.yaml:47
                 if x[element * x_step + i_2] == best or isnan_f32(x[element * x_step + i_2]):
                     # along_axis.yaml:48
-                    index_2 = i_2
+                    index = i_2
                     # along_axis.yaml:49
                     break
         else:
@@ -153,7 +152,7 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
                     return 1  # IndexError
                 if x[element * x_step + i_2] == best or isnan_f32(x[element * x_step + i_2]):
                     # along_axis.yaml:48
-                    index_2 = i_2
+                    index = i_2
                     # along_axis.yaml:49
                     break
                 fuel -= 1
@@ -162,7 +161,7 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
                     if frame.host.poll(frame):
                         return INTERRUPTED
         # along_axis.yaml:40
-        index[element * index_step] = index_2
+        index_data[element * index_step] = index
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL
@@ -173,7 +172,7 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
 
 cdef double run_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](range_length(0, n, 2048), 0) * (<double>maximum[int64_t](range_length(shift_right[int64_t](n, 1), minimum[int64_t](shift_right[int64_t](n, 1) + 2048, n), 1), 0) * 0.07 + 2.54) + 14.99
+    return <double>maximum[int64_t](range_length(0, n, 2048), 0) * (<double>maximum[int64_t](range_length(n >> 1, minimum[int64_t]((n >> 1) + 2048, n), 1), 0) * 0.07 + 2.54) + 14.99
 
 
 cdef struct run_float64_loop1_captured:
@@ -231,8 +230,7 @@ cdef int run_float64_loop1(
 
 cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const double* x = <const double*>frame.data[0]
-    cdef int64_t* index = <int64_t*>frame.data[1]
-    cdef int64_t count = batch_size
+    cdef int64_t* index_data = <int64_t*>frame.data[1]
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t n = frame.values[0].integer
     cdef int64_t index_step = frame.steps[1]
@@ -241,12 +239,12 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef int status
     cdef double held, best, greatest, greatest_so_far, top, a
     cdef double b, held_2
-    cdef int64_t element, index_2, home, start_count, start_trip, start
+    cdef int64_t element, index, home, start_count, start_trip, start
     cdef int64_t i_count, groups, i_trip, i, held_3, i_count_2
     cdef int64_t i_2
     cdef int64_t fuel = FUEL
-    for element in range(count):
-        index_2 = 0
+    for element in range(batch_size):
+        index = 0
         # along_axis.yaml:41
         held = x[element * x_step]
         best = held
@@ -300,7 +298,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
                 # along_axis.yaml:47
                 if x[element * x_step + i_2] == best or isnan_f64(x[element * x_step + i_2]):
                     # along_axis.yaml:48
-                    index_2 = i_2
+                    index = i_2
                     # along_axis.yaml:49
                     break
         else:
@@ -313,7 +311,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
                     return 1  # IndexError
                 if x[element * x_step + i_2] == best or isnan_f64(x[element * x_step + i_2]):
                     # along_axis.yaml:48
-                    index_2 = i_2
+                    index = i_2
                     # along_axis.yaml:49
                     break
                 fuel -= 1
@@ -322,7 +320,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
                     if frame.host.poll(frame):
                         return INTERRUPTED
         # along_axis.yaml:40
-        index[element * index_step] = index_2
+        index_data[element * index_step] = index
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL
@@ -333,7 +331,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
 
 cdef double run_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](range_length(0, n, 2048), 0) * (<double>maximum[int64_t](range_length(shift_right[int64_t](n, 1), minimum[int64_t](shift_right[int64_t](n, 1) + 2048, n), 1), 0) * 0.14 + 2.54) + 23.24
+    return <double>maximum[int64_t](range_length(0, n, 2048), 0) * (<double>maximum[int64_t](range_length(n >> 1, minimum[int64_t]((n >> 1) + 2048, n), 1), 0) * 0.14 + 2.54) + 23.24
 
 
 cdef struct run_int32_loop1_captured:
@@ -376,21 +374,20 @@ cdef int run_int32_loop1(
 
 cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const int32_t* x = <const int32_t*>frame.data[0]
-    cdef int64_t* index = <int64_t*>frame.data[1]
-    cdef int64_t count = batch_size
+    cdef int64_t* index_data = <int64_t*>frame.data[1]
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t n = frame.values[0].integer
     cdef int64_t index_step = frame.steps[1]
     cdef run_int32_loop1_captured run_int32_loop1_in
     cdef run_int32_loop1_totals run_int32_loop1_out[2]
     cdef int status
-    cdef int64_t element, index_2, held, best, home, start_count
+    cdef int64_t element, index, held, best, home, start_count
     cdef int64_t start_trip, start, greatest, i_count, groups, greatest_so_far
-    cdef int64_t i_trip_2, i, top, a, b, held_2
+    cdef int64_t i_trip, i, top, a, b, held_2
     cdef int64_t held_3, i_count_2, i_2
     cdef int64_t fuel = FUEL
-    for element in range(count):
-        index_2 = 0
+    for element in range(batch_size):
+        index = 0
         # along_axis.yaml:41
         held = <int64_t>x[element * x_step]
         best = held
@@ -418,8 +415,8 @@ cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
                     return status
                 greatest_so_far = run_int32_loop1_out[0].v_greatest_so_far
                 greatest = greatest_so_far
-            for i_trip_2 in range(groups * 32, i_count):
-                i = start + i_trip_2
+            for i_trip in range(groups * 32, i_count):
+                i = start + i_trip
                 greatest = maximum[int64_t](greatest, <int64_t>x[element * x_step + i])
             fuel -= i_count
             top = greatest
@@ -444,7 +441,7 @@ cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
                 # along_axis.yaml:47
                 if <int64_t>x[element * x_step + i_2] == best or isnan_f64(<double><int64_t>x[element * x_step + i_2]):
                     # along_axis.yaml:48
-                    index_2 = i_2
+                    index = i_2
                     # along_axis.yaml:49
                     break
         else:
@@ -457,7 +454,7 @@ cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
                     return 1  # IndexError
                 if <int64_t>x[element * x_step + i_2] == best or isnan_f64(<double><int64_t>x[element * x_step + i_2]):
                     # along_axis.yaml:48
-                    index_2 = i_2
+                    index = i_2
                     # along_axis.yaml:49
                     break
                 fuel -= 1
@@ -466,7 +463,7 @@ cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
                     if frame.host.poll(frame):
                         return INTERRUPTED
         # along_axis.yaml:40
-        index[element * index_step] = index_2
+        index_data[element * index_step] = index
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL
@@ -477,7 +474,7 @@ cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
 
 cdef double run_int32_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](range_length(0, n, 2048), 0) * (<double>maximum[int64_t](range_length(shift_right[int64_t](n, 1), minimum[int64_t](shift_right[int64_t](n, 1) + 2048, n), 1), 0) * 0.09 + 2.54) + 14.99
+    return <double>maximum[int64_t](range_length(0, n, 2048), 0) * (<double>maximum[int64_t](range_length(n >> 1, minimum[int64_t]((n >> 1) + 2048, n), 1), 0) * 0.09 + 2.54) + 14.99
 
 
 cdef struct run_int64_loop1_captured:
@@ -520,21 +517,20 @@ cdef int run_int64_loop1(
 
 cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const int64_t* x = <const int64_t*>frame.data[0]
-    cdef int64_t* index = <int64_t*>frame.data[1]
-    cdef int64_t count = batch_size
+    cdef int64_t* index_data = <int64_t*>frame.data[1]
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t n = frame.values[0].integer
     cdef int64_t index_step = frame.steps[1]
     cdef run_int64_loop1_captured run_int64_loop1_in
     cdef run_int64_loop1_totals run_int64_loop1_out[2]
     cdef int status
-    cdef int64_t element, index_2, held, best, home, start_count
+    cdef int64_t element, index, held, best, home, start_count
     cdef int64_t start_trip, start, greatest, i_count, groups, greatest_so_far
-    cdef int64_t i_trip_2, i, top, a, b, held_2
+    cdef int64_t i_trip, i, top, a, b, held_2
     cdef int64_t held_3, i_count_2, i_2
     cdef int64_t fuel = FUEL
-    for element in range(count):
-        index_2 = 0
+    for element in range(batch_size):
+        index = 0
         # along_axis.yaml:41
         held = x[element * x_step]
         best = held
@@ -562,8 +558,8 @@ cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
                     return status
                 greatest_so_far = run_int64_loop1_out[0].v_greatest_so_far
                 greatest = greatest_so_far
-            for i_trip_2 in range(groups * 32, i_count):
-                i = start + i_trip_2
+            for i_trip in range(groups * 32, i_count):
+                i = start + i_trip
                 greatest = maximum[int64_t](greatest, x[element * x_step + i])
             fuel -= i_count
             top = greatest
@@ -588,7 +584,7 @@ cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
                 # along_axis.yaml:47
                 if x[element * x_step + i_2] == best or isnan_f64(<double>x[element * x_step + i_2]):
                     # along_axis.yaml:48
-                    index_2 = i_2
+                    index = i_2
                     # along_axis.yaml:49
                     break
         else:
@@ -601,7 +597,7 @@ cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
                     return 1  # IndexError
                 if x[element * x_step + i_2] == best or isnan_f64(<double>x[element * x_step + i_2]):
                     # along_axis.yaml:48
-                    index_2 = i_2
+                    index = i_2
                     # along_axis.yaml:49
                     break
                 fuel -= 1
@@ -610,7 +606,7 @@ cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
                     if frame.host.poll(frame):
                         return INTERRUPTED
         # along_axis.yaml:40
-        index[element * index_step] = index_2
+        index_data[element * index_step] = index
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL
@@ -621,7 +617,7 @@ cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
 
 cdef double run_int64_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](range_length(0, n, 2048), 0) * (<double>maximum[int64_t](range_length(shift_right[int64_t](n, 1), minimum[int64_t](shift_right[int64_t](n, 1) + 2048, n), 1), 0) * 0.14 + 2.54) + 23.24
+    return <double>maximum[int64_t](range_length(0, n, 2048), 0) * (<double>maximum[int64_t](range_length(n >> 1, minimum[int64_t]((n >> 1) + 2048, n), 1), 0) * 0.14 + 2.54) + 23.24
 
 
 cdef Kernel table[4]

@@ -13,21 +13,19 @@ from opforge.kernel_support.arithmetic cimport maximum, minimum
 
 
 cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const float* x = <const float*>frame.data[0]
-    cdef const float* low = <const float*>frame.data[1]
-    cdef const float* high = <const float*>frame.data[2]
-    cdef float* out = <float*>frame.data[3]
-    cdef int64_t count = batch_size
-    cdef float x_2, low_2, high_2, out_2, out_3
+    cdef const float* x_data = <const float*>frame.data[0]
+    cdef const float* low_data = <const float*>frame.data[1]
+    cdef const float* high_data = <const float*>frame.data[2]
+    cdef float* out_data = <float*>frame.data[3]
+    cdef float x, low, high, out
     cdef int64_t element
-    for element in range(count):
-        x_2 = x[element]
-        low_2 = low[element]
-        high_2 = high[element]
-        out_2 = <float>0.0
+    for element in range(batch_size):
+        x = x_data[element]
+        low = low_data[element]
+        high = high_data[element]
         # elementwise.yaml:142
-        out_3 = minimum[float](maximum[float](x_2, low_2), high_2)
-        out[element] = out_3
+        out = minimum[float](maximum[float](x, low), high)
+        out_data[element] = out
     return 0
 
 
@@ -36,21 +34,19 @@ cdef double run_float32_cost(const Value* values) noexcept nogil:
 
 
 cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const double* x = <const double*>frame.data[0]
-    cdef const double* low = <const double*>frame.data[1]
-    cdef const double* high = <const double*>frame.data[2]
-    cdef double* out = <double*>frame.data[3]
-    cdef int64_t count = batch_size
-    cdef double x_2, low_2, high_2, out_2, out_3
+    cdef const double* x_data = <const double*>frame.data[0]
+    cdef const double* low_data = <const double*>frame.data[1]
+    cdef const double* high_data = <const double*>frame.data[2]
+    cdef double* out_data = <double*>frame.data[3]
+    cdef double x, low, high, out
     cdef int64_t element
-    for element in range(count):
-        x_2 = x[element]
-        low_2 = low[element]
-        high_2 = high[element]
-        out_2 = 0.0
+    for element in range(batch_size):
+        x = x_data[element]
+        low = low_data[element]
+        high = high_data[element]
         # elementwise.yaml:142
-        out_3 = minimum[double](maximum[double](x_2, low_2), high_2)
-        out[element] = out_3
+        out = minimum[double](maximum[double](x, low), high)
+        out_data[element] = out
     return 0
 
 
@@ -59,20 +55,18 @@ cdef double run_float64_cost(const Value* values) noexcept nogil:
 
 
 cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const int32_t* x = <const int32_t*>frame.data[0]
-    cdef const int32_t* low = <const int32_t*>frame.data[1]
-    cdef const int32_t* high = <const int32_t*>frame.data[2]
-    cdef int32_t* out = <int32_t*>frame.data[3]
-    cdef int64_t count = batch_size
-    cdef int64_t element, x_2, low_2, high_2, out_2, out_3
-    for element in range(count):
-        x_2 = <int64_t>x[element]
-        low_2 = <int64_t>low[element]
-        high_2 = <int64_t>high[element]
-        out_2 = 0
+    cdef const int32_t* x_data = <const int32_t*>frame.data[0]
+    cdef const int32_t* low_data = <const int32_t*>frame.data[1]
+    cdef const int32_t* high_data = <const int32_t*>frame.data[2]
+    cdef int32_t* out_data = <int32_t*>frame.data[3]
+    cdef int64_t element, x, low, high, out
+    for element in range(batch_size):
+        x = <int64_t>x_data[element]
+        low = <int64_t>low_data[element]
+        high = <int64_t>high_data[element]
         # elementwise.yaml:142
-        out_3 = minimum[int64_t](maximum[int64_t](x_2, low_2), high_2)
-        out[element] = <int32_t>out_3
+        out = minimum[int64_t](maximum[int64_t](x, low), high)
+        out_data[element] = <int32_t>out
     return 0
 
 
@@ -81,20 +75,18 @@ cdef double run_int32_cost(const Value* values) noexcept nogil:
 
 
 cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const int64_t* x = <const int64_t*>frame.data[0]
-    cdef const int64_t* low = <const int64_t*>frame.data[1]
-    cdef const int64_t* high = <const int64_t*>frame.data[2]
-    cdef int64_t* out = <int64_t*>frame.data[3]
-    cdef int64_t count = batch_size
-    cdef int64_t element, x_2, low_2, high_2, out_2, out_3
-    for element in range(count):
-        x_2 = x[element]
-        low_2 = low[element]
-        high_2 = high[element]
-        out_2 = 0
+    cdef const int64_t* x_data = <const int64_t*>frame.data[0]
+    cdef const int64_t* low_data = <const int64_t*>frame.data[1]
+    cdef const int64_t* high_data = <const int64_t*>frame.data[2]
+    cdef int64_t* out_data = <int64_t*>frame.data[3]
+    cdef int64_t element, x, low, high, out
+    for element in range(batch_size):
+        x = x_data[element]
+        low = low_data[element]
+        high = high_data[element]
         # elementwise.yaml:142
-        out_3 = minimum[int64_t](maximum[int64_t](x_2, low_2), high_2)
-        out[element] = out_3
+        out = minimum[int64_t](maximum[int64_t](x, low), high)
+        out_data[element] = out
     return 0
 
 

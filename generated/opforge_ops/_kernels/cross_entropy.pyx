@@ -87,7 +87,7 @@ cdef void run_float32_int32_loop2_merge(void* merged, const void* partial) noexc
 
 
 cdef int run_float32_int32_loop2(
-    Frame* frame, const void* captured, int64_t first_2, int64_t last_2, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_int32_loop2_captured* shared = <const run_float32_int32_loop2_captured*>captured
     cdef const float* logits = shared.v_logits
@@ -96,28 +96,28 @@ cdef int run_float32_int32_loop2(
     cdef float top = shared.v_top
     cdef float total
     cdef double total_so_far
-    cdef int64_t block, lane_5, group_2, i_2, lane_6, lane_7
-    cdef int64_t lane_8
+    cdef int64_t block, lane, group, i, lane_2, lane_3
+    cdef int64_t lane_4
     cdef float total_lanes_storage[32]
     cdef float* total_lanes
     total_so_far = 0.0
     total_lanes = total_lanes_storage
-    for block in range(first_2, last_2, 16):
-        for lane_5 in range(32):
-            total_lanes[lane_5] = <float>0.0
-        for group_2 in range(block, minimum[int64_t](block + 16, last_2)):
-            for lane_5 in range(32):
-                total = total_lanes[lane_5]
+    for block in range(first, last, 16):
+        for lane in range(32):
+            total_lanes[lane] = <float>0.0
+        for group in range(block, minimum[int64_t](block + 16, last)):
+            for lane in range(32):
+                total = total_lanes[lane]
                 # network.yaml:59
-                i_2 = group_2 * 32 + lane_5
-                total = total + exp_f32(logits[element * logits_step + i_2] - top)
-                total_lanes[lane_5] = total
-        for lane_6 in range(16):
-            total_lanes[lane_6] = total_lanes[lane_6] + total_lanes[lane_6 + 16]
-        for lane_7 in range(8):
-            total_lanes[lane_7] = total_lanes[lane_7] + total_lanes[lane_7 + 8]
-        for lane_8 in range(4):
-            total_lanes[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+                i = group * 32 + lane
+                total = total + exp_f32(logits[element * logits_step + i] - top)
+                total_lanes[lane] = total
+        for lane_2 in range(16):
+            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
+        for lane_3 in range(8):
+            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
+        for lane_4 in range(4):
+            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
         total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
         total_so_far = total_so_far + <double>total
     (<run_float32_int32_loop2_totals*>partial).v_total_so_far = total_so_far
@@ -126,9 +126,8 @@ cdef int run_float32_int32_loop2(
 
 cdef int run_float32_int32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const float* logits = <const float*>frame.data[0]
-    cdef const int32_t* label = <const int32_t*>frame.data[1]
-    cdef float* loss = <float*>frame.data[2]
-    cdef int64_t count = batch_size
+    cdef const int32_t* label_data = <const int32_t*>frame.data[1]
+    cdef float* loss_data = <float*>frame.data[2]
     cdef int64_t label_step = frame.steps[1]
     cdef int64_t ignore_index = frame.values[1].integer
     cdef int64_t classes = frame.values[0].integer
@@ -139,21 +138,21 @@ cdef int run_float32_int32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float32_int32_loop2_captured run_float32_int32_loop2_in
     cdef run_float32_int32_loop2_totals run_float32_int32_loop2_out[2]
     cdef int status
-    cdef float loss_2, greatest, greatest_so_far, top, total, total_bulk
+    cdef float loss, greatest, greatest_so_far, top, total, total_bulk
     cdef double total_so_far
-    cdef int64_t element, label_2, groups, i, groups_2, i_2
+    cdef int64_t element, label, groups, i, groups_2, i_2
     cdef int64_t fuel = FUEL
-    for element in range(count):
-        label_2 = <int64_t>label[element * label_step]
-        loss_2 = <float>0.0
+    for element in range(batch_size):
+        label = <int64_t>label_data[element * label_step]
+        loss = <float>0.0
         # network.yaml:54
-        if label_2 == ignore_index:
+        if label == ignore_index:
             pass
         else:
             # network.yaml:56
-            if rarely(not ((0 <= label_2) & (label_2 < classes))):
+            if rarely(not ((0 <= label) & (label < classes))):
                 # network.yaml:57
-                frame.details[0].integer = label_2
+                frame.details[0].integer = label
                 frame.details[1].integer = classes
                 return 1  # IndexError
             # along_axis.yaml:58
@@ -200,9 +199,9 @@ cdef int run_float32_int32(Frame* frame, int64_t batch_size) noexcept nogil:
             for i_2 in range(groups_2 * 32, classes):
                 total = total + exp_f32(logits[element * logits_step + i_2] - top)
             total = total_bulk + total
-            loss_2 = log_f32(total) - (logits[element * logits_step + label_2] - top)
+            loss = log_f32(total) - (logits[element * logits_step + label] - top)
         # network.yaml:54
-        loss[element * loss_step] = loss_2
+        loss_data[element * loss_step] = loss
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL
@@ -286,7 +285,7 @@ cdef void run_float32_int64_loop2_merge(void* merged, const void* partial) noexc
 
 
 cdef int run_float32_int64_loop2(
-    Frame* frame, const void* captured, int64_t first_2, int64_t last_2, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_int64_loop2_captured* shared = <const run_float32_int64_loop2_captured*>captured
     cdef const float* logits = shared.v_logits
@@ -295,28 +294,28 @@ cdef int run_float32_int64_loop2(
     cdef float top = shared.v_top
     cdef float total
     cdef double total_so_far
-    cdef int64_t block, lane_5, group_2, i_2, lane_6, lane_7
-    cdef int64_t lane_8
+    cdef int64_t block, lane, group, i, lane_2, lane_3
+    cdef int64_t lane_4
     cdef float total_lanes_storage[32]
     cdef float* total_lanes
     total_so_far = 0.0
     total_lanes = total_lanes_storage
-    for block in range(first_2, last_2, 16):
-        for lane_5 in range(32):
-            total_lanes[lane_5] = <float>0.0
-        for group_2 in range(block, minimum[int64_t](block + 16, last_2)):
-            for lane_5 in range(32):
-                total = total_lanes[lane_5]
+    for block in range(first, last, 16):
+        for lane in range(32):
+            total_lanes[lane] = <float>0.0
+        for group in range(block, minimum[int64_t](block + 16, last)):
+            for lane in range(32):
+                total = total_lanes[lane]
                 # network.yaml:59
-                i_2 = group_2 * 32 + lane_5
-                total = total + exp_f32(logits[element * logits_step + i_2] - top)
-                total_lanes[lane_5] = total
-        for lane_6 in range(16):
-            total_lanes[lane_6] = total_lanes[lane_6] + total_lanes[lane_6 + 16]
-        for lane_7 in range(8):
-            total_lanes[lane_7] = total_lanes[lane_7] + total_lanes[lane_7 + 8]
-        for lane_8 in range(4):
-            total_lanes[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+                i = group * 32 + lane
+                total = total + exp_f32(logits[element * logits_step + i] - top)
+                total_lanes[lane] = total
+        for lane_2 in range(16):
+            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
+        for lane_3 in range(8):
+            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
+        for lane_4 in range(4):
+            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
         total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
         total_so_far = total_so_far + <double>total
     (<run_float32_int64_loop2_totals*>partial).v_total_so_far = total_so_far
@@ -325,9 +324,8 @@ cdef int run_float32_int64_loop2(
 
 cdef int run_float32_int64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const float* logits = <const float*>frame.data[0]
-    cdef const int64_t* label = <const int64_t*>frame.data[1]
-    cdef float* loss = <float*>frame.data[2]
-    cdef int64_t count = batch_size
+    cdef const int64_t* label_data = <const int64_t*>frame.data[1]
+    cdef float* loss_data = <float*>frame.data[2]
     cdef int64_t label_step = frame.steps[1]
     cdef int64_t ignore_index = frame.values[1].integer
     cdef int64_t classes = frame.values[0].integer
@@ -338,21 +336,21 @@ cdef int run_float32_int64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float32_int64_loop2_captured run_float32_int64_loop2_in
     cdef run_float32_int64_loop2_totals run_float32_int64_loop2_out[2]
     cdef int status
-    cdef float loss_2, greatest, greatest_so_far, top, total, total_bulk
+    cdef float loss, greatest, greatest_so_far, top, total, total_bulk
     cdef double total_so_far
-    cdef int64_t element, label_2, groups, i, groups_2, i_2
+    cdef int64_t element, label, groups, i, groups_2, i_2
     cdef int64_t fuel = FUEL
-    for element in range(count):
-        label_2 = label[element * label_step]
-        loss_2 = <float>0.0
+    for element in range(batch_size):
+        label = label_data[element * label_step]
+        loss = <float>0.0
         # network.yaml:54
-        if label_2 == ignore_index:
+        if label == ignore_index:
             pass
         else:
             # network.yaml:56
-            if rarely(not ((0 <= label_2) & (label_2 < classes))):
+            if rarely(not ((0 <= label) & (label < classes))):
                 # network.yaml:57
-                frame.details[0].integer = label_2
+                frame.details[0].integer = label
                 frame.details[1].integer = classes
                 return 1  # IndexError
             # along_axis.yaml:58
@@ -399,9 +397,9 @@ cdef int run_float32_int64(Frame* frame, int64_t batch_size) noexcept nogil:
             for i_2 in range(groups_2 * 32, classes):
                 total = total + exp_f32(logits[element * logits_step + i_2] - top)
             total = total_bulk + total
-            loss_2 = log_f32(total) - (logits[element * logits_step + label_2] - top)
+            loss = log_f32(total) - (logits[element * logits_step + label] - top)
         # network.yaml:54
-        loss[element * loss_step] = loss_2
+        loss_data[element * loss_step] = loss
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL
@@ -491,7 +489,7 @@ cdef void run_float64_int32_loop2_merge(void* merged, const void* partial) noexc
 
 
 cdef int run_float64_int32_loop2(
-    Frame* frame, const void* captured, int64_t first_2, int64_t last_2, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_int32_loop2_captured* shared = <const run_float64_int32_loop2_captured*>captured
     cdef const double* logits = shared.v_logits
@@ -499,29 +497,29 @@ cdef int run_float64_int32_loop2(
     cdef int64_t logits_step = shared.v_logits_step
     cdef double top = shared.v_top
     cdef double total_so_far, total_so_far_error, total
-    cdef int64_t block, lane_5, group_2, i_2, lane_6, lane_7
-    cdef int64_t lane_8
+    cdef int64_t block, lane, group, i, lane_2, lane_3
+    cdef int64_t lane_4
     cdef double total_lanes_storage[32]
     cdef double* total_lanes
     total_so_far = 0.0
     total_so_far_error = 0.0
     total_lanes = total_lanes_storage
-    for block in range(first_2, last_2, 16):
-        for lane_5 in range(32):
-            total_lanes[lane_5] = 0.0
-        for group_2 in range(block, minimum[int64_t](block + 16, last_2)):
-            for lane_5 in range(32):
-                total = total_lanes[lane_5]
+    for block in range(first, last, 16):
+        for lane in range(32):
+            total_lanes[lane] = 0.0
+        for group in range(block, minimum[int64_t](block + 16, last)):
+            for lane in range(32):
+                total = total_lanes[lane]
                 # network.yaml:59
-                i_2 = group_2 * 32 + lane_5
-                total = total + exp_f64(logits[element * logits_step + i_2] - top)
-                total_lanes[lane_5] = total
-        for lane_6 in range(16):
-            total_lanes[lane_6] = total_lanes[lane_6] + total_lanes[lane_6 + 16]
-        for lane_7 in range(8):
-            total_lanes[lane_7] = total_lanes[lane_7] + total_lanes[lane_7 + 8]
-        for lane_8 in range(4):
-            total_lanes[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+                i = group * 32 + lane
+                total = total + exp_f64(logits[element * logits_step + i] - top)
+                total_lanes[lane] = total
+        for lane_2 in range(16):
+            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
+        for lane_3 in range(8):
+            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
+        for lane_4 in range(4):
+            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
         total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
         total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
         total_so_far = total_so_far + total
@@ -532,9 +530,8 @@ cdef int run_float64_int32_loop2(
 
 cdef int run_float64_int32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const double* logits = <const double*>frame.data[0]
-    cdef const int32_t* label = <const int32_t*>frame.data[1]
-    cdef double* loss = <double*>frame.data[2]
-    cdef int64_t count = batch_size
+    cdef const int32_t* label_data = <const int32_t*>frame.data[1]
+    cdef double* loss_data = <double*>frame.data[2]
     cdef int64_t label_step = frame.steps[1]
     cdef int64_t ignore_index = frame.values[1].integer
     cdef int64_t classes = frame.values[0].integer
@@ -545,21 +542,21 @@ cdef int run_float64_int32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float64_int32_loop2_captured run_float64_int32_loop2_in
     cdef run_float64_int32_loop2_totals run_float64_int32_loop2_out[2]
     cdef int status
-    cdef double loss_2, greatest, greatest_so_far, top, total, total_so_far
+    cdef double loss, greatest, greatest_so_far, top, total, total_so_far
     cdef double total_so_far_error, total_bulk
-    cdef int64_t element, label_2, groups, i, groups_2, i_2
+    cdef int64_t element, label, groups, i, groups_2, i_2
     cdef int64_t fuel = FUEL
-    for element in range(count):
-        label_2 = <int64_t>label[element * label_step]
-        loss_2 = 0.0
+    for element in range(batch_size):
+        label = <int64_t>label_data[element * label_step]
+        loss = 0.0
         # network.yaml:54
-        if label_2 == ignore_index:
+        if label == ignore_index:
             pass
         else:
             # network.yaml:56
-            if rarely(not ((0 <= label_2) & (label_2 < classes))):
+            if rarely(not ((0 <= label) & (label < classes))):
                 # network.yaml:57
-                frame.details[0].integer = label_2
+                frame.details[0].integer = label
                 frame.details[1].integer = classes
                 return 1  # IndexError
             # along_axis.yaml:58
@@ -609,9 +606,9 @@ cdef int run_float64_int32(Frame* frame, int64_t batch_size) noexcept nogil:
             for i_2 in range(groups_2 * 32, classes):
                 total = total + exp_f64(logits[element * logits_step + i_2] - top)
             total = total_bulk + total
-            loss_2 = log_f64(total) - (logits[element * logits_step + label_2] - top)
+            loss = log_f64(total) - (logits[element * logits_step + label] - top)
         # network.yaml:54
-        loss[element * loss_step] = loss_2
+        loss_data[element * loss_step] = loss
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL
@@ -701,7 +698,7 @@ cdef void run_float64_int64_loop2_merge(void* merged, const void* partial) noexc
 
 
 cdef int run_float64_int64_loop2(
-    Frame* frame, const void* captured, int64_t first_2, int64_t last_2, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_int64_loop2_captured* shared = <const run_float64_int64_loop2_captured*>captured
     cdef const double* logits = shared.v_logits
@@ -709,29 +706,29 @@ cdef int run_float64_int64_loop2(
     cdef int64_t logits_step = shared.v_logits_step
     cdef double top = shared.v_top
     cdef double total_so_far, total_so_far_error, total
-    cdef int64_t block, lane_5, group_2, i_2, lane_6, lane_7
-    cdef int64_t lane_8
+    cdef int64_t block, lane, group, i, lane_2, lane_3
+    cdef int64_t lane_4
     cdef double total_lanes_storage[32]
     cdef double* total_lanes
     total_so_far = 0.0
     total_so_far_error = 0.0
     total_lanes = total_lanes_storage
-    for block in range(first_2, last_2, 16):
-        for lane_5 in range(32):
-            total_lanes[lane_5] = 0.0
-        for group_2 in range(block, minimum[int64_t](block + 16, last_2)):
-            for lane_5 in range(32):
-                total = total_lanes[lane_5]
+    for block in range(first, last, 16):
+        for lane in range(32):
+            total_lanes[lane] = 0.0
+        for group in range(block, minimum[int64_t](block + 16, last)):
+            for lane in range(32):
+                total = total_lanes[lane]
                 # network.yaml:59
-                i_2 = group_2 * 32 + lane_5
-                total = total + exp_f64(logits[element * logits_step + i_2] - top)
-                total_lanes[lane_5] = total
-        for lane_6 in range(16):
-            total_lanes[lane_6] = total_lanes[lane_6] + total_lanes[lane_6 + 16]
-        for lane_7 in range(8):
-            total_lanes[lane_7] = total_lanes[lane_7] + total_lanes[lane_7 + 8]
-        for lane_8 in range(4):
-            total_lanes[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+                i = group * 32 + lane
+                total = total + exp_f64(logits[element * logits_step + i] - top)
+                total_lanes[lane] = total
+        for lane_2 in range(16):
+            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
+        for lane_3 in range(8):
+            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
+        for lane_4 in range(4):
+            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
         total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
         total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
         total_so_far = total_so_far + total
@@ -742,9 +739,8 @@ cdef int run_float64_int64_loop2(
 
 cdef int run_float64_int64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const double* logits = <const double*>frame.data[0]
-    cdef const int64_t* label = <const int64_t*>frame.data[1]
-    cdef double* loss = <double*>frame.data[2]
-    cdef int64_t count = batch_size
+    cdef const int64_t* label_data = <const int64_t*>frame.data[1]
+    cdef double* loss_data = <double*>frame.data[2]
     cdef int64_t label_step = frame.steps[1]
     cdef int64_t ignore_index = frame.values[1].integer
     cdef int64_t classes = frame.values[0].integer
@@ -755,21 +751,21 @@ cdef int run_float64_int64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float64_int64_loop2_captured run_float64_int64_loop2_in
     cdef run_float64_int64_loop2_totals run_float64_int64_loop2_out[2]
     cdef int status
-    cdef double loss_2, greatest, greatest_so_far, top, total, total_so_far
+    cdef double loss, greatest, greatest_so_far, top, total, total_so_far
     cdef double total_so_far_error, total_bulk
-    cdef int64_t element, label_2, groups, i, groups_2, i_2
+    cdef int64_t element, label, groups, i, groups_2, i_2
     cdef int64_t fuel = FUEL
-    for element in range(count):
-        label_2 = label[element * label_step]
-        loss_2 = 0.0
+    for element in range(batch_size):
+        label = label_data[element * label_step]
+        loss = 0.0
         # network.yaml:54
-        if label_2 == ignore_index:
+        if label == ignore_index:
             pass
         else:
             # network.yaml:56
-            if rarely(not ((0 <= label_2) & (label_2 < classes))):
+            if rarely(not ((0 <= label) & (label < classes))):
                 # network.yaml:57
-                frame.details[0].integer = label_2
+                frame.details[0].integer = label
                 frame.details[1].integer = classes
                 return 1  # IndexError
             # along_axis.yaml:58
@@ -819,9 +815,9 @@ cdef int run_float64_int64(Frame* frame, int64_t batch_size) noexcept nogil:
             for i_2 in range(groups_2 * 32, classes):
                 total = total + exp_f64(logits[element * logits_step + i_2] - top)
             total = total_bulk + total
-            loss_2 = log_f64(total) - (logits[element * logits_step + label_2] - top)
+            loss = log_f64(total) - (logits[element * logits_step + label] - top)
         # network.yaml:54
-        loss[element * loss_step] = loss_2
+        loss_data[element * loss_step] = loss
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL

@@ -16,14 +16,13 @@ from opforge.kernel_support.checks cimport rarely
 cdef int run_float32_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const float* x = <const float*>frame.data[0]
     cdef float* out = <float*>frame.data[1]
-    cdef int64_t count = batch_size
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
     cdef float total
     cdef int64_t element, i
     cdef int64_t fuel = FUEL
-    for element in range(count):
+    for element in range(batch_size):
         # along_axis.yaml:79
         total = <float>0.0
         # along_axis.yaml:80
@@ -48,14 +47,13 @@ cdef double run_float32_float32_cost(const Value* values) noexcept nogil:
 cdef int run_float64_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const double* x = <const double*>frame.data[0]
     cdef double* out = <double*>frame.data[1]
-    cdef int64_t count = batch_size
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
     cdef double total
     cdef int64_t element, i
     cdef int64_t fuel = FUEL
-    for element in range(count):
+    for element in range(batch_size):
         # along_axis.yaml:79
         total = 0.0
         # along_axis.yaml:80
@@ -80,13 +78,12 @@ cdef double run_float64_float64_cost(const Value* values) noexcept nogil:
 cdef int run_int32_int64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const int32_t* x = <const int32_t*>frame.data[0]
     cdef int64_t* out = <int64_t*>frame.data[1]
-    cdef int64_t count = batch_size
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
     cdef int64_t element, total, i
     cdef int64_t fuel = FUEL
-    for element in range(count):
+    for element in range(batch_size):
         # along_axis.yaml:79
         total = 0
         # along_axis.yaml:80
@@ -111,13 +108,12 @@ cdef double run_int32_int64_cost(const Value* values) noexcept nogil:
 cdef int run_int64_int64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const int64_t* x = <const int64_t*>frame.data[0]
     cdef int64_t* out = <int64_t*>frame.data[1]
-    cdef int64_t count = batch_size
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
     cdef int64_t element, total, i
     cdef int64_t fuel = FUEL
-    for element in range(count):
+    for element in range(batch_size):
         # along_axis.yaml:79
         total = 0
         # along_axis.yaml:80
@@ -142,13 +138,12 @@ cdef double run_int64_int64_cost(const Value* values) noexcept nogil:
 cdef int run_bool_int64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const uint8_t* x = <const uint8_t*>frame.data[0]
     cdef int64_t* out = <int64_t*>frame.data[1]
-    cdef int64_t count = batch_size
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
     cdef int64_t element, total, i
     cdef int64_t fuel = FUEL
-    for element in range(count):
+    for element in range(batch_size):
         # along_axis.yaml:79
         total = 0
         # along_axis.yaml:80

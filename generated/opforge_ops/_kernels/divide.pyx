@@ -12,19 +12,17 @@ from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 
 
 cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const float* x = <const float*>frame.data[0]
-    cdef const float* y = <const float*>frame.data[1]
-    cdef float* out = <float*>frame.data[2]
-    cdef int64_t count = batch_size
-    cdef float x_2, y_2, out_2, out_3
+    cdef const float* x_data = <const float*>frame.data[0]
+    cdef const float* y_data = <const float*>frame.data[1]
+    cdef float* out_data = <float*>frame.data[2]
+    cdef float x, y, out
     cdef int64_t element
-    for element in range(count):
-        x_2 = x[element]
-        y_2 = y[element]
-        out_2 = <float>0.0
+    for element in range(batch_size):
+        x = x_data[element]
+        y = y_data[element]
         # elementwise.yaml:33
-        out_3 = x_2 / y_2
-        out[element] = out_3
+        out = x / y
+        out_data[element] = out
     return 0
 
 
@@ -33,19 +31,17 @@ cdef double run_float32_cost(const Value* values) noexcept nogil:
 
 
 cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const double* x = <const double*>frame.data[0]
-    cdef const double* y = <const double*>frame.data[1]
-    cdef double* out = <double*>frame.data[2]
-    cdef int64_t count = batch_size
-    cdef double x_2, y_2, out_2, out_3
+    cdef const double* x_data = <const double*>frame.data[0]
+    cdef const double* y_data = <const double*>frame.data[1]
+    cdef double* out_data = <double*>frame.data[2]
+    cdef double x, y, out
     cdef int64_t element
-    for element in range(count):
-        x_2 = x[element]
-        y_2 = y[element]
-        out_2 = 0.0
+    for element in range(batch_size):
+        x = x_data[element]
+        y = y_data[element]
         # elementwise.yaml:33
-        out_3 = x_2 / y_2
-        out[element] = out_3
+        out = x / y
+        out_data[element] = out
     return 0
 
 

@@ -15,29 +15,26 @@ from opforge.vmath.exp cimport exp_f32, exp_f64
 
 
 cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const float* x = <const float*>frame.data[0]
-    cdef float* out = <float*>frame.data[1]
+    cdef const float* x_data = <const float*>frame.data[0]
+    cdef float* out_data = <float*>frame.data[1]
     cdef int64_t approximate = frame.values[0].integer
-    cdef int64_t count = batch_size
-    cdef float x_2, out_2, z, out_3
+    cdef float x, z, out
     cdef int64_t element
     if approximate == 1:
-        for element in range(count):
-            x_2 = x[element]
-            out_2 = <float>0.0
+        for element in range(batch_size):
+            x = x_data[element]
             # elementwise.yaml:116
-            z = x_2 * (<float>(2.0 * sqrt_f64(0.6366197723675814)) + <float>(0.08943 * sqrt_f64(0.6366197723675814)) * x_2 * x_2)
-            out_3 = x_2 / (<float>1.0 + exp_f32(-z))
+            z = x * (<float>(2.0 * sqrt_f64(0.6366197723675814)) + <float>(0.08943 * sqrt_f64(0.6366197723675814)) * x * x)
+            out = x / (<float>1.0 + exp_f32(-z))
             # elementwise.yaml:114
-            out[element] = out_3
+            out_data[element] = out
     else:
-        for element in range(count):
-            x_2 = x[element]
-            out_2 = <float>0.0
+        for element in range(batch_size):
+            x = x_data[element]
             # elementwise.yaml:118
-            out_3 = <float>0.5 * x_2 * (<float>1.0 + erf_f32(x_2 * <float>sqrt_f64(0.5)))
+            out = <float>0.5 * x * (<float>1.0 + erf_f32(x * <float>sqrt_f64(0.5)))
             # elementwise.yaml:114
-            out[element] = out_3
+            out_data[element] = out
     return 0
 
 
@@ -46,29 +43,26 @@ cdef double run_float32_cost(const Value* values) noexcept nogil:
 
 
 cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const double* x = <const double*>frame.data[0]
-    cdef double* out = <double*>frame.data[1]
+    cdef const double* x_data = <const double*>frame.data[0]
+    cdef double* out_data = <double*>frame.data[1]
     cdef int64_t approximate = frame.values[0].integer
-    cdef int64_t count = batch_size
-    cdef double x_2, out_2, z, out_3
+    cdef double x, z, out
     cdef int64_t element
     if approximate == 1:
-        for element in range(count):
-            x_2 = x[element]
-            out_2 = 0.0
+        for element in range(batch_size):
+            x = x_data[element]
             # elementwise.yaml:116
-            z = x_2 * (2.0 * sqrt_f64(0.6366197723675814) + 0.08943 * sqrt_f64(0.6366197723675814) * x_2 * x_2)
-            out_3 = x_2 / (1.0 + exp_f64(-z))
+            z = x * (2.0 * sqrt_f64(0.6366197723675814) + 0.08943 * sqrt_f64(0.6366197723675814) * x * x)
+            out = x / (1.0 + exp_f64(-z))
             # elementwise.yaml:114
-            out[element] = out_3
+            out_data[element] = out
     else:
-        for element in range(count):
-            x_2 = x[element]
-            out_2 = 0.0
+        for element in range(batch_size):
+            x = x_data[element]
             # elementwise.yaml:118
-            out_3 = 0.5 * x_2 * (1.0 + erf_f64(x_2 * sqrt_f64(0.5)))
+            out = 0.5 * x * (1.0 + erf_f64(x * sqrt_f64(0.5)))
             # elementwise.yaml:114
-            out[element] = out_3
+            out_data[element] = out
     return 0
 
 

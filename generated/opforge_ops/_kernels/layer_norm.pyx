@@ -78,51 +78,51 @@ cdef struct run_float32_loop2_captured:
 
 
 cdef struct run_float32_loop2_totals:
-    double v_total_so_far_2
+    double v_total_so_far
 
 
 cdef void run_float32_loop2_merge(void* merged, const void* partial) noexcept nogil:
-    cdef double total_so_far_2 = (<run_float32_loop2_totals*>merged).v_total_so_far_2
-    cdef double total_next_2 = (<run_float32_loop2_totals*>partial).v_total_so_far_2
-    total_so_far_2 = total_so_far_2 + total_next_2
-    (<run_float32_loop2_totals*>merged).v_total_so_far_2 = total_so_far_2
+    cdef double total_so_far = (<run_float32_loop2_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_float32_loop2_totals*>partial).v_total_so_far
+    total_so_far = total_so_far + total_next
+    (<run_float32_loop2_totals*>merged).v_total_so_far = total_so_far
 
 
 cdef int run_float32_loop2(
-    Frame* frame, const void* captured, int64_t first_2, int64_t last_2, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop2_captured* shared = <const run_float32_loop2_captured*>captured
     cdef const float* x = shared.v_x
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef float mean = shared.v_mean
-    cdef float total_2
-    cdef double total_so_far_2
-    cdef int64_t block_2, lane_5, group_2, i_2, lane_6, lane_7
-    cdef int64_t lane_8
-    cdef float total_lanes_storage_2[32]
-    cdef float* total_lanes_2
-    total_so_far_2 = 0.0
-    total_lanes_2 = total_lanes_storage_2
-    for block_2 in range(first_2, last_2, 16):
-        for lane_5 in range(32):
-            total_lanes_2[lane_5] = <float>0.0
-        for group_2 in range(block_2, minimum[int64_t](block_2 + 16, last_2)):
-            for lane_5 in range(32):
-                total_2 = total_lanes_2[lane_5]
+    cdef float total
+    cdef double total_so_far
+    cdef int64_t block, lane, group, i, lane_2, lane_3
+    cdef int64_t lane_4
+    cdef float total_lanes_storage[32]
+    cdef float* total_lanes
+    total_so_far = 0.0
+    total_lanes = total_lanes_storage
+    for block in range(first, last, 16):
+        for lane in range(32):
+            total_lanes[lane] = <float>0.0
+        for group in range(block, minimum[int64_t](block + 16, last)):
+            for lane in range(32):
+                total = total_lanes[lane]
                 # network.yaml:31
-                i_2 = group_2 * 32 + lane_5
-                total_2 = total_2 + square[float](x[element * x_step + i_2] - mean)
-                total_lanes_2[lane_5] = total_2
-        for lane_6 in range(16):
-            total_lanes_2[lane_6] = total_lanes_2[lane_6] + total_lanes_2[lane_6 + 16]
-        for lane_7 in range(8):
-            total_lanes_2[lane_7] = total_lanes_2[lane_7] + total_lanes_2[lane_7 + 8]
-        for lane_8 in range(4):
-            total_lanes_2[lane_8] = total_lanes_2[lane_8] + total_lanes_2[lane_8 + 4]
-        total_2 = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
-        total_so_far_2 = total_so_far_2 + <double>total_2
-    (<run_float32_loop2_totals*>partial).v_total_so_far_2 = total_so_far_2
+                i = group * 32 + lane
+                total = total + square[float](x[element * x_step + i] - mean)
+                total_lanes[lane] = total
+        for lane_2 in range(16):
+            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
+        for lane_3 in range(8):
+            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
+        for lane_4 in range(4):
+            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
+        total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
+        total_so_far = total_so_far + <double>total
+    (<run_float32_loop2_totals*>partial).v_total_so_far = total_so_far
     return 0
 
 
@@ -139,7 +139,7 @@ cdef struct run_float32_loop3_captured:
 
 
 cdef int run_float32_loop3(
-    Frame* frame, const void* captured, int64_t first_3, int64_t last_3, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop3_captured* shared = <const run_float32_loop3_captured*>captured
     cdef const float* x = shared.v_x
@@ -152,17 +152,17 @@ cdef int run_float32_loop3(
     cdef float inverse = shared.v_inverse
     cdef int64_t y_step = shared.v_y_step
     cdef float value
-    cdef int64_t i_3
+    cdef int64_t i
     # network.yaml:33
-    for i_3 in range(first_3 * 32, last_3 * 32):
+    for i in range(first * 32, last * 32):
         # network.yaml:34
-        value = (x[element * x_step + i_3] - mean) * inverse
+        value = (x[element * x_step + i] - mean) * inverse
         # network.yaml:36
-        value = value * weight[i_3]
+        value = value * weight[i]
         # network.yaml:38
-        value = value + bias[i_3]
+        value = value + bias[i]
         # network.yaml:39
-        y[element * y_step + i_3] = value
+        y[element * y_step + i] = value
     return 0
 
 
@@ -178,7 +178,7 @@ cdef struct run_float32_loop4_captured:
 
 
 cdef int run_float32_loop4(
-    Frame* frame, const void* captured, int64_t first_4, int64_t last_4, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop4_captured* shared = <const run_float32_loop4_captured*>captured
     cdef const float* x = shared.v_x
@@ -190,15 +190,15 @@ cdef int run_float32_loop4(
     cdef float inverse = shared.v_inverse
     cdef int64_t y_step = shared.v_y_step
     cdef float value
-    cdef int64_t i_3
+    cdef int64_t i
     # network.yaml:33
-    for i_3 in range(first_4 * 32, last_4 * 32):
+    for i in range(first * 32, last * 32):
         # network.yaml:34
-        value = (x[element * x_step + i_3] - mean) * inverse
+        value = (x[element * x_step + i] - mean) * inverse
         # network.yaml:36
-        value = value * weight[i_3]
+        value = value * weight[i]
         # network.yaml:39
-        y[element * y_step + i_3] = value
+        y[element * y_step + i] = value
     return 0
 
 
@@ -214,7 +214,7 @@ cdef struct run_float32_loop5_captured:
 
 
 cdef int run_float32_loop5(
-    Frame* frame, const void* captured, int64_t first_5, int64_t last_5, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop5_captured* shared = <const run_float32_loop5_captured*>captured
     cdef const float* x = shared.v_x
@@ -226,15 +226,15 @@ cdef int run_float32_loop5(
     cdef float inverse = shared.v_inverse
     cdef int64_t y_step = shared.v_y_step
     cdef float value
-    cdef int64_t i_3
+    cdef int64_t i
     # network.yaml:33
-    for i_3 in range(first_5 * 32, last_5 * 32):
+    for i in range(first * 32, last * 32):
         # network.yaml:34
-        value = (x[element * x_step + i_3] - mean) * inverse
+        value = (x[element * x_step + i] - mean) * inverse
         # network.yaml:38
-        value = value + bias[i_3]
+        value = value + bias[i]
         # network.yaml:39
-        y[element * y_step + i_3] = value
+        y[element * y_step + i] = value
     return 0
 
 
@@ -249,7 +249,7 @@ cdef struct run_float32_loop6_captured:
 
 
 cdef int run_float32_loop6(
-    Frame* frame, const void* captured, int64_t first_6, int64_t last_6, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop6_captured* shared = <const run_float32_loop6_captured*>captured
     cdef const float* x = shared.v_x
@@ -260,13 +260,13 @@ cdef int run_float32_loop6(
     cdef float inverse = shared.v_inverse
     cdef int64_t y_step = shared.v_y_step
     cdef float value
-    cdef int64_t i_3
+    cdef int64_t i
     # network.yaml:33
-    for i_3 in range(first_6 * 32, last_6 * 32):
+    for i in range(first * 32, last * 32):
         # network.yaml:34
-        value = (x[element * x_step + i_3] - mean) * inverse
+        value = (x[element * x_step + i] - mean) * inverse
         # network.yaml:39
-        y[element * y_step + i_3] = value
+        y[element * y_step + i] = value
     return 0
 
 
@@ -275,7 +275,6 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const float* weight = <const float*>frame.data[1]
     cdef const float* bias = <const float*>frame.data[2]
     cdef float* y = <float*>frame.data[3]
-    cdef int64_t count = batch_size
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef double eps = frame.values[1].real
@@ -297,7 +296,7 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef int64_t element, groups, i, groups_2, i_2, groups_3
     cdef int64_t i_3, groups_4, groups_5, groups_6
     cdef int64_t fuel = FUEL
-    for element in range(count):
+    for element in range(batch_size):
         # network.yaml:30
         total = <float>0.0
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
@@ -330,14 +329,14 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
             run_float32_loop2_in.v_element = element
             run_float32_loop2_in.v_x_step = x_step
             run_float32_loop2_in.v_mean = mean
-            run_float32_loop2_out[0].v_total_so_far_2 = total_so_far_2
+            run_float32_loop2_out[0].v_total_so_far = total_so_far_2
             status = run_loop(
                 frame, run_float32_loop2, &run_float32_loop2_in, groups_2, 3.52,
                 run_float32_loop2_merge, run_float32_loop2_out, sizeof(run_float32_loop2_totals),
             )
             if status:
                 return status
-            total_so_far_2 = run_float32_loop2_out[0].v_total_so_far_2
+            total_so_far_2 = run_float32_loop2_out[0].v_total_so_far
             total_2 = <float>total_so_far_2
         total_bulk_2 = total_2
         total_2 = <float>0.0
@@ -531,59 +530,59 @@ cdef struct run_float64_loop2_captured:
 
 
 cdef struct run_float64_loop2_totals:
-    double v_total_so_far_2
-    double v_total_so_far_error_2
+    double v_total_so_far
+    double v_total_so_far_error
 
 
 cdef void run_float64_loop2_merge(void* merged, const void* partial) noexcept nogil:
-    cdef double total_so_far_2 = (<run_float64_loop2_totals*>merged).v_total_so_far_2
-    cdef double total_next_2 = (<run_float64_loop2_totals*>partial).v_total_so_far_2
-    cdef double total_so_far_error_2 = (<run_float64_loop2_totals*>merged).v_total_so_far_error_2
-    cdef double total_next_error_2 = (<run_float64_loop2_totals*>partial).v_total_so_far_error_2
-    total_so_far_error_2 = total_so_far_error_2 + rounding_error(total_so_far_2, total_next_2)
-    total_so_far_2 = total_so_far_2 + total_next_2
-    total_so_far_error_2 = total_so_far_error_2 + total_next_error_2
-    (<run_float64_loop2_totals*>merged).v_total_so_far_2 = total_so_far_2
-    (<run_float64_loop2_totals*>merged).v_total_so_far_error_2 = total_so_far_error_2
+    cdef double total_so_far = (<run_float64_loop2_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_float64_loop2_totals*>partial).v_total_so_far
+    cdef double total_so_far_error = (<run_float64_loop2_totals*>merged).v_total_so_far_error
+    cdef double total_next_error = (<run_float64_loop2_totals*>partial).v_total_so_far_error
+    total_so_far_error = total_so_far_error + rounding_error(total_so_far, total_next)
+    total_so_far = total_so_far + total_next
+    total_so_far_error = total_so_far_error + total_next_error
+    (<run_float64_loop2_totals*>merged).v_total_so_far = total_so_far
+    (<run_float64_loop2_totals*>merged).v_total_so_far_error = total_so_far_error
 
 
 cdef int run_float64_loop2(
-    Frame* frame, const void* captured, int64_t first_2, int64_t last_2, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop2_captured* shared = <const run_float64_loop2_captured*>captured
     cdef const double* x = shared.v_x
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef double mean = shared.v_mean
-    cdef double total_so_far_2, total_so_far_error_2, total_2
-    cdef int64_t block_2, lane_5, group_2, i_2, lane_6, lane_7
-    cdef int64_t lane_8
-    cdef double total_lanes_storage_2[32]
-    cdef double* total_lanes_2
-    total_so_far_2 = 0.0
-    total_so_far_error_2 = 0.0
-    total_lanes_2 = total_lanes_storage_2
-    for block_2 in range(first_2, last_2, 16):
-        for lane_5 in range(32):
-            total_lanes_2[lane_5] = 0.0
-        for group_2 in range(block_2, minimum[int64_t](block_2 + 16, last_2)):
-            for lane_5 in range(32):
-                total_2 = total_lanes_2[lane_5]
+    cdef double total_so_far, total_so_far_error, total
+    cdef int64_t block, lane, group, i, lane_2, lane_3
+    cdef int64_t lane_4
+    cdef double total_lanes_storage[32]
+    cdef double* total_lanes
+    total_so_far = 0.0
+    total_so_far_error = 0.0
+    total_lanes = total_lanes_storage
+    for block in range(first, last, 16):
+        for lane in range(32):
+            total_lanes[lane] = 0.0
+        for group in range(block, minimum[int64_t](block + 16, last)):
+            for lane in range(32):
+                total = total_lanes[lane]
                 # network.yaml:31
-                i_2 = group_2 * 32 + lane_5
-                total_2 = total_2 + square[double](x[element * x_step + i_2] - mean)
-                total_lanes_2[lane_5] = total_2
-        for lane_6 in range(16):
-            total_lanes_2[lane_6] = total_lanes_2[lane_6] + total_lanes_2[lane_6 + 16]
-        for lane_7 in range(8):
-            total_lanes_2[lane_7] = total_lanes_2[lane_7] + total_lanes_2[lane_7 + 8]
-        for lane_8 in range(4):
-            total_lanes_2[lane_8] = total_lanes_2[lane_8] + total_lanes_2[lane_8 + 4]
-        total_2 = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
-        total_so_far_error_2 = total_so_far_error_2 + rounding_error(total_so_far_2, total_2)
-        total_so_far_2 = total_so_far_2 + total_2
-    (<run_float64_loop2_totals*>partial).v_total_so_far_2 = total_so_far_2
-    (<run_float64_loop2_totals*>partial).v_total_so_far_error_2 = total_so_far_error_2
+                i = group * 32 + lane
+                total = total + square[double](x[element * x_step + i] - mean)
+                total_lanes[lane] = total
+        for lane_2 in range(16):
+            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
+        for lane_3 in range(8):
+            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
+        for lane_4 in range(4):
+            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
+        total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
+        total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
+        total_so_far = total_so_far + total
+    (<run_float64_loop2_totals*>partial).v_total_so_far = total_so_far
+    (<run_float64_loop2_totals*>partial).v_total_so_far_error = total_so_far_error
     return 0
 
 
@@ -600,7 +599,7 @@ cdef struct run_float64_loop3_captured:
 
 
 cdef int run_float64_loop3(
-    Frame* frame, const void* captured, int64_t first_3, int64_t last_3, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop3_captured* shared = <const run_float64_loop3_captured*>captured
     cdef const double* x = shared.v_x
@@ -613,17 +612,17 @@ cdef int run_float64_loop3(
     cdef double inverse = shared.v_inverse
     cdef int64_t y_step = shared.v_y_step
     cdef double value
-    cdef int64_t i_3
+    cdef int64_t i
     # network.yaml:33
-    for i_3 in range(first_3 * 32, last_3 * 32):
+    for i in range(first * 32, last * 32):
         # network.yaml:34
-        value = (x[element * x_step + i_3] - mean) * inverse
+        value = (x[element * x_step + i] - mean) * inverse
         # network.yaml:36
-        value = value * weight[i_3]
+        value = value * weight[i]
         # network.yaml:38
-        value = value + bias[i_3]
+        value = value + bias[i]
         # network.yaml:39
-        y[element * y_step + i_3] = value
+        y[element * y_step + i] = value
     return 0
 
 
@@ -639,7 +638,7 @@ cdef struct run_float64_loop4_captured:
 
 
 cdef int run_float64_loop4(
-    Frame* frame, const void* captured, int64_t first_4, int64_t last_4, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop4_captured* shared = <const run_float64_loop4_captured*>captured
     cdef const double* x = shared.v_x
@@ -651,15 +650,15 @@ cdef int run_float64_loop4(
     cdef double inverse = shared.v_inverse
     cdef int64_t y_step = shared.v_y_step
     cdef double value
-    cdef int64_t i_3
+    cdef int64_t i
     # network.yaml:33
-    for i_3 in range(first_4 * 32, last_4 * 32):
+    for i in range(first * 32, last * 32):
         # network.yaml:34
-        value = (x[element * x_step + i_3] - mean) * inverse
+        value = (x[element * x_step + i] - mean) * inverse
         # network.yaml:36
-        value = value * weight[i_3]
+        value = value * weight[i]
         # network.yaml:39
-        y[element * y_step + i_3] = value
+        y[element * y_step + i] = value
     return 0
 
 
@@ -675,7 +674,7 @@ cdef struct run_float64_loop5_captured:
 
 
 cdef int run_float64_loop5(
-    Frame* frame, const void* captured, int64_t first_5, int64_t last_5, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop5_captured* shared = <const run_float64_loop5_captured*>captured
     cdef const double* x = shared.v_x
@@ -687,15 +686,15 @@ cdef int run_float64_loop5(
     cdef double inverse = shared.v_inverse
     cdef int64_t y_step = shared.v_y_step
     cdef double value
-    cdef int64_t i_3
+    cdef int64_t i
     # network.yaml:33
-    for i_3 in range(first_5 * 32, last_5 * 32):
+    for i in range(first * 32, last * 32):
         # network.yaml:34
-        value = (x[element * x_step + i_3] - mean) * inverse
+        value = (x[element * x_step + i] - mean) * inverse
         # network.yaml:38
-        value = value + bias[i_3]
+        value = value + bias[i]
         # network.yaml:39
-        y[element * y_step + i_3] = value
+        y[element * y_step + i] = value
     return 0
 
 
@@ -710,7 +709,7 @@ cdef struct run_float64_loop6_captured:
 
 
 cdef int run_float64_loop6(
-    Frame* frame, const void* captured, int64_t first_6, int64_t last_6, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop6_captured* shared = <const run_float64_loop6_captured*>captured
     cdef const double* x = shared.v_x
@@ -721,13 +720,13 @@ cdef int run_float64_loop6(
     cdef double inverse = shared.v_inverse
     cdef int64_t y_step = shared.v_y_step
     cdef double value
-    cdef int64_t i_3
+    cdef int64_t i
     # network.yaml:33
-    for i_3 in range(first_6 * 32, last_6 * 32):
+    for i in range(first * 32, last * 32):
         # network.yaml:34
-        value = (x[element * x_step + i_3] - mean) * inverse
+        value = (x[element * x_step + i] - mean) * inverse
         # network.yaml:39
-        y[element * y_step + i_3] = value
+        y[element * y_step + i] = value
     return 0
 
 
@@ -736,7 +735,6 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const double* weight = <const double*>frame.data[1]
     cdef const double* bias = <const double*>frame.data[2]
     cdef double* y = <double*>frame.data[3]
-    cdef int64_t count = batch_size
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef double eps = frame.values[1].real
@@ -757,7 +755,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef int64_t element, groups, i, groups_2, i_2, groups_3
     cdef int64_t i_3, groups_4, groups_5, groups_6
     cdef int64_t fuel = FUEL
-    for element in range(count):
+    for element in range(batch_size):
         # network.yaml:30
         total = 0.0
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
@@ -794,16 +792,16 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
             run_float64_loop2_in.v_element = element
             run_float64_loop2_in.v_x_step = x_step
             run_float64_loop2_in.v_mean = mean
-            run_float64_loop2_out[0].v_total_so_far_2 = total_so_far_2
-            run_float64_loop2_out[0].v_total_so_far_error_2 = total_so_far_error_2
+            run_float64_loop2_out[0].v_total_so_far = total_so_far_2
+            run_float64_loop2_out[0].v_total_so_far_error = total_so_far_error_2
             status = run_loop(
                 frame, run_float64_loop2, &run_float64_loop2_in, groups_2, 7.04,
                 run_float64_loop2_merge, run_float64_loop2_out, sizeof(run_float64_loop2_totals),
             )
             if status:
                 return status
-            total_so_far_2 = run_float64_loop2_out[0].v_total_so_far_2
-            total_so_far_error_2 = run_float64_loop2_out[0].v_total_so_far_error_2
+            total_so_far_2 = run_float64_loop2_out[0].v_total_so_far
+            total_so_far_error_2 = run_float64_loop2_out[0].v_total_so_far_error
             total_2 = corrected(total_so_far_2, total_so_far_error_2)
         total_bulk_2 = total_2
         total_2 = 0.0

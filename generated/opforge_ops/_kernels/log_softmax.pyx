@@ -87,7 +87,7 @@ cdef void run_float32_loop2_merge(void* merged, const void* partial) noexcept no
 
 
 cdef int run_float32_loop2(
-    Frame* frame, const void* captured, int64_t first_2, int64_t last_2, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop2_captured* shared = <const run_float32_loop2_captured*>captured
     cdef const float* x = shared.v_x
@@ -96,28 +96,28 @@ cdef int run_float32_loop2(
     cdef float top = shared.v_top
     cdef float total
     cdef double total_so_far
-    cdef int64_t block, lane_5, group_2, i_2, lane_6, lane_7
-    cdef int64_t lane_8
+    cdef int64_t block, lane, group, i, lane_2, lane_3
+    cdef int64_t lane_4
     cdef float total_lanes_storage[32]
     cdef float* total_lanes
     total_so_far = 0.0
     total_lanes = total_lanes_storage
-    for block in range(first_2, last_2, 16):
-        for lane_5 in range(32):
-            total_lanes[lane_5] = <float>0.0
-        for group_2 in range(block, minimum[int64_t](block + 16, last_2)):
-            for lane_5 in range(32):
-                total = total_lanes[lane_5]
+    for block in range(first, last, 16):
+        for lane in range(32):
+            total_lanes[lane] = <float>0.0
+        for group in range(block, minimum[int64_t](block + 16, last)):
+            for lane in range(32):
+                total = total_lanes[lane]
                 # along_axis.yaml:110
-                i_2 = group_2 * 32 + lane_5
-                total = total + exp_f32(x[element * x_step + i_2] - top)
-                total_lanes[lane_5] = total
-        for lane_6 in range(16):
-            total_lanes[lane_6] = total_lanes[lane_6] + total_lanes[lane_6 + 16]
-        for lane_7 in range(8):
-            total_lanes[lane_7] = total_lanes[lane_7] + total_lanes[lane_7 + 8]
-        for lane_8 in range(4):
-            total_lanes[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+                i = group * 32 + lane
+                total = total + exp_f32(x[element * x_step + i] - top)
+                total_lanes[lane] = total
+        for lane_2 in range(16):
+            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
+        for lane_3 in range(8):
+            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
+        for lane_4 in range(4):
+            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
         total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
         total_so_far = total_so_far + <double>total
     (<run_float32_loop2_totals*>partial).v_total_so_far = total_so_far
@@ -135,7 +135,7 @@ cdef struct run_float32_loop3_captured:
 
 
 cdef int run_float32_loop3(
-    Frame* frame, const void* captured, int64_t first_3, int64_t last_3, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop3_captured* shared = <const run_float32_loop3_captured*>captured
     cdef float* out = shared.v_out
@@ -145,18 +145,17 @@ cdef int run_float32_loop3(
     cdef int64_t x_step = shared.v_x_step
     cdef float top = shared.v_top
     cdef float spread = shared.v_spread
-    cdef int64_t i_3
+    cdef int64_t i
     # along_axis.yaml:111
-    for i_3 in range(first_3 * 32, last_3 * 32):
+    for i in range(first * 32, last * 32):
         # along_axis.yaml:112
-        out[element * out_step + i_3] = x[element * x_step + i_3] - top - spread
+        out[element * out_step + i] = x[element * x_step + i] - top - spread
     return 0
 
 
 cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const float* x = <const float*>frame.data[0]
     cdef float* out = <float*>frame.data[1]
-    cdef int64_t count = batch_size
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
@@ -171,7 +170,7 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef int64_t element, groups, i, groups_2, i_2, groups_3
     cdef int64_t i_3
     cdef int64_t fuel = FUEL
-    for element in range(count):
+    for element in range(batch_size):
         # along_axis.yaml:58
         greatest = <float>-INFINITY
         if rarely(n <= 0):
@@ -327,7 +326,7 @@ cdef void run_float64_loop2_merge(void* merged, const void* partial) noexcept no
 
 
 cdef int run_float64_loop2(
-    Frame* frame, const void* captured, int64_t first_2, int64_t last_2, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop2_captured* shared = <const run_float64_loop2_captured*>captured
     cdef const double* x = shared.v_x
@@ -335,29 +334,29 @@ cdef int run_float64_loop2(
     cdef int64_t x_step = shared.v_x_step
     cdef double top = shared.v_top
     cdef double total_so_far, total_so_far_error, total
-    cdef int64_t block, lane_5, group_2, i_2, lane_6, lane_7
-    cdef int64_t lane_8
+    cdef int64_t block, lane, group, i, lane_2, lane_3
+    cdef int64_t lane_4
     cdef double total_lanes_storage[32]
     cdef double* total_lanes
     total_so_far = 0.0
     total_so_far_error = 0.0
     total_lanes = total_lanes_storage
-    for block in range(first_2, last_2, 16):
-        for lane_5 in range(32):
-            total_lanes[lane_5] = 0.0
-        for group_2 in range(block, minimum[int64_t](block + 16, last_2)):
-            for lane_5 in range(32):
-                total = total_lanes[lane_5]
+    for block in range(first, last, 16):
+        for lane in range(32):
+            total_lanes[lane] = 0.0
+        for group in range(block, minimum[int64_t](block + 16, last)):
+            for lane in range(32):
+                total = total_lanes[lane]
                 # along_axis.yaml:110
-                i_2 = group_2 * 32 + lane_5
-                total = total + exp_f64(x[element * x_step + i_2] - top)
-                total_lanes[lane_5] = total
-        for lane_6 in range(16):
-            total_lanes[lane_6] = total_lanes[lane_6] + total_lanes[lane_6 + 16]
-        for lane_7 in range(8):
-            total_lanes[lane_7] = total_lanes[lane_7] + total_lanes[lane_7 + 8]
-        for lane_8 in range(4):
-            total_lanes[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+                i = group * 32 + lane
+                total = total + exp_f64(x[element * x_step + i] - top)
+                total_lanes[lane] = total
+        for lane_2 in range(16):
+            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
+        for lane_3 in range(8):
+            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
+        for lane_4 in range(4):
+            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
         total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
         total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
         total_so_far = total_so_far + total
@@ -377,7 +376,7 @@ cdef struct run_float64_loop3_captured:
 
 
 cdef int run_float64_loop3(
-    Frame* frame, const void* captured, int64_t first_3, int64_t last_3, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop3_captured* shared = <const run_float64_loop3_captured*>captured
     cdef double* out = shared.v_out
@@ -387,18 +386,17 @@ cdef int run_float64_loop3(
     cdef int64_t x_step = shared.v_x_step
     cdef double top = shared.v_top
     cdef double spread = shared.v_spread
-    cdef int64_t i_3
+    cdef int64_t i
     # along_axis.yaml:111
-    for i_3 in range(first_3 * 32, last_3 * 32):
+    for i in range(first * 32, last * 32):
         # along_axis.yaml:112
-        out[element * out_step + i_3] = x[element * x_step + i_3] - top - spread
+        out[element * out_step + i] = x[element * x_step + i] - top - spread
     return 0
 
 
 cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const double* x = <const double*>frame.data[0]
     cdef double* out = <double*>frame.data[1]
-    cdef int64_t count = batch_size
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
@@ -413,7 +411,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef int64_t element, groups, i, groups_2, i_2, groups_3
     cdef int64_t i_3
     cdef int64_t fuel = FUEL
-    for element in range(count):
+    for element in range(batch_size):
         # along_axis.yaml:58
         greatest = <double>-INFINITY
         if rarely(n <= 0):

@@ -88,7 +88,7 @@ cdef void run_float32_loop2_merge(void* merged, const void* partial) noexcept no
 
 
 cdef int run_float32_loop2(
-    Frame* frame, const void* captured, int64_t first_2, int64_t last_2, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop2_captured* shared = <const run_float32_loop2_captured*>captured
     cdef const float* x = shared.v_x
@@ -97,28 +97,28 @@ cdef int run_float32_loop2(
     cdef float top = shared.v_top
     cdef float total
     cdef double total_so_far
-    cdef int64_t block, lane_5, group_2, i_2, lane_6, lane_7
-    cdef int64_t lane_8
+    cdef int64_t block, lane, group, i, lane_2, lane_3
+    cdef int64_t lane_4
     cdef float total_lanes_storage[32]
     cdef float* total_lanes
     total_so_far = 0.0
     total_lanes = total_lanes_storage
-    for block in range(first_2, last_2, 16):
-        for lane_5 in range(32):
-            total_lanes[lane_5] = <float>0.0
-        for group_2 in range(block, minimum[int64_t](block + 16, last_2)):
-            for lane_5 in range(32):
-                total = total_lanes[lane_5]
+    for block in range(first, last, 16):
+        for lane in range(32):
+            total_lanes[lane] = <float>0.0
+        for group in range(block, minimum[int64_t](block + 16, last)):
+            for lane in range(32):
+                total = total_lanes[lane]
                 # along_axis.yaml:69
-                i_2 = group_2 * 32 + lane_5
-                total = total + exp_f32(x[element * x_step + i_2] - top)
-                total_lanes[lane_5] = total
-        for lane_6 in range(16):
-            total_lanes[lane_6] = total_lanes[lane_6] + total_lanes[lane_6 + 16]
-        for lane_7 in range(8):
-            total_lanes[lane_7] = total_lanes[lane_7] + total_lanes[lane_7 + 8]
-        for lane_8 in range(4):
-            total_lanes[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+                i = group * 32 + lane
+                total = total + exp_f32(x[element * x_step + i] - top)
+                total_lanes[lane] = total
+        for lane_2 in range(16):
+            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
+        for lane_3 in range(8):
+            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
+        for lane_4 in range(4):
+            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
         total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
         total_so_far = total_so_far + <double>total
     (<run_float32_loop2_totals*>partial).v_total_so_far = total_so_far
@@ -127,8 +127,7 @@ cdef int run_float32_loop2(
 
 cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const float* x = <const float*>frame.data[0]
-    cdef float* out = <float*>frame.data[1]
-    cdef int64_t count = batch_size
+    cdef float* out_data = <float*>frame.data[1]
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
@@ -137,13 +136,12 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float32_loop2_captured run_float32_loop2_in
     cdef run_float32_loop2_totals run_float32_loop2_out[2]
     cdef int status
-    cdef float out_2, greatest, greatest_so_far, chosen, out_3, top
-    cdef float total, total_bulk
+    cdef float greatest, greatest_so_far, chosen, out, top, total
+    cdef float total_bulk
     cdef double total_so_far
     cdef int64_t element, groups, i, groups_2, i_2
     cdef int64_t fuel = FUEL
-    for element in range(count):
-        out_2 = <float>0.0
+    for element in range(batch_size):
         # along_axis.yaml:66
         if n > 0:
             # along_axis.yaml:58
@@ -169,11 +167,11 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
             chosen = greatest
         else:
             chosen = <float>-INFINITY
-        out_3 = chosen
+        out = chosen
         # along_axis.yaml:67
-        if isfinite_f32(out_3):
+        if isfinite_f32(out):
             # along_axis.yaml:68
-            top = out_3
+            top = out
             # along_axis.yaml:69
             total = <float>0.0
             groups_2 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
@@ -197,9 +195,9 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
             for i_2 in range(groups_2 * 32, n):
                 total = total + exp_f32(x[element * x_step + i_2] - top)
             total = total_bulk + total
-            out_3 = top + log_f32(total)
+            out = top + log_f32(total)
         # along_axis.yaml:66
-        out[element * out_step] = out_3
+        out_data[element * out_step] = out
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL
@@ -289,7 +287,7 @@ cdef void run_float64_loop2_merge(void* merged, const void* partial) noexcept no
 
 
 cdef int run_float64_loop2(
-    Frame* frame, const void* captured, int64_t first_2, int64_t last_2, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop2_captured* shared = <const run_float64_loop2_captured*>captured
     cdef const double* x = shared.v_x
@@ -297,29 +295,29 @@ cdef int run_float64_loop2(
     cdef int64_t x_step = shared.v_x_step
     cdef double top = shared.v_top
     cdef double total_so_far, total_so_far_error, total
-    cdef int64_t block, lane_5, group_2, i_2, lane_6, lane_7
-    cdef int64_t lane_8
+    cdef int64_t block, lane, group, i, lane_2, lane_3
+    cdef int64_t lane_4
     cdef double total_lanes_storage[32]
     cdef double* total_lanes
     total_so_far = 0.0
     total_so_far_error = 0.0
     total_lanes = total_lanes_storage
-    for block in range(first_2, last_2, 16):
-        for lane_5 in range(32):
-            total_lanes[lane_5] = 0.0
-        for group_2 in range(block, minimum[int64_t](block + 16, last_2)):
-            for lane_5 in range(32):
-                total = total_lanes[lane_5]
+    for block in range(first, last, 16):
+        for lane in range(32):
+            total_lanes[lane] = 0.0
+        for group in range(block, minimum[int64_t](block + 16, last)):
+            for lane in range(32):
+                total = total_lanes[lane]
                 # along_axis.yaml:69
-                i_2 = group_2 * 32 + lane_5
-                total = total + exp_f64(x[element * x_step + i_2] - top)
-                total_lanes[lane_5] = total
-        for lane_6 in range(16):
-            total_lanes[lane_6] = total_lanes[lane_6] + total_lanes[lane_6 + 16]
-        for lane_7 in range(8):
-            total_lanes[lane_7] = total_lanes[lane_7] + total_lanes[lane_7 + 8]
-        for lane_8 in range(4):
-            total_lanes[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+                i = group * 32 + lane
+                total = total + exp_f64(x[element * x_step + i] - top)
+                total_lanes[lane] = total
+        for lane_2 in range(16):
+            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
+        for lane_3 in range(8):
+            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
+        for lane_4 in range(4):
+            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
         total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
         total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
         total_so_far = total_so_far + total
@@ -330,8 +328,7 @@ cdef int run_float64_loop2(
 
 cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const double* x = <const double*>frame.data[0]
-    cdef double* out = <double*>frame.data[1]
-    cdef int64_t count = batch_size
+    cdef double* out_data = <double*>frame.data[1]
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
@@ -340,12 +337,11 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float64_loop2_captured run_float64_loop2_in
     cdef run_float64_loop2_totals run_float64_loop2_out[2]
     cdef int status
-    cdef double out_2, greatest, greatest_so_far, chosen, out_3, top
-    cdef double total, total_so_far, total_so_far_error, total_bulk
+    cdef double greatest, greatest_so_far, chosen, out, top, total
+    cdef double total_so_far, total_so_far_error, total_bulk
     cdef int64_t element, groups, i, groups_2, i_2
     cdef int64_t fuel = FUEL
-    for element in range(count):
-        out_2 = 0.0
+    for element in range(batch_size):
         # along_axis.yaml:66
         if n > 0:
             # along_axis.yaml:58
@@ -371,11 +367,11 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
             chosen = greatest
         else:
             chosen = <double>-INFINITY
-        out_3 = chosen
+        out = chosen
         # along_axis.yaml:67
-        if isfinite_f64(out_3):
+        if isfinite_f64(out):
             # along_axis.yaml:68
-            top = out_3
+            top = out
             # along_axis.yaml:69
             total = 0.0
             groups_2 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
@@ -402,9 +398,9 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
             for i_2 in range(groups_2 * 32, n):
                 total = total + exp_f64(x[element * x_step + i_2] - top)
             total = total_bulk + total
-            out_3 = top + log_f64(total)
+            out = top + log_f64(total)
         # along_axis.yaml:66
-        out[element * out_step] = out_3
+        out_data[element * out_step] = out
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL

@@ -68,19 +68,17 @@ cdef int run_float32_loop1(
 
 cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const float* x = <const float*>frame.data[0]
-    cdef float* out = <float*>frame.data[1]
-    cdef int64_t count = batch_size
+    cdef float* out_data = <float*>frame.data[1]
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
     cdef run_float32_loop1_captured run_float32_loop1_in
     cdef run_float32_loop1_totals run_float32_loop1_out[2]
     cdef int status
-    cdef float out_2, greatest, greatest_so_far, out_3
+    cdef float greatest, greatest_so_far, out
     cdef int64_t element, groups, i
     cdef int64_t fuel = FUEL
-    for element in range(count):
-        out_2 = <float>0.0
+    for element in range(batch_size):
         greatest = <float>-INFINITY
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups > 0:
@@ -99,8 +97,8 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
             greatest = greatest_so_far
         for i in range(groups * 32, n):
             greatest = maximum[float](greatest, x[element * x_step + i])
-        out_3 = greatest
-        out[element * out_step] = out_3
+        out = greatest
+        out_data[element * out_step] = out
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL
@@ -167,19 +165,17 @@ cdef int run_float64_loop1(
 
 cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const double* x = <const double*>frame.data[0]
-    cdef double* out = <double*>frame.data[1]
-    cdef int64_t count = batch_size
+    cdef double* out_data = <double*>frame.data[1]
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
     cdef run_float64_loop1_captured run_float64_loop1_in
     cdef run_float64_loop1_totals run_float64_loop1_out[2]
     cdef int status
-    cdef double out_2, greatest, greatest_so_far, out_3
+    cdef double greatest, greatest_so_far, out
     cdef int64_t element, groups, i
     cdef int64_t fuel = FUEL
-    for element in range(count):
-        out_2 = 0.0
+    for element in range(batch_size):
         greatest = <double>-INFINITY
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups > 0:
@@ -198,8 +194,8 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
             greatest = greatest_so_far
         for i in range(groups * 32, n):
             greatest = maximum[double](greatest, x[element * x_step + i])
-        out_3 = greatest
-        out[element * out_step] = out_3
+        out = greatest
+        out_data[element * out_step] = out
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL
@@ -250,19 +246,16 @@ cdef int run_int32_loop1(
 
 cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const int32_t* x = <const int32_t*>frame.data[0]
-    cdef int32_t* out = <int32_t*>frame.data[1]
-    cdef int64_t count = batch_size
+    cdef int32_t* out_data = <int32_t*>frame.data[1]
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
     cdef run_int32_loop1_captured run_int32_loop1_in
     cdef run_int32_loop1_totals run_int32_loop1_out[2]
     cdef int status
-    cdef int64_t element, out_2, greatest, groups, greatest_so_far, i
-    cdef int64_t out_3
+    cdef int64_t element, greatest, groups, greatest_so_far, i, out
     cdef int64_t fuel = FUEL
-    for element in range(count):
-        out_2 = 0
+    for element in range(batch_size):
         greatest = INT64_MIN
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups > 0:
@@ -281,8 +274,8 @@ cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
             greatest = greatest_so_far
         for i in range(groups * 32, n):
             greatest = maximum[int64_t](greatest, <int64_t>x[element * x_step + i])
-        out_3 = greatest
-        out[element * out_step] = <int32_t>out_3
+        out = greatest
+        out_data[element * out_step] = <int32_t>out
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL
@@ -333,19 +326,16 @@ cdef int run_int64_loop1(
 
 cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const int64_t* x = <const int64_t*>frame.data[0]
-    cdef int64_t* out = <int64_t*>frame.data[1]
-    cdef int64_t count = batch_size
+    cdef int64_t* out_data = <int64_t*>frame.data[1]
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
     cdef run_int64_loop1_captured run_int64_loop1_in
     cdef run_int64_loop1_totals run_int64_loop1_out[2]
     cdef int status
-    cdef int64_t element, out_2, greatest, groups, greatest_so_far, i
-    cdef int64_t out_3
+    cdef int64_t element, greatest, groups, greatest_so_far, i, out
     cdef int64_t fuel = FUEL
-    for element in range(count):
-        out_2 = 0
+    for element in range(batch_size):
         greatest = INT64_MIN
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups > 0:
@@ -364,8 +354,8 @@ cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
             greatest = greatest_so_far
         for i in range(groups * 32, n):
             greatest = maximum[int64_t](greatest, x[element * x_step + i])
-        out_3 = greatest
-        out[element * out_step] = out_3
+        out = greatest
+        out_data[element * out_step] = out
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL

@@ -71,20 +71,18 @@ cdef int run_float32_loop1(
 
 cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const float* x = <const float*>frame.data[0]
-    cdef float* out = <float*>frame.data[1]
-    cdef int64_t count = batch_size
+    cdef float* out_data = <float*>frame.data[1]
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
     cdef run_float32_loop1_captured run_float32_loop1_in
     cdef run_float32_loop1_totals run_float32_loop1_out[2]
     cdef int status
-    cdef float out_2, total, total_bulk, out_3
+    cdef float total, total_bulk, out
     cdef double total_so_far
     cdef int64_t element, groups, i
     cdef int64_t fuel = FUEL
-    for element in range(count):
-        out_2 = <float>0.0
+    for element in range(batch_size):
         total = <float>0.0
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups > 0:
@@ -106,8 +104,8 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
         for i in range(groups * 32, n):
             total = total + x[element * x_step + i]
         total = total_bulk + total
-        out_3 = total / <float>n
-        out[element * out_step] = out_3
+        out = total / <float>n
+        out_data[element * out_step] = out
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL
@@ -185,19 +183,17 @@ cdef int run_float64_loop1(
 
 cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const double* x = <const double*>frame.data[0]
-    cdef double* out = <double*>frame.data[1]
-    cdef int64_t count = batch_size
+    cdef double* out_data = <double*>frame.data[1]
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
     cdef run_float64_loop1_captured run_float64_loop1_in
     cdef run_float64_loop1_totals run_float64_loop1_out[2]
     cdef int status
-    cdef double out_2, total, total_so_far, total_so_far_error, total_bulk, out_3
+    cdef double total, total_so_far, total_so_far_error, total_bulk, out
     cdef int64_t element, groups, i
     cdef int64_t fuel = FUEL
-    for element in range(count):
-        out_2 = 0.0
+    for element in range(batch_size):
         total = 0.0
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups > 0:
@@ -222,8 +218,8 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
         for i in range(groups * 32, n):
             total = total + x[element * x_step + i]
         total = total_bulk + total
-        out_3 = total / <double>n
-        out[element * out_step] = out_3
+        out = total / <double>n
+        out_data[element * out_step] = out
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL

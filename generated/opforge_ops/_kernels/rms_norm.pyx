@@ -81,7 +81,7 @@ cdef struct run_float32_loop2_captured:
 
 
 cdef int run_float32_loop2(
-    Frame* frame, const void* captured, int64_t first_2, int64_t last_2, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop2_captured* shared = <const run_float32_loop2_captured*>captured
     cdef float* y = shared.v_y
@@ -91,11 +91,11 @@ cdef int run_float32_loop2(
     cdef int64_t y_step = shared.v_y_step
     cdef int64_t x_step = shared.v_x_step
     cdef float inverse = shared.v_inverse
-    cdef int64_t i_2
+    cdef int64_t i
     # network.yaml:15
-    for i_2 in range(first_2 * 32, last_2 * 32):
+    for i in range(first * 32, last * 32):
         # network.yaml:16
-        y[element * y_step + i_2] = x[element * x_step + i_2] * inverse * weight[i_2]
+        y[element * y_step + i] = x[element * x_step + i] * inverse * weight[i]
     return 0
 
 
@@ -103,7 +103,6 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const float* x = <const float*>frame.data[0]
     cdef const float* weight = <const float*>frame.data[1]
     cdef float* y = <float*>frame.data[2]
-    cdef int64_t count = batch_size
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef double eps = frame.values[1].real
@@ -116,7 +115,7 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef double total_so_far
     cdef int64_t element, groups, i, groups_2, i_2
     cdef int64_t fuel = FUEL
-    for element in range(count):
+    for element in range(batch_size):
         # network.yaml:13
         total = <float>0.0
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
@@ -247,7 +246,7 @@ cdef struct run_float64_loop2_captured:
 
 
 cdef int run_float64_loop2(
-    Frame* frame, const void* captured, int64_t first_2, int64_t last_2, void* partial
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop2_captured* shared = <const run_float64_loop2_captured*>captured
     cdef double* y = shared.v_y
@@ -257,11 +256,11 @@ cdef int run_float64_loop2(
     cdef int64_t y_step = shared.v_y_step
     cdef int64_t x_step = shared.v_x_step
     cdef double inverse = shared.v_inverse
-    cdef int64_t i_2
+    cdef int64_t i
     # network.yaml:15
-    for i_2 in range(first_2 * 32, last_2 * 32):
+    for i in range(first * 32, last * 32):
         # network.yaml:16
-        y[element * y_step + i_2] = x[element * x_step + i_2] * inverse * weight[i_2]
+        y[element * y_step + i] = x[element * x_step + i] * inverse * weight[i]
     return 0
 
 
@@ -269,7 +268,6 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const double* x = <const double*>frame.data[0]
     cdef const double* weight = <const double*>frame.data[1]
     cdef double* y = <double*>frame.data[2]
-    cdef int64_t count = batch_size
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef double eps = frame.values[1].real
@@ -281,7 +279,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef double total, total_so_far, total_so_far_error, total_bulk, mean_square, inverse
     cdef int64_t element, groups, i, groups_2, i_2
     cdef int64_t fuel = FUEL
-    for element in range(count):
+    for element in range(batch_size):
         # network.yaml:13
         total = 0.0
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)

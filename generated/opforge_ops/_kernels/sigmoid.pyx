@@ -13,17 +13,15 @@ from opforge.vmath.exp cimport exp_f32, exp_f64
 
 
 cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const float* x = <const float*>frame.data[0]
-    cdef float* out = <float*>frame.data[1]
-    cdef int64_t count = batch_size
-    cdef float x_2, out_2, out_3
+    cdef const float* x_data = <const float*>frame.data[0]
+    cdef float* out_data = <float*>frame.data[1]
+    cdef float x, out
     cdef int64_t element
-    for element in range(count):
-        x_2 = x[element]
-        out_2 = <float>0.0
+    for element in range(batch_size):
+        x = x_data[element]
         # elementwise.yaml:80
-        out_3 = <float>1.0 / (<float>1.0 + exp_f32(-x_2))
-        out[element] = out_3
+        out = <float>1.0 / (<float>1.0 + exp_f32(-x))
+        out_data[element] = out
     return 0
 
 
@@ -32,17 +30,15 @@ cdef double run_float32_cost(const Value* values) noexcept nogil:
 
 
 cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const double* x = <const double*>frame.data[0]
-    cdef double* out = <double*>frame.data[1]
-    cdef int64_t count = batch_size
-    cdef double x_2, out_2, out_3
+    cdef const double* x_data = <const double*>frame.data[0]
+    cdef double* out_data = <double*>frame.data[1]
+    cdef double x, out
     cdef int64_t element
-    for element in range(count):
-        x_2 = x[element]
-        out_2 = 0.0
+    for element in range(batch_size):
+        x = x_data[element]
         # elementwise.yaml:80
-        out_3 = 1.0 / (1.0 + exp_f64(-x_2))
-        out[element] = out_3
+        out = 1.0 / (1.0 + exp_f64(-x))
+        out_data[element] = out
     return 0
 
 

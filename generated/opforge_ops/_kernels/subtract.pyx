@@ -12,19 +12,17 @@ from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 
 
 cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const float* x = <const float*>frame.data[0]
-    cdef const float* y = <const float*>frame.data[1]
-    cdef float* out = <float*>frame.data[2]
-    cdef int64_t count = batch_size
-    cdef float x_2, y_2, out_2, out_3
+    cdef const float* x_data = <const float*>frame.data[0]
+    cdef const float* y_data = <const float*>frame.data[1]
+    cdef float* out_data = <float*>frame.data[2]
+    cdef float x, y, out
     cdef int64_t element
-    for element in range(count):
-        x_2 = x[element]
-        y_2 = y[element]
-        out_2 = <float>0.0
+    for element in range(batch_size):
+        x = x_data[element]
+        y = y_data[element]
         # elementwise.yaml:17
-        out_3 = x_2 - y_2
-        out[element] = out_3
+        out = x - y
+        out_data[element] = out
     return 0
 
 
@@ -33,19 +31,17 @@ cdef double run_float32_cost(const Value* values) noexcept nogil:
 
 
 cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const double* x = <const double*>frame.data[0]
-    cdef const double* y = <const double*>frame.data[1]
-    cdef double* out = <double*>frame.data[2]
-    cdef int64_t count = batch_size
-    cdef double x_2, y_2, out_2, out_3
+    cdef const double* x_data = <const double*>frame.data[0]
+    cdef const double* y_data = <const double*>frame.data[1]
+    cdef double* out_data = <double*>frame.data[2]
+    cdef double x, y, out
     cdef int64_t element
-    for element in range(count):
-        x_2 = x[element]
-        y_2 = y[element]
-        out_2 = 0.0
+    for element in range(batch_size):
+        x = x_data[element]
+        y = y_data[element]
         # elementwise.yaml:17
-        out_3 = x_2 - y_2
-        out[element] = out_3
+        out = x - y
+        out_data[element] = out
     return 0
 
 
@@ -54,18 +50,16 @@ cdef double run_float64_cost(const Value* values) noexcept nogil:
 
 
 cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const int32_t* x = <const int32_t*>frame.data[0]
-    cdef const int32_t* y = <const int32_t*>frame.data[1]
-    cdef int32_t* out = <int32_t*>frame.data[2]
-    cdef int64_t count = batch_size
-    cdef int64_t element, x_2, y_2, out_2, out_3
-    for element in range(count):
-        x_2 = <int64_t>x[element]
-        y_2 = <int64_t>y[element]
-        out_2 = 0
+    cdef const int32_t* x_data = <const int32_t*>frame.data[0]
+    cdef const int32_t* y_data = <const int32_t*>frame.data[1]
+    cdef int32_t* out_data = <int32_t*>frame.data[2]
+    cdef int64_t element, x, y, out
+    for element in range(batch_size):
+        x = <int64_t>x_data[element]
+        y = <int64_t>y_data[element]
         # elementwise.yaml:17
-        out_3 = x_2 - y_2
-        out[element] = <int32_t>out_3
+        out = x - y
+        out_data[element] = <int32_t>out
     return 0
 
 
@@ -74,18 +68,16 @@ cdef double run_int32_cost(const Value* values) noexcept nogil:
 
 
 cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const int64_t* x = <const int64_t*>frame.data[0]
-    cdef const int64_t* y = <const int64_t*>frame.data[1]
-    cdef int64_t* out = <int64_t*>frame.data[2]
-    cdef int64_t count = batch_size
-    cdef int64_t element, x_2, y_2, out_2, out_3
-    for element in range(count):
-        x_2 = x[element]
-        y_2 = y[element]
-        out_2 = 0
+    cdef const int64_t* x_data = <const int64_t*>frame.data[0]
+    cdef const int64_t* y_data = <const int64_t*>frame.data[1]
+    cdef int64_t* out_data = <int64_t*>frame.data[2]
+    cdef int64_t element, x, y, out
+    for element in range(batch_size):
+        x = x_data[element]
+        y = y_data[element]
         # elementwise.yaml:17
-        out_3 = x_2 - y_2
-        out[element] = out_3
+        out = x - y
+        out_data[element] = out
     return 0
 
 

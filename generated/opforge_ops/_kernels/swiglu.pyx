@@ -13,19 +13,17 @@ from opforge.vmath.exp cimport exp_f32, exp_f64
 
 
 cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const float* x = <const float*>frame.data[0]
-    cdef const float* gate = <const float*>frame.data[1]
-    cdef float* out = <float*>frame.data[2]
-    cdef int64_t count = batch_size
-    cdef float x_2, gate_2, out_2, out_3
+    cdef const float* x_data = <const float*>frame.data[0]
+    cdef const float* gate_data = <const float*>frame.data[1]
+    cdef float* out_data = <float*>frame.data[2]
+    cdef float x, gate, out
     cdef int64_t element
-    for element in range(count):
-        x_2 = x[element]
-        gate_2 = gate[element]
-        out_2 = <float>0.0
+    for element in range(batch_size):
+        x = x_data[element]
+        gate = gate_data[element]
         # elementwise.yaml:131
-        out_3 = x_2 / (<float>1.0 + exp_f32(-x_2)) * gate_2
-        out[element] = out_3
+        out = x / (<float>1.0 + exp_f32(-x)) * gate
+        out_data[element] = out
     return 0
 
 
@@ -34,19 +32,17 @@ cdef double run_float32_cost(const Value* values) noexcept nogil:
 
 
 cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const double* x = <const double*>frame.data[0]
-    cdef const double* gate = <const double*>frame.data[1]
-    cdef double* out = <double*>frame.data[2]
-    cdef int64_t count = batch_size
-    cdef double x_2, gate_2, out_2, out_3
+    cdef const double* x_data = <const double*>frame.data[0]
+    cdef const double* gate_data = <const double*>frame.data[1]
+    cdef double* out_data = <double*>frame.data[2]
+    cdef double x, gate, out
     cdef int64_t element
-    for element in range(count):
-        x_2 = x[element]
-        gate_2 = gate[element]
-        out_2 = 0.0
+    for element in range(batch_size):
+        x = x_data[element]
+        gate = gate_data[element]
         # elementwise.yaml:131
-        out_3 = x_2 / (1.0 + exp_f64(-x_2)) * gate_2
-        out[element] = out_3
+        out = x / (1.0 + exp_f64(-x)) * gate
+        out_data[element] = out
     return 0
 
 

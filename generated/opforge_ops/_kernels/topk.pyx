@@ -18,7 +18,6 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const float* x = <const float*>frame.data[0]
     cdef float* values_2 = <float*>frame.data[1]
     cdef int64_t* indices = <int64_t*>frame.data[2]
-    cdef int64_t count = batch_size
     cdef int64_t values_step = frame.steps[1]
     cdef int64_t k = frame.values[1].integer
     cdef int64_t indices_step = frame.steps[2]
@@ -37,7 +36,7 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef int64_t size_2, at_4, index_4, child_3, i_4, j_5
     cdef int64_t j_6, held_10
     cdef int64_t fuel = FUEL
-    for element in range(count):
+    for element in range(batch_size):
         memset(&values_2[element * values_step], 0, sizeof(float) * <size_t>(k))
         memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
         # along_axis.yaml:148
@@ -306,7 +305,6 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const double* x = <const double*>frame.data[0]
     cdef double* values_2 = <double*>frame.data[1]
     cdef int64_t* indices = <int64_t*>frame.data[2]
-    cdef int64_t count = batch_size
     cdef int64_t values_step = frame.steps[1]
     cdef int64_t k = frame.values[1].integer
     cdef int64_t indices_step = frame.steps[2]
@@ -325,7 +323,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef int64_t size_2, at_4, index_4, child_3, i_4, j_5
     cdef int64_t j_6, held_10
     cdef int64_t fuel = FUEL
-    for element in range(count):
+    for element in range(batch_size):
         memset(&values_2[element * values_step], 0, sizeof(double) * <size_t>(k))
         memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
         # along_axis.yaml:148
@@ -594,7 +592,6 @@ cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const int32_t* x = <const int32_t*>frame.data[0]
     cdef int32_t* values_2 = <int32_t*>frame.data[1]
     cdef int64_t* indices = <int64_t*>frame.data[2]
-    cdef int64_t count = batch_size
     cdef int64_t values_step = frame.steps[1]
     cdef int64_t k = frame.values[1].integer
     cdef int64_t indices_step = frame.steps[2]
@@ -612,7 +609,7 @@ cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef int64_t value_4, index_4, child_3, a_4, i_4, b_6
     cdef int64_t j_5, b_7, j_6, held_9, held_10
     cdef int64_t fuel = FUEL
-    for element in range(count):
+    for element in range(batch_size):
         memset(&values_2[element * values_step], 0, sizeof(int32_t) * <size_t>(k))
         memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
         # along_axis.yaml:148
@@ -881,7 +878,6 @@ cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef const int64_t* x = <const int64_t*>frame.data[0]
     cdef int64_t* values_2 = <int64_t*>frame.data[1]
     cdef int64_t* indices = <int64_t*>frame.data[2]
-    cdef int64_t count = batch_size
     cdef int64_t values_step = frame.steps[1]
     cdef int64_t k = frame.values[1].integer
     cdef int64_t indices_step = frame.steps[2]
@@ -899,7 +895,7 @@ cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef int64_t value_4, index_4, child_3, a_4, i_4, b_6
     cdef int64_t j_5, b_7, j_6, held_9, held_10
     cdef int64_t fuel = FUEL
-    for element in range(count):
+    for element in range(batch_size):
         memset(&values_2[element * values_step], 0, sizeof(int64_t) * <size_t>(k))
         memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
         # along_axis.yaml:148

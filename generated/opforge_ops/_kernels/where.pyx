@@ -12,22 +12,20 @@ from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 
 
 cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const uint8_t* condition = <const uint8_t*>frame.data[0]
-    cdef const float* x = <const float*>frame.data[1]
-    cdef const float* y = <const float*>frame.data[2]
-    cdef float* out = <float*>frame.data[3]
-    cdef int64_t count = batch_size
-    cdef bint condition_2
-    cdef float x_2, y_2, out_2, out_3
+    cdef const uint8_t* condition_data = <const uint8_t*>frame.data[0]
+    cdef const float* x_data = <const float*>frame.data[1]
+    cdef const float* y_data = <const float*>frame.data[2]
+    cdef float* out_data = <float*>frame.data[3]
+    cdef bint condition
+    cdef float x, y, out
     cdef int64_t element
-    for element in range(count):
-        condition_2 = condition[element] != 0
-        x_2 = x[element]
-        y_2 = y[element]
-        out_2 = <float>0.0
+    for element in range(batch_size):
+        condition = condition_data[element] != 0
+        x = x_data[element]
+        y = y_data[element]
         # elementwise.yaml:153
-        out_3 = x_2 if condition_2 else y_2
-        out[element] = out_3
+        out = x if condition else y
+        out_data[element] = out
     return 0
 
 
@@ -36,22 +34,20 @@ cdef double run_float32_cost(const Value* values) noexcept nogil:
 
 
 cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const uint8_t* condition = <const uint8_t*>frame.data[0]
-    cdef const double* x = <const double*>frame.data[1]
-    cdef const double* y = <const double*>frame.data[2]
-    cdef double* out = <double*>frame.data[3]
-    cdef int64_t count = batch_size
-    cdef bint condition_2
-    cdef double x_2, y_2, out_2, out_3
+    cdef const uint8_t* condition_data = <const uint8_t*>frame.data[0]
+    cdef const double* x_data = <const double*>frame.data[1]
+    cdef const double* y_data = <const double*>frame.data[2]
+    cdef double* out_data = <double*>frame.data[3]
+    cdef bint condition
+    cdef double x, y, out
     cdef int64_t element
-    for element in range(count):
-        condition_2 = condition[element] != 0
-        x_2 = x[element]
-        y_2 = y[element]
-        out_2 = 0.0
+    for element in range(batch_size):
+        condition = condition_data[element] != 0
+        x = x_data[element]
+        y = y_data[element]
         # elementwise.yaml:153
-        out_3 = x_2 if condition_2 else y_2
-        out[element] = out_3
+        out = x if condition else y
+        out_data[element] = out
     return 0
 
 
@@ -60,21 +56,19 @@ cdef double run_float64_cost(const Value* values) noexcept nogil:
 
 
 cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const uint8_t* condition = <const uint8_t*>frame.data[0]
-    cdef const int32_t* x = <const int32_t*>frame.data[1]
-    cdef const int32_t* y = <const int32_t*>frame.data[2]
-    cdef int32_t* out = <int32_t*>frame.data[3]
-    cdef int64_t count = batch_size
-    cdef bint condition_2
-    cdef int64_t element, x_2, y_2, out_2, out_3
-    for element in range(count):
-        condition_2 = condition[element] != 0
-        x_2 = <int64_t>x[element]
-        y_2 = <int64_t>y[element]
-        out_2 = 0
+    cdef const uint8_t* condition_data = <const uint8_t*>frame.data[0]
+    cdef const int32_t* x_data = <const int32_t*>frame.data[1]
+    cdef const int32_t* y_data = <const int32_t*>frame.data[2]
+    cdef int32_t* out_data = <int32_t*>frame.data[3]
+    cdef bint condition
+    cdef int64_t element, x, y, out
+    for element in range(batch_size):
+        condition = condition_data[element] != 0
+        x = <int64_t>x_data[element]
+        y = <int64_t>y_data[element]
         # elementwise.yaml:153
-        out_3 = x_2 if condition_2 else y_2
-        out[element] = <int32_t>out_3
+        out = x if condition else y
+        out_data[element] = <int32_t>out
     return 0
 
 
@@ -83,21 +77,19 @@ cdef double run_int32_cost(const Value* values) noexcept nogil:
 
 
 cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const uint8_t* condition = <const uint8_t*>frame.data[0]
-    cdef const int64_t* x = <const int64_t*>frame.data[1]
-    cdef const int64_t* y = <const int64_t*>frame.data[2]
-    cdef int64_t* out = <int64_t*>frame.data[3]
-    cdef int64_t count = batch_size
-    cdef bint condition_2
-    cdef int64_t element, x_2, y_2, out_2, out_3
-    for element in range(count):
-        condition_2 = condition[element] != 0
-        x_2 = x[element]
-        y_2 = y[element]
-        out_2 = 0
+    cdef const uint8_t* condition_data = <const uint8_t*>frame.data[0]
+    cdef const int64_t* x_data = <const int64_t*>frame.data[1]
+    cdef const int64_t* y_data = <const int64_t*>frame.data[2]
+    cdef int64_t* out_data = <int64_t*>frame.data[3]
+    cdef bint condition
+    cdef int64_t element, x, y, out
+    for element in range(batch_size):
+        condition = condition_data[element] != 0
+        x = x_data[element]
+        y = y_data[element]
         # elementwise.yaml:153
-        out_3 = x_2 if condition_2 else y_2
-        out[element] = out_3
+        out = x if condition else y
+        out_data[element] = out
     return 0
 
 

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="add",
-    digest="a480af110164",
+    digest="6becfeb1068d",
     file=__file__,
     entries=(
         # elementwise.yaml:1

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="argmax",
-    digest="2cf4bd49173d",
+    digest="1d0a790ce914",
     file=__file__,
     entries=(
         # along_axis.yaml:32

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="clip",
-    digest="71ae93142ade",
+    digest="059ce251b599",
     file=__file__,
     entries=(
         # elementwise.yaml:134

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="cumsum",
-    digest="9e9eed7c5ad3",
+    digest="e122c088fa78",
     file=__file__,
     entries=(
         # along_axis.yaml:72

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="divide",
-    digest="e2b4a42fa02b",
+    digest="7d634416ac07",
     file=__file__,
     entries=(
         # elementwise.yaml:28

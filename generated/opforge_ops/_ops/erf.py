@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="erf",
-    digest="9d6b6a1e1a32",
+    digest="a7a2c3020c00",
     file=__file__,
     entries=(
         # elementwise.yaml:63

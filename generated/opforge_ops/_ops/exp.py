@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="exp",
-    digest="780a90526a3f",
+    digest="0b1fefccb4dc",
     file=__file__,
     entries=(
         # elementwise.yaml:36

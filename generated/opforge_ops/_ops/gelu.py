@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="gelu",
-    digest="50b7d43a19bd",
+    digest="6d295200418c",
     file=__file__,
     entries=(
         # elementwise.yaml:103

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="layer_norm",
-    digest="5a545bf41b18",
+    digest="7cb6bbc874d0",
     file=__file__,
     entries=(
         # network.yaml:19

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="log",
-    digest="2a6795119d52",
+    digest="119ff9607f1b",
     file=__file__,
     entries=(
         # elementwise.yaml:45

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="log_softmax",
-    digest="754aec3b0290",
+    digest="c40345e24886",
     file=__file__,
     entries=(
         # along_axis.yaml:103

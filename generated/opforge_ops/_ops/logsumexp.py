@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="logsumexp",
-    digest="f90f65d59255",
+    digest="a8e7ec1de086",
     file=__file__,
     entries=(
         # along_axis.yaml:60

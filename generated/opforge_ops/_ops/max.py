@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="max",
-    digest="208b11f53910",
+    digest="f7c3ac79a9f0",
     file=__file__,
     entries=(
         # along_axis.yaml:22

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="mean",
-    digest="c79664647b97",
+    digest="e0a529f1a0da",
     file=__file__,
     entries=(
         # along_axis.yaml:13

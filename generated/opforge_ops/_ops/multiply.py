@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="multiply",
-    digest="47f41ab8e66d",
+    digest="f11f29137e6b",
     file=__file__,
     entries=(
         # elementwise.yaml:20

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="relu",
-    digest="321a44c3ca53",
+    digest="312ae1655234",
     file=__file__,
     entries=(
         # elementwise.yaml:83

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="rms_norm",
-    digest="143999b77d54",
+    digest="ba07de43373e",
     file=__file__,
     entries=(
         # network.yaml:1

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="sigmoid",
-    digest="9f118925f699",
+    digest="afbfd9b575a3",
     file=__file__,
     entries=(
         # elementwise.yaml:75

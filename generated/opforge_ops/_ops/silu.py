@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="silu",
-    digest="6a8e813ff4c3",
+    digest="c3556e1c963c",
     file=__file__,
     entries=(
         # elementwise.yaml:95

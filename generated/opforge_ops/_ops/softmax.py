@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="softmax",
-    digest="a6e677cd1ea2",
+    digest="b2123996a9fa",
     file=__file__,
     entries=(
         # along_axis.yaml:85

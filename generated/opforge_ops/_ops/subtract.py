@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="subtract",
-    digest="fc1e72f0db63",
+    digest="d7285dfa4ddc",
     file=__file__,
     entries=(
         # elementwise.yaml:12

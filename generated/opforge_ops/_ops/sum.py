@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="sum",
-    digest="162065f45bdf",
+    digest="e8e9ced66011",
     file=__file__,
     entries=(
         # along_axis.yaml:1

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="swiglu",
-    digest="8a8abac0f47a",
+    digest="0828bbd467f3",
     file=__file__,
     entries=(
         # elementwise.yaml:124

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="tanh",
-    digest="4be96b794bb6",
+    digest="b92cab4cae45",
     file=__file__,
     entries=(
         # elementwise.yaml:55

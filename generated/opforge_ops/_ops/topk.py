@@ -9,7 +9,7 @@ TopkResult = namedtuple("TopkResult", ("values", "indices"))
 
 TABLE = table.Table(
     name="topk",
-    digest="df79e74d9a1e",
+    digest="44bd66fc013d",
     file=__file__,
     entries=(
         # along_axis.yaml:133

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="where",
-    digest="f6c717d19d79",
+    digest="63ebdc7f992f",
     file=__file__,
     entries=(
         # elementwise.yaml:145

@@ -4,10 +4,9 @@ from collections import defaultdict
 
 from opforge_gen.diagnostics import Span
 from opforge_gen.emit.environment import environment
-from opforge_gen.emit.naming import Namer
 from opforge_gen.emit.syntax import CALLABLE_NAMES, Speller, c_type, element_type, pointer_type
 from opforge_gen.kernel.tree import ONE, ZERO, Stmt
-from opforge_gen.plan import OpPlan
+from opforge_gen.plan.op import OpPlan
 
 
 class _Marker:
@@ -39,7 +38,7 @@ def render_kernels(plan: OpPlan) -> str:
             tasks = {task: f"{name}_loop{n}" for n, task in enumerate(variant.tasks, start=1)}
             parts = ("", "_captured", "_totals", "_merge", "_in", "_out")
             taken = [*CALLABLE_NAMES, *(task + part for task in tasks.values() for part in parts)]
-            speller = Speller(imports, Namer(taken))
+            speller = Speller(imports, taken)
             functions[name] = (
                 environment()
                 .get_template("kernel_variant.pyx.j2")

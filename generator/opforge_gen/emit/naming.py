@@ -11,7 +11,7 @@ _CYTHON_WORDS = """
     DEF IF ELIF ELSE Py_ssize_t Py_UCS4 Py_UNICODE Py_hash_t Py_tss_t ptrdiff_t
 """
 _TEMPLATE_WORDS = """
-    batch_size frame values captured shared partial merged status fuel table kernels
+    frame values captured shared partial merged status fuel table kernels
     Frame Kernel Value INTERRUPTED OUT_OF_MEMORY FUEL INFINITY NAN INT64_MIN PyCapsule_New
     int8_t int16_t int32_t int64_t uint8_t uint16_t uint32_t uint64_t
 """

@@ -9,6 +9,7 @@ from opforge_gen.kernel.maths import FUNCTIONS
 from opforge_gen.kernel.tree import ZERO, Apply, Array, Cast, Const, Element, Expr, Variable
 from opforge_gen.kernel.types import BOOL, FLOAT32, INT64, Scalar
 from opforge_gen.kernel.walk import reads_memory
+from opforge_gen.plan.nodes import Task
 
 _SUPPORT = {
     "checks": ("outside", "all_inside", "checked_product", "range_length", "rarely"),
@@ -80,15 +81,29 @@ def pointer_type(array: Array) -> str:
     return f"{'const ' * read_only}{element_type(array)}*"
 
 
+def _wish(thing: Variable | Array) -> str:
+    """An operand without core dimensions leaves its name to the scalar that the kernel sees."""
+    return f"{thing.name}_data" if isinstance(thing, Array) and thing.holds_scalars else thing.name
+
+
 class Speller:
     """Spells the expressions of one variant, and notes what they need to be imported."""
 
-    def __init__(self, imports: defaultdict[str, set[str]], namer: Namer) -> None:
+    def __init__(self, imports: defaultdict[str, set[str]], taken: list[str]) -> None:
         self._imports = imports
-        self._namer = namer
+        self._namers: defaultdict[Task | None, Namer] = defaultdict(lambda: Namer(taken))
+        self._namer = self._namers[None]
+
+    def enter(self, task: Task | None) -> None:
+        """Each function has names of its own."""
+        self._namer = self._namers[task]
+
+    def field(self, task: Task, thing: Variable | Array) -> str:
+        """A member of a task's structs. Cython leaves those unmangled, open to C's macros."""
+        return f"v_{self._namers[task].name(thing, _wish(thing))}"
 
     def name(self, thing: Variable | Array) -> str:
-        return self._namer.name(thing, thing.name)
+        return self._namer.name(thing, _wish(thing))
 
     def storage(self, array: Array) -> str:
         return self._namer.name((array, "storage"), f"{array.name}_storage")
@@ -158,6 +173,10 @@ class Speller:
                 if not reads_memory(right):  # no branch is needed, and none stops vectorising
                     return self._apply(Apply(f"bit_{op}", args, BOOL))
                 return f"{self._operand(left, _NOT)} {op} {self._operand(right, _NOT)}", _OR
+            case "shift_right", (value, Const(count)) if 0 <= count < 64 and isinstance(
+                value, Variable
+            ):
+                return f"{self.name(value)} >> {count}", _BITS
             case _, (left, right) if op in _INFIX:
                 symbol, binds = _INFIX[op]
                 least = max(binds, _SUM)

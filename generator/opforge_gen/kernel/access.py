@@ -58,7 +58,8 @@ def _check_scratch_lifetime(
     loop: For | While, alias_sizes: Mapping[Local, Array]
 ) -> Iterator[Diagnostic]:
     """Each `zeros` call reuses its memory, so nothing may keep that for the next iteration."""
-    holders = [alias_sizes[kept.origin] for kept in loop.carried if kept.origin in alias_sizes]
+    kept = {variable.origin for variable in loop.carried}
+    holders = [alias for size, alias in alias_sizes.items() if size in kept]
     for statement in statements(loop.body):
         for holder in holders:
             if isinstance(statement, Allocate) and statement.array in holder.roots():

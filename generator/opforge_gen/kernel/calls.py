@@ -198,7 +198,7 @@ def _reduce(lower: "Expressions", node: ast.Call, name: str) -> Expr:
     counts = name != "sum" and (len(generator.generators) > 1 or bool(generator.generators[0].ifs))
     nothing = (Fail("ValueError", (f"{name}() of an empty sequence",), span=scope.span),)
 
-    def lower_clauses(clauses: list[ast.comprehension | ast.expr]) -> None:
+    def lower_clauses(clauses: list[ast.AST]) -> None:
         if not clauses:
             term = lower.number(generator.elt)
             scope.emit(Assign(total, Apply(op, (scope.use(total), term), span=span)))
@@ -212,6 +212,7 @@ def _reduce(lower: "Expressions", node: ast.Call, name: str) -> Expr:
                 lower_clauses(clauses[1:])
             scope.emit(If(condition, tuple(body)))
             return
+        assert isinstance(clause, ast.comprehension)
         target = counter_name(scope, clause.target)
         loop = lower_range(lower, clause.iter, Variable(target, INT, declared=True))
         if name != "sum" and not counts:

@@ -61,7 +61,7 @@ class EntryLowering:
         self.dtypes = dtypes
         self.scope = Scope(unit, code)
         self.inputs: list[tuple[Variable, Origin]] = []
-        self.count = self._input("count", INT, Origin("count"))
+        self.count = self._input("batch_size", INT, Origin("count"))
         self.element = Variable("element", INT, declared=True)
         self.slots = {name: self._slot(index, name) for index, name in enumerate(entry.slots)}
         self.core_strides = 0
@@ -157,7 +157,7 @@ class EntryLowering:
         """The part of an operand that one batch element sees."""
         name, declared = operand.name, operand.type
         element = Scalar(self.dtypes.get(declared.element, declared.element))
-        array = Array(name, element, operand.role, declared.batched)
+        array = Array(name, element, operand.role, declared.batched, not declared.dims)
         if operand.role == "output" and self.entry.batched and not declared.batched:
             array.role = "accumulator"
         if operand.parameter.optional:

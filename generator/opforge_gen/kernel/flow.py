@@ -8,6 +8,8 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from opforge_gen.kernel.tree import (
+    FALSE,
+    Apply,
     Assign,
     Block,
     Break,
@@ -85,6 +87,7 @@ class _Versions:
         self.sources: dict[Variable, list[Variable | None]] = {}
         self.uses: list[tuple[Use, Variable]] = []
         self.unassigned: list[Use] = []
+        self.false: set[Variable] = set()
         self.breaks: list[list[State]] = []
         self.leaves: dict[Label, list[State]] = {}
 
@@ -121,6 +124,8 @@ class _Versions:
         match statement:
             case Assign(Local() as local):
                 self.state[local] = _version(local)
+                if statement.value == FALSE:
+                    self.false.add(self.state[local])
                 return replace(statement, target=self.state[local])
             case If():
                 other = dict(self.state)
@@ -145,9 +150,12 @@ class _Versions:
         return statement
 
     def _read(self, expr: Expr) -> Expr:
+        assert self.state is not None
+        match expr:
+            case Apply("assigned", (Use() as use, Use(flag))) if self.state[flag] in self.false:
+                self.unassigned.append(use)
         if not isinstance(expr, Use):
             return map_operands(expr, self._read)
-        assert self.state is not None
         if expr.local not in self.state:
             self.unassigned.append(expr)
             return _version(expr.local)

@@ -161,9 +161,8 @@ def _logical(op: str, left: Expr, right: Expr, span: Span | None) -> Expr:
 
 
 def _compare(op: str, left: Expr, right: Expr, span: Span | None) -> Expr:
-    if isinstance(left, Const) and isinstance(right, Const) and left.type.kind == right.type.kind:
-        if left.type.kind != "float" or left.type == right.type:
-            return constant(COMPARISONS[op](left.value, right.value))
+    if isinstance(left, Const) and isinstance(right, Const) and left.type.dtype == right.type.dtype:
+        return constant(COMPARISONS[op](left.value, right.value))
     common = promote(promote(left.type, right.type), INT)
     test = Apply(op, (convert(left, common), convert(right, common)), BOOL, span)
     for side, ordered in ((left, (-1, 0)), (right, (0, -1))):

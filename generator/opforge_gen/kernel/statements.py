@@ -33,7 +33,7 @@ from opforge_gen.kernel.tree import (
     While,
 )
 from opforge_gen.kernel.types import INT
-from opforge_gen.kernel.values import Choice, Row, Total, Value, describe
+from opforge_gen.kernel.values import Choice, Maybe, Row, Total, Value, describe
 from opforge_gen.kernel.walk import reads_memory, writes
 
 MAX_DETAILS = 16  # as in abi.pxd
@@ -64,6 +64,8 @@ class _Statements:
         match node:
             case ast.Assign():
                 value = self.lower.value(node.value)
+                if isinstance(value, Maybe | Total):
+                    value = scope.scalar(value, scope.locate(node.value))
                 if len(node.targets) > 1 or not isinstance(node.targets[0], ast.Name):
                     value = self._hold(value, node.targets)
                 for target in node.targets:

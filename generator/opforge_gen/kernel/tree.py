@@ -66,6 +66,7 @@ class Array:
     element: Scalar
     role: Literal["input", "inout", "output", "accumulator", "scratch", "alias"]
     batched: bool = False  # the first index is the batch element
+    holds_scalars: bool = False  # an operand without core dimensions
     present: Variable | None = None  # false when an optional argument is None
     sources: list["Array"] = field(default_factory=list)
 

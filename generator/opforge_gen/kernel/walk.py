@@ -26,22 +26,23 @@ from opforge_gen.kernel.tree import (
 
 S = TypeVar("S", bound=Stmt)
 E = TypeVar("E", bound=Expr)
+_EXPRESSIONS = tuple[Expr, ...]
 
 
 @cache
-def _fields(node_type: type[Any], *annotations: object) -> tuple[str, ...]:
+def _fields(node_type: Any, *annotations: object) -> tuple[str, ...]:
     return tuple(field.name for field in fields(node_type) if field.type in annotations)
 
 
-def _single_fields(statement: Stmt) -> tuple[str, ...]:
+def _single_fields(statement: Any) -> tuple[str, ...]:
     return _fields(statement.__class__, Expr, Element)
 
 
-def _tuple_fields(statement: Stmt) -> tuple[str, ...]:
-    return _fields(statement.__class__, tuple[Expr, ...])
+def _tuple_fields(statement: Any) -> tuple[str, ...]:
+    return _fields(statement.__class__, _EXPRESSIONS)
 
 
-def _block_fields(statement: Stmt) -> tuple[str, ...]:
+def _block_fields(statement: Any) -> tuple[str, ...]:
     return _fields(statement.__class__, Block)
 
 

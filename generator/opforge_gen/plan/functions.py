@@ -1,16 +1,24 @@
 """Finishes a block as a function: flat addresses, and a list of what it declares and captures."""
 
+from collections import defaultdict
 from dataclasses import replace
-from functools import partial, reduce
 
 from opforge_gen.kernel.operators import apply
-from opforge_gen.kernel.tree import ZERO, Array, Block, Element, Expr, Point, Variable
-from opforge_gen.kernel.walk import all_expressions, assigned, rewrite_expressions, statements
+from opforge_gen.kernel.tree import ZERO, Array, Assign, Block, Element, Expr, Point, Variable
+from opforge_gen.kernel.walk import (
+    all_expressions,
+    assigned,
+    expressions,
+    rewrite,
+    rewrite_expressions,
+    statements,
+    variables_in,
+)
 from opforge_gen.plan.nodes import Borrow, Function, Poll, Reserve, Spend, Split
 
 
-def finish(block: Block) -> Function:
-    block = rewrite_expressions(block, _flatten)
+def finish(block: Block, results: tuple[Variable, ...] = ()) -> Function:
+    block = _without_dead_assignments(rewrite_expressions(block, _flatten), results)
     own = dict.fromkeys(assigned(block))
     read: dict[Variable, None] = {}
     used: dict[Array, None] = {}
@@ -44,7 +52,23 @@ def finish(block: Block) -> Function:
 def _flatten(expr: Expr) -> Expr:
     if not isinstance(expr, Element):
         return expr
-    terms = map(partial(apply, "multiply"), expr.indices, expr.strides)
-    return replace(
-        expr, indices=(reduce(partial(apply, "add"), terms, ZERO),), shape=(), strides=()
-    )
+    offset: Expr = ZERO
+    for index, stride in zip(expr.indices, expr.strides, strict=False):
+        offset = apply("add", offset, apply("multiply", index, stride))
+    return replace(expr, indices=(offset,), shape=(), strides=())
+
+
+def _without_dead_assignments(block: Block, results: tuple[Variable, ...]) -> Block:
+    pending = list(results)
+    sources: defaultdict[Variable, list[Variable]] = defaultdict(list)
+    for statement in statements(block):
+        read = variables_in(*expressions(statement))
+        if isinstance(statement, Split):
+            read += statement.task.function.captured + statement.task.totals
+        (sources[statement.target] if isinstance(statement, Assign) else pending).extend(read)
+    live: set[Variable] = set()
+    while pending:
+        if (variable := pending.pop()) not in live:
+            live.add(variable)
+            pending += sources[variable]
+    return rewrite(block, lambda s: () if isinstance(s, Assign) and s.target not in live else (s,))

@@ -83,7 +83,7 @@ def over_groups(trips: Trips, totals: Sequence[Total], first: Expr, last: Expr) 
         for bank, total in zip(banks, totals, strict=True)
         for step in (*bank.fold(), *total.add(bank.reduction.variable))
     ]
-    reserves = [Reserve(bank.array, int(LANES.value)) for bank in banks]
+    reserves = [Reserve(bank.array, (LANES,)) for bank in banks]
     if not any(reduction.rounds for reduction in reductions):
         return (*reserves, replace(lane, body=resets), group, *folds)
     block = count_up("block", first, last, _GROUPS_PER_BLOCK)

@@ -10,9 +10,11 @@ from opforge_gen.kernel.tree import (
     FALSE,
     ONE,
     ZERO,
+    Allocate,
     Apply,
     Assign,
     Block,
+    Clear,
     Const,
     Expr,
     Fail,
@@ -37,7 +39,7 @@ from opforge_gen.plan.dependence import LoopFacts
 from opforge_gen.plan.functions import finish
 from opforge_gen.plan.hoisting import defer_rare_cases, hoist_checks
 from opforge_gen.plan.lanes import LANES, Trips, compensated, over_groups, with_vector_casts
-from opforge_gen.plan.nodes import Borrow, Poll, Reserve, Spend, Split, Task, Zero
+from opforge_gen.plan.nodes import Poll, Spend, Split, Task
 from opforge_gen.plan.reductions import Reduction, Total, find_reductions
 from opforge_gen.plan.registers import hold_in_registers
 from opforge_gen.plan.search import search_test, skipping
@@ -78,7 +80,7 @@ class LoopPlanner:
         if is_batch and loop.stop == ONE:
             return self.block(loop.body, place)
         setup, trips = _pin_bounds(loop)
-        if contains(loop.body, For, While, Reserve, Borrow, Zero, Point):
+        if contains(loop.body, For, While, Allocate, Clear, Point):
             return (*setup, *self._outer(trips, place, is_batch))
         before, loop, after = hold_in_registers(trips.loop)
         planned = self._checked(
@@ -168,7 +170,7 @@ class LoopPlanner:
         return self._in_groups(trips, reductions, splits)
 
     def _in_groups(self, trips: Trips, reductions: list[Reduction], splits: bool) -> Block:
-        """Whole groups first, then the few iterations that are left, which is all of a short row."""
+        """Whole groups first, then the few iterations left, which are all of a short row."""
         totals = [Total(reduction) for reduction in reductions]
         groups = Variable("groups", INT)
         run = partial(over_groups, trips, totals)
@@ -206,7 +208,8 @@ class LoopPlanner:
     ) -> Stmt:
         first, last = Variable("first", INT), Variable("last", INT)
         starts = [step for total in totals for step in total.start(total.reduction.identity)]
-        function = finish((*starts, *run(first, last)))
+        results = tuple(variable for total in totals for variable in total.state)
+        function = finish((*starts, *run(first, last)), results)
         captured = tuple(
             variable for variable in function.captured if variable not in (first, last)
         )
@@ -216,7 +219,7 @@ class LoopPlanner:
             first,
             last,
             replace(function, captured=captured),
-            tuple(variable for total in totals for variable in total.state),
+            results,
             tuple(variable for other in others for variable in other.state),
             tuple(step for pair in zip(totals, others, strict=True) for step in Total.merge(*pair)),
         )

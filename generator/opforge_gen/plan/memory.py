@@ -22,6 +22,7 @@ from opforge_gen.kernel.tree import (
     Stmt,
     Variable,
     While,
+    constant,
 )
 from opforge_gen.kernel.types import INT
 from opforge_gen.kernel.walk import (
@@ -46,11 +47,11 @@ def place_memory(block: Block) -> Block:
                 known = [int(size.value) for size in shape if isinstance(size, Const)]
                 length = math.prod(known)
                 if len(known) == len(shape) and length * array.element.bits <= 8 * _MAX_STACK_BYTES:
-                    return (Reserve(array, max(length, 1), span=statement.span),)
+                    return (Reserve(array, (constant(max(length, 1)),), span=statement.span),)
                 total = shape[0]
                 for size in shape[1:]:
                     total = Apply("checked_product", (total, size), INT)
-                return (Borrow(array, total, next(sites), span=statement.span),)
+                return (Borrow(array, (total,), next(sites), span=statement.span),)
             case Clear(target):
                 return (replace(_zero(target), span=statement.span),)
         return (statement,)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from opforge_gen.diagnostics import Span
-from opforge_gen.kernel.tree import Array, Block, Element, Expr, Origin, Stmt, Variable
+from opforge_gen.kernel.tree import Allocate, Array, Block, Clear, Expr, Origin, Stmt, Variable
 
 
 @dataclass(frozen=True)
@@ -19,25 +19,21 @@ class Poll(Stmt):
 
 
 @dataclass(frozen=True)
-class Reserve(Stmt):
-    """A small array on the stack."""
-
-    array: Array
-    length: int
+class Reserve(Allocate):
+    """A small array on the stack. Its shape is one constant."""
 
 
 @dataclass(frozen=True)
-class Borrow(Stmt):
-    """Scratch from the runtime. A negative length stands for one that overflowed."""
+class Borrow(Allocate):
+    """Scratch from the runtime. Its shape is one length, which is negative if it overflowed."""
 
-    array: Array
-    length: Expr
     site: int
 
 
 @dataclass(frozen=True)
-class Zero(Stmt):
-    start: Element
+class Zero(Clear):
+    """Clears contiguous memory."""
+
     length: Expr
 
 
@@ -81,3 +77,9 @@ class VariantPlan:
     origins: dict[Variable, Origin]
     cost: Expr
     cost_inputs: tuple[Variable, ...]
+
+    @property
+    def count(self) -> Variable:
+        return next(
+            variable for variable, origin in self.origins.items() if origin.field == "count"
+        )

@@ -1,3 +1,4 @@
+# cython: cdivision=True
 # Tests of indices and sizes, none of which can be fooled by overflow.
 
 from libc.stdint cimport INT64_MAX, int64_t, uint64_t

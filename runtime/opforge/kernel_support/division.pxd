@@ -1,14 +1,12 @@
+# cython: cdivision=True
 # Python's `//` and `%`. Kernels test for an integer zero first; here it gives 0, and never traps.
 
 from libc.math cimport copysign, floor, fmod
 from libc.stdint cimport int64_t, uint64_t
 
-cimport cython
-
 from .numbers cimport number
 
 
-@cython.cdivision(True)
 cdef inline number modulo(number a, number b) noexcept nogil:
     cdef number rest
     if number is float or number is double:
@@ -22,7 +20,6 @@ cdef inline number modulo(number a, number b) noexcept nogil:
     return rest + b if (rest != 0) & ((rest < 0) != (b < 0)) else rest
 
 
-@cython.cdivision(True)
 cdef inline number floor_divide(number a, number b) noexcept nogil:
     cdef number rest, quotient
     if number is float or number is double:
