@@ -1,0 +1,1 @@
+"""opforge beside its peers. Run `python -m benchmarks --help`."""

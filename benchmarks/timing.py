@@ -1,0 +1,128 @@
+"""All timing: of calls in this process, and of commands."""
+
+import math
+import resource
+import subprocess
+import threading
+import time
+import timeit
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+from statistics import median
+from typing import Any, TypeVar
+
+import numpy as np
+
+from benchmarks.report import Seconds
+from benchmarks.settings import BenchmarkError
+
+Key = TypeVar("Key")
+
+ROUNDS = 5
+WARM_UP_SECONDS = 0.004
+BATCH_SECONDS = 0.001
+TURN_SECONDS = 0.008
+SLOW_CALL_SECONDS = 0.03
+SPIN_LIMIT_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Call:
+    function: Callable[..., Any]
+    arguments: Sequence[object]
+    keywords: Mapping[str, object] = field(default_factory=dict)
+    # For a function that fills arrays: each call allocates ones like these, and passes them last.
+    outputs: Sequence[np.ndarray] = ()
+
+    def results(self) -> list[np.ndarray]:
+        outputs = [np.zeros_like(output) for output in self.outputs]
+        returned = self.function(*self.arguments, *outputs, **self.keywords)
+        return outputs or [
+            np.asarray(result)
+            for result in (returned if isinstance(returned, tuple) else [returned])
+        ]
+
+    def timer(self) -> timeit.Timer:
+        """The loop is this call spelled out over local variables: no wrapper, no unpacking."""
+        values: list[object] = []
+
+        def local(value: object) -> str:
+            values.append(value)
+            return f"v{len(values) - 1}"
+
+        arguments = [
+            *map(local, self.arguments),
+            *(f"{local(np.empty)}({local(out.shape)}, {local(out.dtype)})" for out in self.outputs),
+            *(f"{name}={local(value)}" for name, value in self.keywords.items()),
+        ]
+        statement = f"{local(self.function)}({', '.join(arguments)})"
+        setup = "".join(f"v{index}, " for index in range(len(values))) + "= values"
+        return timeit.Timer(statement, setup, globals={"values": values})
+
+
+@dataclass(frozen=True, order=True)
+class Timing:
+    seconds: Seconds
+    faults: float  # minor page faults in a call
+
+
+def time_calls(calls: Mapping[Key, Call], rounds: int = ROUNDS) -> dict[Key, Timing]:
+    """The calls take turns. Each keeps its best turn, since interference only ever adds time."""
+    timers = {key: call.timer() for key, call in calls.items()}
+    turns: dict[Key, list[Timing]] = {key: [] for key in calls}
+    for number in range(rounds):
+        for key, timer in timers.items():
+            # Slow calls average out their own noise, and would take up most of the run.
+            if number < 2 or min(turns[key]).seconds < SLOW_CALL_SECONDS:
+                turns[key].append(_take_turn(timer))
+    return {key: min(timings) for key, timings in turns.items()}
+
+
+def _take_turn(timer: timeit.Timer) -> Timing:
+    """The median of several batches, with the CPUs to itself and its own workers awake."""
+    _wait_for_workers_to_sleep()
+    repeats = math.ceil(BATCH_SECONDS / min(_batches(timer, 1, WARM_UP_SECONDS)))
+    faults_before = _minor_faults()
+    batches = _batches(timer, repeats, TURN_SECONDS)
+    faults = _minor_faults() - faults_before
+    return Timing(Seconds(median(batches) / repeats), faults / (repeats * len(batches)))
+
+
+def _batches(timer: timeit.Timer, repeats: int, seconds: float) -> list[float]:
+    deadline = time.perf_counter() + seconds
+    batches = [timer.timeit(repeats)]
+    while time.perf_counter() < deadline:
+        batches.append(timer.timeit(repeats))
+    return batches
+
+
+def _minor_faults() -> int:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
+
+
+def _wait_for_workers_to_sleep() -> None:
+    """Thread pools spin after a call, which would take a CPU from whoever is timed next."""
+    deadline = time.perf_counter() + SPIN_LIMIT_SECONDS
+    while any(map(_is_running_worker, Path("/proc/self/task").iterdir())):
+        if time.perf_counter() > deadline:
+            raise BenchmarkError("a thread keeps spinning: is OMP_WAIT_POLICY set to ACTIVE?")
+        time.sleep(0.0005)
+
+
+def _is_running_worker(task: Path) -> bool:
+    with suppress(FileNotFoundError, ProcessLookupError):  # it has just ended
+        state = (task / "stat").read_bytes().rpartition(b")")[2].split()[0]
+        return state == b"R" and int(task.name) != threading.get_native_id()
+    return False
+
+
+def time_commands(folder: Path, *commands: Sequence[str]) -> Seconds:
+    """The wall time of the commands, run one after another in `folder`."""
+    start = time.perf_counter()
+    for command in commands:
+        done = subprocess.run(command, cwd=folder, capture_output=True, text=True)
+        if done.returncode:
+            raise BenchmarkError(f"`{' '.join(command)}` failed:\n{done.stdout}{done.stderr}")
+    return Seconds(time.perf_counter() - start)
