@@ -146,7 +146,8 @@ cdef void plan_tree(Tree* tree, const Batch* batch, bint bounded) noexcept nogil
         leaf_rows = <double>batch.block_rows * RUNS_PER_LEAF
     tree.leaf_rows = <int64_t>min(leaf_rows, <double>batch.row_count)
 
-    cdef double chunk_cost = max(<double>(SHORTEST_CHUNK if bounded else 0), CHUNK_WORK * merge_cost)
+    cdef double shortest = SHORTEST_CHUNK if bounded else 0
+    cdef double chunk_cost = max(shortest, CHUNK_WORK * merge_cost)
     cdef int64_t most = min(batch.row_count, MAX_CHUNKS, MAX_CHUNK_SUMS_BYTES // tree.sum_size)
     tree.chunks = 1
     while 2 * tree.chunks <= min(<double>most, batch.row_count * batch.row_cost / chunk_cost):

@@ -119,7 +119,7 @@ cdef void arrange_dims(Batch* batch, const Job* job, bint may_reorder) noexcept 
     cdef int ndim = 0, dim, place, index
     cdef bint merges
     cdef Array* array
-    for dim in range(job.batch_ndim):
+    for dim in range(job.batch_ndim if batch.count else 0):
         if job.batch_shape[dim] > 1:
             place = ndim
             while may_reorder and place and belongs_inside(job, order[place - 1], dim):
@@ -128,7 +128,7 @@ cdef void arrange_dims(Batch* batch, const Job* job, bint may_reorder) noexcept 
                 batch.reordered = True
             order[place] = dim
             ndim += 1
-    if batch.reordered and not can_run_again(job):
+    if batch.reordered and not (job.infallible or can_run_again(job)):
         batch.reordered = False
         arrange_dims(batch, job, False)
         return

@@ -1,6 +1,6 @@
 """Runs a kernel over a batch in any layout."""
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 from libc.string cimport memcpy, memset
 
 from .abi cimport MAX_CORE_DIMS, MAX_OPERANDS, OUT_OF_MEMORY
@@ -9,19 +9,22 @@ from .batch cimport PAIRWISE_LEAF, Batch, adopt_core, in_items, plan_batch
 from .buffering cimport load_unbatched, run_rows, store_unbatched
 from .loops cimport Loop, host, run_outer_loop
 from .pool cimport SHARE_COST
+from .strided cimport Copy, add_axis, run_copy, start_copy
 from .system cimport multiply_overflows
-from .workspace cimport Call, Workspace, close_workspace, open_workspace
+from .workspace cimport BUFFER_SITES, Call, Workspace, close_workspace, open_workspace, scratch
 
 
 cdef enum:
     # Shorter work, in nanoseconds, gets no second thread and keeps the GIL.
     BRIEF = 2 * SHARE_COST
     BRIEF_ZEROING = 64 << 10  # bytes
+    BRIEF_REPEAT = 4 << 10
 
 
-cdef struct Run:  # a batch that the kernel can take whole, as it lies
+cdef struct Run:  # a batch that the kernel can take whole, but for scalars to repeat
     int64_t count
-    bint zeroes
+    uint64_t zeroed  # one bit per operand
+    uint64_t repeated
     char* data[MAX_OPERANDS]
     int64_t steps[MAX_OPERANDS]
     int64_t zeroed_sizes[MAX_OPERANDS]
@@ -74,33 +77,55 @@ cdef inline bint find_run(Run* run, const Job* job) noexcept nogil:
         if job.batch_shape[dim] > 1:
             inner = dim
     run.count = count
-    run.zeroes = False
+    run.zeroed = run.repeated = 0
     for index in range(job.operand_count):
         operand = &job.operands[index]
         if not adopt_core(operand, strides):
             return False
         strides += operand.core_ndim
         run.data[index] = operand.data
-        run.steps[index] = run.zeroed_sizes[index] = step = 0
+        run.steps[index] = step = 0
         if operand.data == NULL:
             continue
         if operand.batch_strides != NULL:
             step = span = operand.batch_strides[inner] if inner >= 0 else operand.itemsize
+            run.steps[index] = in_items(step, operand.itemsize)
             if job.elementwise and step != operand.itemsize:
-                return False
+                if step or count > in_items(BRIEF_REPEAT, operand.itemsize):
+                    return False
+                run.repeated |= <uint64_t>1 << index
+                run.steps[index] = 1
             for dim in reversed(range(inner)):
                 span *= job.batch_shape[dim + 1]
                 if job.batch_shape[dim] > 1 and operand.batch_strides[dim] != span:
                     return False
-            run.steps[index] = in_items(step, operand.itemsize)
         elif operand.writes and operand.core_ndim and count > PAIRWISE_LEAF:
             return False
         if operand.zeroed:
-            run.zeroes = True
+            run.zeroed |= <uint64_t>1 << index
             run.zeroed_sizes[index] = contiguous_size(operand, count, step)
             if not 0 <= run.zeroed_sizes[index] <= BRIEF_ZEROING:
                 return False
     return True
+
+
+cdef int prepare_run(Workspace* space, Run* run, const Job* job) noexcept nogil:
+    cdef Copy copy
+    cdef int index, itemsize
+    for index in range(job.operand_count):
+        if run.zeroed >> index & 1:
+            memset(run.data[index], 0, run.zeroed_sizes[index])
+        elif run.repeated >> index & 1:
+            itemsize = job.operands[index].itemsize
+            run.data[index] = <char*>scratch(
+                &space.frame, BUFFER_SITES - index, run.count * itemsize
+            )
+            if run.data[index] == NULL:
+                return OUT_OF_MEMORY
+            start_copy(&copy, run.data[index], job.operands[index].data, itemsize)
+            add_axis(&copy, run.count, itemsize, 0)
+            run_copy(space, &copy)
+    return 0
 
 
 cdef int run_batch(Workspace* space, const Batch* batch, bint splits_loops) noexcept nogil:
@@ -147,17 +172,14 @@ cdef int execute(const Job* job) except -1:
 
     cdef Call call
     cdef Workspace space
-    cdef int index, status
     open_call(&space, &call, job)
     space.frame.data = run.data
     space.frame.steps = run.steps
     space.frame.strides = run.strides
-    for index in range(job.operand_count if run.zeroes else 0):
-        if run.zeroed_sizes[index]:
-            memset(run.data[index], 0, run.zeroed_sizes[index])
-    if brief:
+    cdef int status = prepare_run(&space, &run, job) if run.zeroed | run.repeated else 0
+    if status == 0 and brief:
         status = job.kernel.run(&space.frame, run.count)
-    else:
+    elif status == 0:
         with nogil:
             status = job.kernel.run(&space.frame, 1)
     return close_call(&space, job, status)

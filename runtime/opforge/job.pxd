@@ -37,3 +37,4 @@ cdef struct Job:
     bint elementwise
     bint splits_loops
     bint bounded
+    bint infallible  # the kernel has no failures, so the order of its elements cannot be seen

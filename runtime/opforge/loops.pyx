@@ -4,7 +4,7 @@
 from libc.stdint cimport INT64_MAX, int64_t
 from libc.string cimport memcpy
 
-from .abi cimport OUT_OF_MEMORY, SPLIT_COST, Frame, Merge, Task
+from .abi cimport MAX_PARTIAL_BYTES, OUT_OF_MEMORY, SPLIT_COST, Frame, Merge, Task, Value
 from .pool cimport claim_chunk, reserve_team, run_team, thread_count
 from .system cimport (
     CACHE_LINE, align_up, atomic_load, atomic_replace, atomic_store, divide_up, nanoseconds,
@@ -16,13 +16,14 @@ from .workspace cimport PARTIALS_SITE, close_workspace, open_child, poll, scratc
 cdef enum:  # nanoseconds
     SHORTEST_CHUNK = 2_000
     LONGEST_CHUNK = 100_000
-    SOLO_PIECE = 2_000_000
+    POLLED_PIECE = 2_000_000
 
 cdef enum:
     CHUNKS_PER_THREAD = 8
     UNEVENNESS = 8  # how much finer to cut a loop whose cost is a guess
     PROBE_FRACTION = 32
     MAX_PARTIALS = 128
+    MAX_PARTIAL_VALUES = MAX_PARTIAL_BYTES // 8
 
 
 cdef struct Team:
@@ -119,7 +120,7 @@ cdef int run_loop(Workspace* parent, const Loop* loop) noexcept nogil:
             width = reserve_team(left, left * cost)
             if width > 1:
                 break
-        size = iterations_in(SOLO_PIECE, cost, left)
+        size = iterations_in(POLLED_PIECE, cost, left)
         if probing:
             size = min(size, 1 + max(first, loop.count // PROBE_FRACTION) * (4 if first else 1))
             started = nanoseconds()
@@ -147,7 +148,9 @@ cdef struct Split:
     Task task
     const void* captured
     int64_t count
-    int64_t chunks
+    Merge merge
+    int64_t chunks  # each has one partial
+    int64_t piece  # the iterations between polls, since a vectorised task makes none
     char* partials
     size_t partial_step
 
@@ -159,23 +162,30 @@ cdef int run_task(
     return split.task(&space.frame, split.captured, first, last, NULL)
 
 
-cdef int run_reducing_task(
+cdef int reduce_chunk(Frame* frame, const Split* split, int64_t chunk) noexcept nogil:
+    cdef Value later[MAX_PARTIAL_VALUES]
+    cdef void* partial = split.partials + chunk * split.partial_step
+    cdef int64_t first = piece_start(split.count, split.chunks, chunk)
+    cdef int64_t last = piece_start(split.count, split.chunks, chunk + 1)
+    cdef int64_t size = min(split.piece, last - first)
+    cdef int status = split.task(frame, split.captured, first, first + size, partial)
+    while status == 0 and first + size < last:
+        first += size
+        size = min(split.piece, last - first)
+        status = poll(frame) or split.task(frame, split.captured, first, first + size, later)
+        if status == 0:
+            split.merge(partial, later)
+    return status
+
+
+cdef int reduce_chunks(
     Workspace* space, const void* argument, int64_t first, int64_t last
 ) noexcept nogil:
-    cdef const Split* split = <const Split*>argument
-    cdef int64_t chunk
-    cdef int status
-    for chunk in range(first, last):
-        status = split.task(
-            &space.frame,
-            split.captured,
-            piece_start(split.count, split.chunks, chunk),
-            piece_start(split.count, split.chunks, chunk + 1),
-            split.partials + chunk * split.partial_step,
-        )
-        if status:
-            return status
-    return 0
+    cdef int status = 0
+    while status == 0 and first < last:
+        status = reduce_chunk(&space.frame, <const Split*>argument, first)
+        first += 1
+    return status
 
 
 cdef int split_loop(
@@ -184,7 +194,7 @@ cdef int split_loop(
 ) noexcept nogil:
     if count <= 0:
         return 0
-    cdef Split split = Split(task, captured, count, 1, NULL, align_up(partial_bytes, CACHE_LINE))
+    cdef Split split = Split(task, captured, count, merge, 1, count, NULL, 0)
     cdef Loop loop = Loop(run_task, &split, count, cost, 1, True)
     if merge == NULL:
         return run_loop(<Workspace*>frame, &loop)
@@ -194,10 +204,12 @@ cdef int split_loop(
     cdef int64_t most_chunks = iterations_in(whole_cost, SHORTEST_CHUNK, min(count, MAX_PARTIALS))
     while 2 * split.chunks <= most_chunks:
         split.chunks *= 2
+    split.piece = iterations_in(POLLED_PIECE, clamp_cost(cost), count)
+    split.partial_step = align_up(partial_bytes, CACHE_LINE)
     split.partials = <char*>scratch(frame, PARTIALS_SITE, split.chunks * split.partial_step)
     if split.partials == NULL:
         return OUT_OF_MEMORY
-    loop = Loop(run_reducing_task, &split, split.chunks, whole_cost / split.chunks, 1, True)
+    loop = Loop(reduce_chunks, &split, split.chunks, whole_cost / split.chunks, 1, True)
     cdef int status = run_loop(<Workspace*>frame, &loop)
     cdef int64_t chunk
     if status == 0:
