@@ -256,3 +256,34 @@
     for i in range(m):
         low, high = spread(x[i])
         y = max(y, high - low)
+
+- op: complex_functions
+  types: {T: complex, R: {of: T, complex64: float32, complex128: float64}}
+  args:
+    a: T[...]
+    b: T[...]
+  output:
+    y: T[..., 12]
+    size: R[...]
+  kernel: |
+    y[0], y[1], y[2], y[3] = a * b - 2 * a + 1j, a / b, sqrt(a), exp(a) / 3
+    y[4], y[5], y[6], y[7] = log(b), a**b, sin(a) + cos(b), sinh(a) - cosh(b)
+    y[8], y[9] = tan(a), tanh(b) ** 3
+    a = complex(a.imag, a.real)
+    y[10] = a if a.real > 0 and a != b else b.conjugate()
+    a *= a
+    y[11] = a
+    size = abs(b)
+
+- op: inner
+  types: {T: complex}
+  args:
+    a: T[..., n]
+    b: T[..., n]
+  output:
+    y: T[...]
+  kernel: |
+    conjugates = zeros(n, T)
+    for i in range(n):
+        conjugates[i] += conj(a[i])
+    y = sum(conjugates[i] * b[i] for i in range(n))

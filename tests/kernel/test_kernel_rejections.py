@@ -79,9 +79,9 @@ LOOP = "for i in prange(n):\n    "
         ("t = 0\n" + LOOP + "t += x[i]\n    y[i] = t", 3, "t += x[i]", "`t` keeps its value"),
         (LOOP + "if x[i] > 0: break", 1, "for i in prange(n):", "left early"),
         (
-            "old = zeros(n)\nfor t in range(n):\n    new = zeros(n)\n    new[t] = old[0]\n    old = new",
+            "a = zeros(n)\nfor t in range(n):\n    b = zeros(n)\n    b[t] = a[0]\n    a = b",
             3,
-            "new = zeros(n)",
+            "b = zeros(n)",
             "swap them",
         ),
     ],

@@ -99,7 +99,7 @@ def test_min_and_max_propagate_nan_and_a_comparison_skips_it(ops, n):
 
 
 def test_min_of_nothing_raises(ops):
-    with pytest.raises(ValueError, match="min.. of an empty"):
+    with pytest.raises(ValueError, match=r"min\(\) of an empty"):
         ops.extremes(np.zeros((2, 0), np.float32))
 
 
@@ -187,3 +187,30 @@ def test_a_helper_is_typed_from_each_call(ops):
     x = rng.integers(-(2**31), 2**31, (5, 9)).astype(np.int32)
     assert ops.widest_row(x) == np.ptp(x.astype(np.int64), axis=1).max()
     assert np.isnan(ops.widest_row(np.float32([[1, 2], [np.nan, 1]])))
+
+
+def complex_normal(shape, dtype):
+    return (rng.normal(size=shape) + 1j * rng.normal(size=shape)).astype(dtype)
+
+
+@pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
+def test_complex_arithmetic(ops, dtype):
+    a, b = complex_normal((2, 100), dtype)
+    a[:3] = 0, -4, 4
+    b[0] = 2
+    y, size = ops.complex_functions(a, b)
+    a, b = a.astype(complex), b.astype(complex)
+    swapped = a.imag + 1j * a.real
+    expected = [
+        *(a * b - 2 * a + 1j, a / b, np.sqrt(a), np.exp(a) / 3, np.log(b), a**b),
+        *(np.sin(a) + np.cos(b), np.sinh(a) - np.cosh(b), np.tan(a), np.tanh(b) ** 3),
+        *(np.where(swapped.real > 0, swapped, b.conj()), swapped**2),
+    ]
+    assert_allclose(y.T, expected, rtol=60 * np.finfo(dtype).eps)
+    assert_allclose(size, abs(b), rtol=4 * np.finfo(dtype).eps)
+
+
+@pytest.mark.parametrize("n", [0, 5, 100, 100_000])
+def test_a_complex_sum_is_a_reduction(ops, n):
+    a = complex_normal((2, n), np.complex64)
+    assert_allclose(ops.inner(a, 1j * a), 1j * (abs(a.astype(complex)) ** 2).sum(-1), rtol=3e-7)

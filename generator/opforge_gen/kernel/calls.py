@@ -27,6 +27,7 @@ from opforge_gen.kernel.tree import (
     Placeholder,
     Region,
     Variable,
+    constant,
 )
 from opforge_gen.kernel.types import FLOAT64, INT, Scalar
 from opforge_gen.kernel.values import Row, Value, describe
@@ -39,6 +40,9 @@ if TYPE_CHECKING:
 def lower_call(lower: "Expressions", node: ast.Call) -> Value:
     scope, span = lower.scope, lower.scope.locate(node)
     name = node.func.id if isinstance(node.func, ast.Name) else ""
+    match node:
+        case ast.Call(ast.Attribute(number, "conjugate" | "conj"), [], []):
+            return Apply("conjugate", (lower.number(number),), span=span)
     # A size named `max` or a local named `sum` cannot be called, so it hides no function.
     if not name or isinstance(scope.bindings.get(name), Scalar):
         return _cast(lower, node, lower.value(node.func))
@@ -55,6 +59,12 @@ def lower_call(lower: "Expressions", node: ast.Call) -> Value:
     match name:
         case "sum" | "min" | "max":
             return _reduce(lower, node, name)
+        case "conj":
+            return Apply("conjugate", lower.numbers(_positional(scope, node, 1)), span=span)
+        case "complex":
+            if len(node.args) == 1:
+                return Apply("add", (*lower.numbers(node.args), constant(0j)), span=span)
+            return Apply(name, lower.numbers(_positional(scope, node, 2)), span=span)
         case "zeros":
             return _zeros(lower, node)
         case "len":

@@ -101,7 +101,7 @@ class EntryLowering:
             for arg in self.entry.args
             if isinstance(arg.type, AttributeType)
         }
-        is_size = name in self.entry.sizes or any(
+        is_size = name in (*self.entry.sizes, *dict(self.entry.lets)) or any(
             dim.text == name and not operand.parameter.optional
             for operand in self.entry.operands
             for dim in operand.type.dims

@@ -88,7 +88,7 @@ class Expressions:
         if (whole := integer_literal(node)) is not None:
             return constant(whole if INT.limits[0] <= whole <= UINT64.limits[1] else float(whole))
         match node:
-            case ast.Constant(bool() | float() as number):
+            case ast.Constant(bool() | float() | complex() as number):
                 return constant(number)
             case ast.Constant(str() | None as word):
                 return word
@@ -237,10 +237,12 @@ class Expressions:
                 f"{describe(base)} is given {len(nodes)} indices",
                 "index the core dimensions only: the kernel runs once per batch element",
             )
-        indices = tuple(
+        indices: tuple[Expr, ...] = tuple(
             Apply("index", (index,), span=self.scope.locate(place))
             for place, index in zip(nodes, self.numbers(nodes), strict=True)
         )
+        # Read once, so that the value which is checked is the one which is used.
+        indices = tuple(self.scope.temporary("at", i) if reads_memory(i) else i for i in indices)
         element = replace(
             base.element, indices=base.element.indices + indices, span=self.scope.locate(node)
         )
@@ -262,6 +264,9 @@ class Expressions:
     def _attribute(self, node: ast.Attribute) -> Value:
         base = self.value(node.value)
         known: dict[str, Value] = {}
+        if isinstance(base, Expr | Maybe) and node.attr in ("real", "imag"):
+            span = self.scope.locate(node)
+            return Apply(node.attr, (self.scope.scalar(base, span),), span=span)
         if isinstance(base, Record):
             known = dict(base.fields)
         elif isinstance(base, Row):

@@ -98,6 +98,9 @@ def _typed_statement(statement: Stmt) -> Stmt:
 def _check_formats(failure: Fail) -> None:
     places = [part for part in failure.message if isinstance(part, Placeholder)]
     for place, value in zip(places, failure.values, strict=True):
+        if value.type.kind == "complex":
+            cause = "a message cannot show a complex number"
+            raise MistakeError(failure.span, cause, "show `.real` and `.imag`")
         try:
             format(
                 "" if place.choices else 0.0 if value.type.kind == "float" else 0, place.format_spec

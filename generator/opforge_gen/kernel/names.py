@@ -12,7 +12,19 @@ from opforge_gen.kernel.types import DTYPES, FLOAT, INT, Scalar
 CONSTANTS = {"pi": math.pi, "e": math.e, "inf": math.inf, "nan": math.nan}
 CASTS = {"int": INT, "float": FLOAT} | {dtype: Scalar(dtype) for dtype in DTYPES}
 RANGES = ("range", "prange")
-CALLABLES = (*FUNCTIONS, *RANGES, "min", "max", "sum", "len", "zeros", "offset", "extent")
+CALLABLES = (
+    *FUNCTIONS,
+    *RANGES,
+    "min",
+    "max",
+    "sum",
+    "len",
+    "zeros",
+    "complex",
+    "conj",
+    "offset",
+    "extent",
+)
 # The Unicode errors need more than a message, and so does a group.
 EXCEPTIONS = tuple(
     name

@@ -9,8 +9,19 @@ from typing import Any
 from opforge_gen.diagnostics import Span
 from opforge_gen.kernel.maths import FUNCTIONS
 from opforge_gen.kernel.mistakes import MistakeError
-from opforge_gen.kernel.tree import FALSE, ONE, TRUE, ZERO, Apply, Cast, Const, Expr, constant
-from opforge_gen.kernel.types import BOOL, FLOAT, INT, UINT64, Scalar, promote
+from opforge_gen.kernel.tree import (
+    FALSE,
+    ONE,
+    TRUE,
+    ZERO,
+    Apply,
+    Cast,
+    Const,
+    Expr,
+    Variable,
+    constant,
+)
+from opforge_gen.kernel.types import BOOL, COMPLEX, FLOAT, INT, UINT64, Scalar, promote
 
 COMPARISONS = {
     "<": operator.lt,
@@ -22,6 +33,13 @@ COMPARISONS = {
 _BITWISE = {"bit_and": "&", "bit_or": "|", "bit_xor": "^", "invert": "~"}
 _SHIFTS = {"shift_left": "<<", "shift_right": ">>"}
 _ARITHMETIC = ("add", "subtract", "multiply", "floor_divide", "modulo", "negate", "positive", "abs")
+_PARTS = ("real", "imag", "conjugate", "complex")
+_COMPLEX_TOO = (
+    *("add", "subtract", "multiply", "divide", "negate", "positive", "pow", "=="),
+    *("sqrt", "exp", "log", "sin", "cos", "tan", "sinh", "cosh", "tanh"),
+    *("isnan", "isinf", "isfinite"),
+)
+_TAKE_A_PART = "use `.real`, `.imag` or `abs(...)`"
 _ROUNDING = ("floor", "ceil", "trunc")
 _FOLDS: dict[str, Callable[..., Any]] = {
     **COMPARISONS,
@@ -44,6 +62,8 @@ _FOLDS: dict[str, Callable[..., Any]] = {
 def convert(value: Expr, target: Scalar, span: Span | None = None) -> Expr:
     if value.type == target:
         return value
+    if value.type.kind == "complex" and target.kind in ("int", "float"):
+        raise MistakeError(span, f"a complex number cannot become a {target}", _TAKE_A_PART)
     if target.kind == "float" and target.bits < 32:
         return Cast(convert(value, target.widened, span), target, span)
     if isinstance(value, Const) and (value.type.kind, target.kind) != ("float", "int"):
@@ -51,17 +71,20 @@ def convert(value: Expr, target: Scalar, span: Span | None = None) -> Expr:
     return Cast(value, target, span)
 
 
-def _literal(value: float, type_: Scalar) -> Const:
+def _literal(value: Any, type_: Scalar) -> Const:
     if type_.kind == "bool":
         return constant(bool(value))
     if type_.kind == "int":
         return Const(type_.wrap(int(value)), type_)
+    if type_.kind == "complex":
+        parts = (_literal(part, type_.real).value for part in (value.real, value.imag))
+        return Const(complex(*parts), type_)
     return Const(ctypes.c_float(value).value if type_.bits == 32 else float(value), type_)
 
 
 def identity(op: str, type_: Scalar) -> Const:
     """The value that leaves the other operand of `op` as it is."""
-    low, high = (-math.inf, math.inf) if type_.kind == "float" else type_.limits
+    low, high = type_.limits if type_.kind in ("bool", "int") else (-math.inf, math.inf)
     value = {"max": low, "min": high, "and": 1, "bit_and": -1}.get(op, 0)
     return _literal(value, type_)
 
@@ -69,6 +92,8 @@ def identity(op: str, type_: Scalar) -> Const:
 def apply(op: str, *args: Expr, span: Span | None = None) -> Expr:
     """`op` on typed, widened operands."""
     if op in ("given", "assigned"):
+        return Apply(op, args, args[0].type, span)
+    if op == "derivative":
         return Apply(op, args, args[0].type, span)
     if op == "index":
         return _index(args[0], span)
@@ -78,6 +103,9 @@ def apply(op: str, *args: Expr, span: Span | None = None) -> Expr:
         return _logical(op, args[0], args[1], span)
     if op == "not":
         return _not(convert(args[0], BOOL))
+    is_complex = op in _PARTS or any(arg.type.kind == "complex" for arg in args)
+    if is_complex and (result := _on_complex(op, args, span)) is not None:
+        return result
     if op in COMPARISONS:
         return _compare(op, args[0], args[1], span)
     if op == "range_length":
@@ -102,6 +130,23 @@ def apply(op: str, *args: Expr, span: Span | None = None) -> Expr:
     return _make(op, args, real, span)
 
 
+def _on_complex(op: str, args: tuple[Expr, ...], span: Span | None) -> Expr | None:
+    """None where the rule for real numbers holds too."""
+    value = args[0]
+    if op == "complex":
+        whole = promote(promote(promote(value.type, args[1].type), FLOAT), COMPLEX)
+        return Apply(op, tuple(convert(arg, whole.real, span) for arg in args), whole, span)
+    if op in _PARTS and value.type.kind != "complex":
+        return convert(ZERO, value.type) if op == "imag" else value
+    if op in ("real", "imag", "abs"):
+        return Apply(op, args, value.type.real, span)
+    if op == "conjugate":
+        return Apply(op, args, value.type, span)
+    if op not in _COMPLEX_TOO:
+        raise MistakeError(span, f"`{op}` is not defined for complex numbers", _TAKE_A_PART)
+    return None
+
+
 def _make(op: str, args: tuple[Expr, ...], type_: Scalar, span: Span | None) -> Expr:
     args = tuple(convert(arg, type_, span) for arg in args)
     values = [arg.value for arg in args if isinstance(arg, Const)]
@@ -116,6 +161,8 @@ def _make(op: str, args: tuple[Expr, ...], type_: Scalar, span: Span | None) -> 
         for kept, other in (args, args[::-1])[: 1 if op == "subtract" else 2]:
             if isinstance(other, Const) and other.value == neutral:
                 return kept
+            if op == "multiply" and other == ZERO and isinstance(kept, Variable):
+                return other
         divisor = int(args[1].value) if isinstance(args[1], Const) else 0
         if op in ("floor_divide", "modulo") and divisor > 0 and divisor.bit_count() == 1:
             if op == "modulo":
@@ -187,7 +234,8 @@ def _bitwise(op: str, args: tuple[Expr, ...], common: Scalar, span: Span | None)
 
 
 def _power(base: Expr, exponent: Expr, common: Scalar, span: Span | None) -> Expr:
-    known = exponent.value if isinstance(exponent, Const) else None
+    is_real = exponent.type.kind != "complex"
+    known = exponent.value if isinstance(exponent, Const) and is_real else None
     if known is not None and known < 0:
         common = promote(common, FLOAT)
     base = convert(base, common)

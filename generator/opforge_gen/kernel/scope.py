@@ -18,6 +18,7 @@ from opforge_gen.kernel.tree import (
     Cast,
     Const,
     Element,
+    Evaluate,
     Expr,
     Identity,
     Label,
@@ -273,7 +274,9 @@ class Scope:
             target.type, target.declared = self.annotations[name].widened, True
         self.emit(Assign(target, value))
         if isinstance(held, Maybe):
-            self.emit(Assign(held.present, TRUE))
+            # An `inout` that is None has nowhere to keep a value.
+            is_own = isinstance(held.present, Local)
+            self.emit(Assign(held.present, TRUE) if is_own else Evaluate(self.scalar(held, span)))
 
     def _point(self, name: str, row: Element, span: Span) -> None:
         held = self.bindings.get(name)

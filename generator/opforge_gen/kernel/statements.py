@@ -34,7 +34,7 @@ from opforge_gen.kernel.tree import (
 )
 from opforge_gen.kernel.types import INT
 from opforge_gen.kernel.values import Choice, Maybe, Row, Total, Value, describe
-from opforge_gen.kernel.walk import reads_memory, writes
+from opforge_gen.kernel.walk import writes
 
 MAX_DETAILS = 16  # as in abi.pxd
 
@@ -170,10 +170,8 @@ class _Statements:
         with scope.collecting() as effects:
             value = self.lower.number(node.value)
         old: Expr = element
-        if writes(tuple(effects)) or any(map(reads_memory, element.indices)):
-            indices = tuple(scope.temporary("at", index) for index in element.indices)
-            old = element = replace(element, indices=indices)
-        if element.array in (target.array for target in writes(tuple(effects))):
+        changed = {root for target in writes(tuple(effects)) for root in target.array.roots()}
+        if not changed.isdisjoint(element.array.roots()):
             old = scope.temporary("old", element)
         scope.unit.output.extend(effects)
         scope.emit(Store(element, Apply(op, (old, value), span=scope.span)))

@@ -1,10 +1,10 @@
 """A kernel as a tree. Expressions have no effects: whatever can fail or write is a statement."""
 
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import Any, Literal
 
 from opforge_gen.diagnostics import Span
-from opforge_gen.kernel.types import BOOL, FLOAT, INT, UINT64, Scalar
+from opforge_gen.kernel.types import BOOL, COMPLEX, FLOAT, INT, UINT64, Scalar
 
 
 class Expr:
@@ -13,7 +13,7 @@ class Expr:
 
 @dataclass(frozen=True)
 class Const(Expr):
-    value: bool | int | float
+    value: Any  # a Python number of the same kind as `type`
     type: Scalar
 
 
@@ -239,12 +239,12 @@ class Origin:
     index: int = 0
 
 
-def constant(value: bool | int | float) -> Const:
+def constant(value: complex) -> Const:
     if isinstance(value, bool):
         return Const(value, BOOL)
     if isinstance(value, int):
         return Const(value, INT if value <= INT.limits[1] else UINT64)
-    return Const(value, FLOAT)
+    return Const(value, FLOAT if isinstance(value, float) else COMPLEX)
 
 
 ZERO, ONE, TRUE, FALSE = constant(0), constant(1), constant(True), constant(False)

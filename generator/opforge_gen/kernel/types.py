@@ -50,6 +50,11 @@ class Scalar:
             return INT64
         return FLOAT32 if self.kind == "float" and self.bits < 32 else self
 
+    @property
+    def real(self) -> "Scalar":
+        """The type of each part of a complex number."""
+        return Scalar(f"float{self.bits // 2}", self.weak) if self.kind == "complex" else self
+
     def wrap(self, value: int) -> int:
         low, high = self.limits
         return (value - low) % (high - low + 1) + low

@@ -24,8 +24,9 @@ from opforge_gen.kernel.tree import (
     Stmt,
     Variable,
     While,
+    constant,
 )
-from opforge_gen.kernel.types import BOOL, FLOAT, INT
+from opforge_gen.kernel.types import BOOL, INT
 from opforge_gen.kernel.walk import (
     assigned,
     breaks,
@@ -226,7 +227,8 @@ class LoopPlanner:
         self.tasks.append(task)
         changing = set(assigned((trips.loop,)))
         cost = Estimator(trips.loop, lambda variable: variable not in changing).per_iteration
-        cost = apply("multiply", cost, Const(float(iterations_each), FLOAT))
+        if iterations_each > 1:
+            cost = apply("multiply", cost, constant(iterations_each))
         return Split(task, count, cost, span=trips.loop.span)
 
 

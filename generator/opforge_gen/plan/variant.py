@@ -6,6 +6,7 @@ from opforge_gen.diagnostics import DefinitionError
 from opforge_gen.kernel.tree import Array, Block, Clear, For, Kernel, Stmt
 from opforge_gen.kernel.walk import rewrite, variables_in
 from opforge_gen.plan.bounds import remove_proved_checks
+from opforge_gen.plan.complex_parts import split_complex
 from opforge_gen.plan.cost import Estimator
 from opforge_gen.plan.functions import finish
 from opforge_gen.plan.loops import LoopPlanner, Place
@@ -32,7 +33,8 @@ def plan_variant(kernel: Kernel, dtypes: tuple[str, ...]) -> tuple[VariantPlan, 
     kernel = replace(kernel, body=body)
     scattered = scattered_operands(kernel)
     body = with_unit_strides(kernel, scattered).body
-    body = place_memory(unroll_short_loops(body, kernel.element))
+    floats: dict[Array, Array] = {}
+    body = split_complex(place_memory(unroll_short_loops(body, kernel.element)), floats)
 
     slots = {variable for variable, origin in kernel.inputs if origin.field in ("size", "value")}
     batch = next(loop for loop in body if isinstance(loop, For))
@@ -48,7 +50,7 @@ def plan_variant(kernel: Kernel, dtypes: tuple[str, ...]) -> tuple[VariantPlan, 
         dtypes,
         function,
         tuple(planner.tasks),
-        tuple(whole.array for whole in kernel.wholes),
+        tuple(floats.get(whole.array, whole.array) for whole in kernel.wholes),
         dict(kernel.inputs),
         estimate.per_iteration,
         tuple(dict.fromkeys(variables_in(estimate.per_iteration))),
