@@ -23,7 +23,7 @@ MAX_EXCHANGES = 40
 # The leading coefficients are rounded one at a time, so that the rest make up for it.
 ROUNDED_FIRST = 4
 # From this many terms on, the odd and even ones form two chains that a CPU can overlap.
-TWO_CHAINS = 12
+TWO_CHAINS = 8
 C_TYPES = {32: "float", 64: "double"}
 PRECISION = {32: 24, 64: 53}
 
@@ -123,12 +123,19 @@ ERF_LARGE = Form(
     lambda x: mp.root(mp.erfc(x), 8),
     lambda x: 8 * mp.root(mp.erfc(x), 8) ** 7 / mp.erf(x),
 )
-ERFC = series("erfc(a) = exp(-a**2) (1 + P(x)) / (1 + 2 a), x = (a - 4) / (a + 4)", scaled_erfc)
-ERFC_LESS_ONE = Form(ERFC.formula, lambda x: ERFC.exact(x) - 1, ERFC.weight)
+ERFC = Form(
+    "erfc(a) = exp(-a**2) (1 + (1 + x) P(x)) / (1 + 2 a), x = (a - 4) / (a + 4)",
+    lambda x: (scaled_erfc(x) - 1) / (1 + x),
+    lambda x: (1 + x) / scaled_erfc(x),
+)
 LGAMMA_SMALL = Form(
     "lgamma(x) = x P(x) - log(x)", lambda x: mp.loggamma(1 + x) / x, lambda x: x / mp.loggamma(x)
 )
-LGAMMA_MIDDLE = series("lgamma(a) = (a - 1) (a - 2) P(x), x = log(a) - 1", lgamma_without_zeros)
+LGAMMA_MIDDLE = Form(
+    "lgamma(a) = (a - 1) (a - 2) (1/2 + P(x)), x = log(a) - 1",
+    lambda x: lgamma_without_zeros(x) - 0.5,
+    lambda x: 1 / lgamma_without_zeros(x),
+)
 LGAMMA_LARGE = Form(
     "lgamma(a) = (a - 1/2) log(a) - a + log(2 pi) / 2 + P(x) / a, x = 1 / a**2",
     stirling_remainder,
@@ -142,9 +149,9 @@ ATANH_LIMIT = 0.02944  # ((sqrt(2) - 1) / (sqrt(2) + 1)) ** 2
 FAMILIES = {
     "exp": [
         Fit("exp", 32, 5, EXP, -HALF_LN2, HALF_LN2),
-        Fit("exp", 64, 11, EXP, -HALF_LN2, HALF_LN2),
+        Fit("exp", 64, 10, EXP, -HALF_LN2, HALF_LN2),
         Fit("exp2", 32, 5, EXP2, -0.5, 0.5),
-        Fit("exp2", 64, 11, EXP2, -0.5, 0.5),
+        Fit("exp2", 64, 10, EXP2, -0.5, 0.5),
     ],
     "expm1": [
         Fit("expm1", 32, 5, EXPM1, -HALF_LN2, HALF_LN2),
@@ -176,23 +183,19 @@ FAMILIES = {
         Fit("cos", 64, 7, COS, 0, 0.786**2),
     ],
     "asin": [Fit("asin", 32, 5, ASIN, 0, 0.25), Fit("asin", 64, 12, ASIN, 0, 0.25)],
-    "atan": [Fit("atan", 32, 8, ATAN, 0, 1), Fit("atan", 64, 19, ATAN, 0, 1)],
+    "atan": [Fit("atan", 32, 8, ATAN, 0, 1), Fit("atan", 64, 20, ATAN, 0, 1)],
     "erf": [
         Fit("small", 32, 6, ERF_SMALL, 0, 1),
         Fit("small", 64, 12, ERF_SMALL, 0, 1),
         Fit("large", 32, 7, ERF_LARGE, 1, 4.25),
         Fit("large", 64, 18, ERF_LARGE, 1, 6.125),
     ],
-    "erfc": [
-        Fit("short_exp", 64, 6, EXP, -HALF_LN2, HALF_LN2),
-        Fit("short_erfc", 64, 10, ERFC_LESS_ONE, -1, 0.44),
-        Fit("erfc", 64, 23, ERFC_LESS_ONE, -1, 0.75),
-    ],
+    "erfc": [Fit("erfc", 32, 10, ERFC, -1, 0.44), Fit("erfc", 64, 22, ERFC, -1, 0.75)],
     "lgamma": [
-        Fit("small", 32, 6, LGAMMA_SMALL, 0, 0.5),
-        Fit("small", 64, 15, LGAMMA_SMALL, 0, 0.5),
-        Fit("middle", 32, 10, LGAMMA_MIDDLE, -1.694, 0.387),
-        Fit("middle", 64, 20, LGAMMA_MIDDLE, -1.694, 0.387),
+        Fit("small", 32, 7, LGAMMA_SMALL, 0, 0.625),
+        Fit("small", 64, 17, LGAMMA_SMALL, 0, 0.625),
+        Fit("middle", 32, 9, LGAMMA_MIDDLE, -1.471, 0.387),
+        Fit("middle", 64, 19, LGAMMA_MIDDLE, -1.471, 0.387),
         Fit("large", 32, 2, LGAMMA_LARGE, 0, 1 / 16),
         Fit("large", 64, 8, LGAMMA_LARGE, 0, 1 / 16),
     ],
@@ -234,7 +237,7 @@ def minimax(points: Sequence[Point], terms: int) -> list[Real]:
         *coefficients, level = mp.lu_solve(rows, [points[i].exact for i in peaks])
         error = errors(coefficients, points)
         if max(map(abs, error)) < 1.02 * abs(level):
-            return coefficients
+            return list(coefficients)
         peaks = alternating_peaks(error, level, terms + 1)
     raise ArithmeticError("the Remez exchange did not converge")
 

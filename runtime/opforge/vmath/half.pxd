@@ -1,8 +1,9 @@
 # The 16-bit float types, to and from float32. Narrowing rounds to nearest, ties to even.
 
-from libc.stdint cimport int32_t, uint16_t, uint32_t
+from libc.stdint cimport uint16_t, uint32_t
 
-from opforge.vmath.bits cimport fma_f32, from_bits_f32, to_bits_f32
+from opforge.vmath.basic cimport abs_f32
+from opforge.vmath.bits cimport at_least_f32, at_most_f32, fma_f32, from_bits_f32, to_bits_f32
 
 
 cdef inline float float16_to_f32(uint16_t half) noexcept nogil:
@@ -17,14 +18,13 @@ cdef inline float float16_to_f32(uint16_t half) noexcept nogil:
 
 
 cdef inline uint16_t f32_to_float16(float x) noexcept nogil:
-    cdef uint32_t bits = to_bits_f32(x)
-    cdef int32_t size = min(<int32_t>(bits & 0x7FFFFFFFU), <int32_t>0x47800000)  # 2**16: infinity
-    cdef uint32_t exponent = max(<int32_t>(size & 0x7F800000), <int32_t>0x38800000)  # 2**-14
+    cdef float size = at_most_f32(abs_f32(x), 65536)  # which becomes infinity
+    cdef uint32_t exponent = to_bits_f32(at_least_f32(size, 6.103515625e-05)) & 0x7F800000U
     # Adding 2**13 times that power rounds to float16's spacing, and leaves the mantissa lowest.
-    cdef float shifter = from_bits_f32(exponent + (13U << 23))
-    cdef uint32_t mantissa = to_bits_f32(from_bits_f32(size) + shifter)
-    cdef uint32_t half = mantissa + (exponent >> 13) - (113U << 10)
-    return <uint16_t>(half | bits >> 16 & 0x8000U | -<uint32_t>(x != x) & 0x0200U)
+    cdef uint32_t mantissa = to_bits_f32(size + from_bits_f32(exponent + (13U << 23)))
+    # Assembled in the top 16 bits, so that vector code narrows once.
+    cdef uint32_t top = (mantissa << 16) + ((exponent - (113U << 23)) << 3)
+    return <uint16_t>((top | to_bits_f32(x) & 0x80000000U | -<uint32_t>(x != x)) >> 16)
 
 
 cdef inline float bfloat16_to_f32(uint16_t half) noexcept nogil:

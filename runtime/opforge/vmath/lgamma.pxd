@@ -25,14 +25,15 @@ cdef inline float lgamma_near_f32(float x) noexcept nogil:
     cdef Split32 split = split_f32(x)
     cdef float rest = log_fraction_f32(split.fraction)
     rest = fma_f32(split.exponent, 1.428606765330187e-06, rest)
-    cdef float lead = split.exponent * <float>0.693145751953125, half = 0.5, one = 1
+    cdef float lead = split.exponent * <float>0.693145751953125, one = 1
     cdef float t = (lead - one) + rest  # log(x) - 1
     cdef float small = fma_f32(x, small_fit_f32(x), -rest) - lead
-    cdef float middle = fma_f32((x - one) * (x - <float>2), middle_fit_f32(t), 0)
+    cdef float zeros = fma_f32(x - one, x - <float>2, 0)  # adding 0 turns -0 into +0
+    cdef float middle = fma_f32(zeros, middle_fit_f32(t), zeros * <float>0.5)
     cdef float inverse = one / at_least_f32(x, 4)
     cdef float large = fma_f32(inverse, large_fit_f32(inverse * inverse), 0.4189385332046727)
-    cdef float value = middle if x < <float>4 else fma_f32(x - half, t, large)
-    value = small if x < half else value
+    cdef float value = middle if x < <float>4 else fma_f32(x - <float>0.5, t, large)
+    value = small if x < <float>0.625 else value
     return INFINITY if x == <float>0 else value
 
 
@@ -43,11 +44,12 @@ cdef inline double lgamma_near_f64(double x) noexcept nogil:
     cdef double lead = split.exponent * 0.6931471805601177
     cdef double t = (lead - 1) + rest
     cdef double small = fma_f64(x, small_fit_f64(x), -rest) - lead
-    cdef double middle = fma_f64((x - 1) * (x - 2), middle_fit_f64(t), 0)
+    cdef double zeros = fma_f64(x - 1, x - 2, 0)
+    cdef double middle = fma_f64(zeros, middle_fit_f64(t), zeros * 0.5)
     cdef double inverse = 1 / at_least_f64(x, 4)
     cdef double large = fma_f64(inverse, large_fit_f64(inverse * inverse), 0.4189385332046727)
     cdef double value = middle if x < 4 else fma_f64(x - 0.5, t, large)
-    value = small if x < 0.5 else value
+    value = small if x < 0.625 else value
     return INFINITY if x == 0 else value
 
 

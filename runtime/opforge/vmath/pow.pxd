@@ -2,8 +2,11 @@
 # |x|**y = exp(y log|x|). The error before the last rounding is under half an ULP, so a result that
 # the type can hold exactly, such as 3**2 or x**1, is exact.
 
-from opforge.vmath.basic cimport INFINITY, NAN, abs_f32, abs_f64, copysign_f32, copysign_f64
-from opforge.vmath.bits cimport at_least_f32, at_least_f64, at_most_f32, at_most_f64, fma_f64
+from opforge.vmath.basic cimport INFINITY, NAN, abs_f32, abs_f64
+from opforge.vmath.bits cimport (
+    OPAQUE_ZERO, at_least_f32, at_least_f64, at_most_f32, at_most_f64, fma_f64,
+    from_bits_f32, from_bits_f64, to_bits_f32, to_bits_f64,
+)
 from opforge.vmath.extended cimport product_error, sum_error
 from opforge.vmath.fits.expm1 cimport expm1_fit_f64
 from opforge.vmath.fits.pow cimport atanh_tail_fit_f64, short_atanh_fit_f64, short_exp2_fit_f64
@@ -67,24 +70,27 @@ cdef inline double positive_power_f64(double a, double y) noexcept nogil:
 
 cdef inline float pow_f32(float x, float y) noexcept nogil:
     cdef float a = abs_f32(x), zero = 0, half = y * <float>0.5
-    cdef float value = positive_power_f32(a, y)
-    cdef bint is_whole = rint_f32(y) == y
-    value = value if is_whole | (x > zero) else NAN
     # A base of 0 or infinity gives one of the two, and any NaN gives NaN.
-    cdef float limit = (a - <float>1) * y * INFINITY
-    limit = zero if limit < zero else limit
-    value = value if (a > zero) & (a < INFINITY) else limit
-    value = copysign_f32(value, x) if is_whole & (rint_f32(half) != half) else value
-    return <float>1 if (y == zero) | (x == <float>1) else value
+    cdef float limit = at_least_f32((a - <float>1) * y * INFINITY, 0)
+    limit = <float>1 + OPAQUE_ZERO if y == zero else limit
+    # Tests of y become numbers: gcc cannot combine a loop-invariant test with a vector of them.
+    cdef float unless_whole = OPAQUE_ZERO if rint_f32(y) == y else NAN
+    cdef bint is_odd = abs_f32(rint_f32(half) - half) == <float>0.5
+    cdef float odd_sign = -OPAQUE_ZERO if is_odd else OPAQUE_ZERO
+    cdef float value = positive_power_f32(a, y) + (unless_whole if x < zero else OPAQUE_ZERO)
+    value = value if a + a > a else limit  # doubling grows all but 0, infinity and NaN
+    value = from_bits_f32(to_bits_f32(value) | to_bits_f32(x) & to_bits_f32(odd_sign))
+    return <float>1 if x == <float>1 else value
 
 
 cdef inline double pow_f64(double x, double y) noexcept nogil:
     cdef double a = abs_f64(x), zero = 0, half = y * 0.5
-    cdef double value = positive_power_f64(a, y)
-    cdef bint is_whole = rint_f64(y) == y
-    value = value if is_whole | (x > zero) else NAN
-    cdef double limit = (a - 1) * y * INFINITY
-    limit = zero if limit < zero else limit
-    value = value if (a > zero) & (a < INFINITY) else limit
-    value = copysign_f64(value, x) if is_whole & (rint_f64(half) != half) else value
-    return 1 if (y == zero) | (x == 1) else value
+    cdef double limit = at_least_f64((a - 1) * y * INFINITY, 0)
+    limit = 1 + OPAQUE_ZERO if y == zero else limit
+    cdef double unless_whole = OPAQUE_ZERO if rint_f64(y) == y else NAN
+    cdef bint is_odd = abs_f64(rint_f64(half) - half) == 0.5
+    cdef double odd_sign = -OPAQUE_ZERO if is_odd else OPAQUE_ZERO
+    cdef double value = positive_power_f64(a, y) + (unless_whole if x < zero else OPAQUE_ZERO)
+    value = value if a + a > a else limit
+    value = from_bits_f64(to_bits_f64(value) | to_bits_f64(x) & to_bits_f64(odd_sign))
+    return 1 if x == 1 else value

@@ -43,14 +43,17 @@ cdef inline Split64 split_f64(double x) noexcept nogil:
     return split
 
 
-# `value` if x is positive and finite, else the logarithm of x.
+# `value` if x is positive and finite, else the logarithm of x. x less the largest number is below
+# any logarithm, unless x is infinity or NaN.
 cdef inline float or_special_f32(float value, float x) noexcept nogil:
-    cdef float special = from_bits_f32(to_bits_f32(x) | -<uint32_t>(x < <float>0))
-    special = -INFINITY if x == <float>0 else special
-    return value if (x > <float>0) & (x < INFINITY) else special
+    cdef float beyond = x - <float>3.4028234663852886e38
+    cdef float special = from_bits_f32(to_bits_f32(-INFINITY) | -<uint32_t>(x < <float>0))
+    value = value if beyond < value else beyond
+    return special if x <= <float>0 else value
 
 
 cdef inline double or_special_f64(double value, double x) noexcept nogil:
-    cdef double special = NAN if x < 0 else x
-    special = -INFINITY if x == 0 else special
-    return value if (x > 0) & (x < INFINITY) else special
+    cdef double beyond = x - 1.7976931348623157e308
+    value = value if beyond < value else beyond
+    value = -INFINITY if x == 0 else value
+    return NAN if x < 0 else value

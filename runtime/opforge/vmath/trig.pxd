@@ -1,6 +1,6 @@
 # cython: cdivision=True
-# |x| = k pi + r, for a k that is whole (sin), half-odd (cos) or either (tan). Past a limit the parts
-# of pi run out: such an x is far, and goes to libm.
+# |x| = k pi + r, for a k that is whole (sin), half-odd (cos) or either (tan). Past a limit, the
+# parts of pi run out: such an x is far, and goes to libm.
 #
 # Adding HOLD rounds to an integer, and leaves its parity in the lowest bit.
 

@@ -6,36 +6,36 @@ from opforge.vmath.bits cimport fma_f32, fma_f64
 cdef inline float atan_fit_f32(float x) noexcept nogil:
     # atan(r) = r + r x P(x), x = r**2
     # Relative error 1.9e-08 for 0 <= x <= 1.
-    cdef float p = 0.0029194620437920094
-    p = fma_f32(p, x, -0.016363248229026794)
-    p = fma_f32(p, x, 0.04320473223924637)
-    p = fma_f32(p, x, -0.07551658153533936)
-    p = fma_f32(p, x, 0.10665768384933472)
-    p = fma_f32(p, x, -0.14211001992225647)
-    p = fma_f32(p, x, 0.19993767142295837)
-    p = fma_f32(p, x, -0.33333152532577515)
-    return p
+    cdef float square = x * x
+    cdef float even = -0.016363248229026794
+    even = fma_f32(even, square, -0.07551658153533936)
+    even = fma_f32(even, square, -0.14211001992225647)
+    cdef float odd = 0.0029194620437920094
+    odd = fma_f32(odd, square, 0.04320473223924637)
+    odd = fma_f32(odd, square, 0.10665768384933472)
+    return fma_f32(fma_f32(fma_f32(odd, x, even), x, 0.19993767142295837), x, -0.33333152532577515)
 
 
 cdef inline double atan_fit_f64(double x) noexcept nogil:
     # atan(r) = r + r x P(x), x = r**2
-    # Relative error 4.5e-17 for 0 <= x <= 1.
+    # Relative error 6.7e-18 for 0 <= x <= 1.
     cdef double square = x * x
-    cdef double even = -2.0259881658231004e-05
-    even = fma_f64(even, square, -0.001164129135229695)
-    even = fma_f64(even, square, -0.00918485017883157)
-    even = fma_f64(even, square, -0.025827191616936654)
-    even = fma_f64(even, square, -0.040926561431566734)
-    even = fma_f64(even, square, -0.052392358696538605)
-    even = fma_f64(even, square, -0.06665860517753146)
-    even = fma_f64(even, square, -0.09090901237799857)
-    even = fma_f64(even, square, -0.14285714271342317)
-    cdef double odd = 0.0002230352640825566
-    odd = fma_f64(odd, square, 0.0038561312356537357)
-    odd = fma_f64(odd, square, 0.01697842778058074)
-    odd = fma_f64(odd, square, 0.034068114129413775)
-    odd = fma_f64(odd, square, 0.04673957781812601)
-    odd = fma_f64(odd, square, 0.05877308539162547)
-    odd = fma_f64(odd, square, 0.07692212953425198)
-    odd = fma_f64(odd, square, 0.11111110678919536)
-    return fma_f64(fma_f64(fma_f64(odd, x, even), x, 0.19999999999755197), x, -0.3333333333333186)
+    cdef double even = -0.00015221771732407482
+    even = fma_f64(even, square, -0.00288569924968524)
+    even = fma_f64(even, square, -0.013902834347897169)
+    even = fma_f64(even, square, -0.02990597467531042)
+    even = fma_f64(even, square, -0.04219250854681475)
+    even = fma_f64(even, square, -0.05253527651261439)
+    even = fma_f64(even, square, -0.06666404459600907)
+    even = fma_f64(even, square, -0.09090907008227483)
+    even = fma_f64(even, square, -0.14285714282588952)
+    cdef double odd = 1.3230647474481969e-05
+    odd = fma_f64(odd, square, 0.0008315905705693439)
+    odd = fma_f64(odd, square, 0.007198063649327642)
+    odd = fma_f64(odd, square, 0.021987353774340457)
+    odd = fma_f64(odd, square, 0.03664330537510266)
+    odd = fma_f64(odd, square, 0.04722351213329739)
+    odd = fma_f64(odd, square, 0.05880530012502745)
+    odd = fma_f64(odd, square, 0.07692279893626712)
+    odd = fma_f64(odd, square, 0.11111111007367432)
+    return fma_f64(fma_f64(fma_f64(odd, x, even), x, 0.19999999999951762), x, -0.3333333333333307)

@@ -16,19 +16,17 @@ cdef inline float exp_fit_f32(float x) noexcept nogil:
 
 cdef inline double exp_fit_f64(double x) noexcept nogil:
     # exp(x) = 1 + x P(x)
-    # Relative error 3.7e-18 for -0.3467 <= x <= 0.3467.
-    cdef double p = 2.5006487200687495e-08
-    p = fma_f64(p, x, 2.763025062252087e-07)
-    p = fma_f64(p, x, 2.7557561476140737e-06)
-    p = fma_f64(p, x, 2.4801493032487743e-05)
-    p = fma_f64(p, x, 0.00019841269541919027)
-    p = fma_f64(p, x, 0.0013888888943810176)
-    p = fma_f64(p, x, 0.00833333333347282)
-    p = fma_f64(p, x, 0.041666666666528525)
-    p = fma_f64(p, x, 0.1666666666666646)
-    p = fma_f64(p, x, 0.5000000000000011)
-    p = fma_f64(p, x, 1.0)
-    return p
+    # Relative error 2.2e-16 for -0.3467 <= x <= 0.3467.
+    cdef double square = x * x
+    cdef double even = 2.7639219272539095e-06
+    even = fma_f64(even, square, 0.00019841173030707857)
+    even = fma_f64(even, square, 0.008333333382962186)
+    even = fma_f64(even, square, 0.16666666666564706)
+    cdef double odd = 2.749210661745848e-07
+    odd = fma_f64(odd, square, 2.4801900264995393e-05)
+    odd = fma_f64(odd, square, 0.0013888888528777244)
+    odd = fma_f64(odd, square, 0.04166666666820487)
+    return fma_f64(fma_f64(fma_f64(odd, x, even), x, 0.4999999999999798), x, 1.0000000000000056)
 
 
 cdef inline float exp2_fit_f32(float x) noexcept nogil:
@@ -44,16 +42,14 @@ cdef inline float exp2_fit_f32(float x) noexcept nogil:
 
 cdef inline double exp2_fit_f64(double x) noexcept nogil:
     # 2**x = 1 + x P(x)
-    # Relative error 4.1e-18 for -0.5 <= x <= 0.5.
-    cdef double p = 4.439027834481708e-10
-    p = fma_f64(p, x, 7.073233753706276e-09)
-    p = fma_f64(p, x, 1.0178159033803134e-07)
-    p = fma_f64(p, x, 1.3215438831639365e-06)
-    p = fma_f64(p, x, 1.5252733636191514e-05)
-    p = fma_f64(p, x, 0.00015403530449044752)
-    p = fma_f64(p, x, 0.0013333558146544264)
-    p = fma_f64(p, x, 0.009618129107601599)
-    p = fma_f64(p, x, 0.05550410866482173)
-    p = fma_f64(p, x, 0.24022650695910108)
-    p = fma_f64(p, x, 0.6931471805599453)
-    return p
+    # Relative error 2.2e-16 for -0.5 <= x <= 0.5.
+    cdef double square = x * x
+    cdef double even = 1.0208320742520744e-07
+    even = fma_f64(even, square, 1.5252659441656137e-05)
+    even = fma_f64(even, square, 0.0013333558225772037)
+    even = fma_f64(even, square, 0.055504108664482014)
+    cdef double odd = 7.038000627719069e-09
+    odd = fma_f64(odd, square, 1.3215654680562939e-06)
+    odd = fma_f64(odd, square, 0.00015403529992058073)
+    odd = fma_f64(odd, square, 0.009618129107984772)
+    return fma_f64(fma_f64(fma_f64(odd, x, even), x, 0.24022650695909098), x, 0.6931471805599492)

@@ -17,15 +17,14 @@ cdef inline float expm1_fit_f32(float x) noexcept nogil:
 cdef inline double expm1_fit_f64(double x) noexcept nogil:
     # expm1(x) = x + x**2 P(x)
     # Relative error 2.9e-19 for -0.3467 <= x <= 0.3467.
-    cdef double p = 2.08987611931118e-09
-    p = fma_f64(p, x, 2.5108778189807456e-08)
-    p = fma_f64(p, x, 2.755731712979176e-07)
-    p = fma_f64(p, x, 2.75572449255865e-06)
-    p = fma_f64(p, x, 2.480158728919205e-05)
-    p = fma_f64(p, x, 0.00019841269885522347)
-    p = fma_f64(p, x, 0.0013888888888891006)
-    p = fma_f64(p, x, 0.00833333333332175)
-    p = fma_f64(p, x, 0.041666666666666685)
-    p = fma_f64(p, x, 0.16666666666666677)
-    p = fma_f64(p, x, 0.5)
-    return p
+    cdef double square = x * x
+    cdef double even = 2.08987611931118e-09
+    even = fma_f64(even, square, 2.755731712979176e-07)
+    even = fma_f64(even, square, 2.480158728919205e-05)
+    even = fma_f64(even, square, 0.0013888888888891006)
+    even = fma_f64(even, square, 0.041666666666666685)
+    cdef double odd = 2.5108778189807456e-08
+    odd = fma_f64(odd, square, 2.75572449255865e-06)
+    odd = fma_f64(odd, square, 0.00019841269885522347)
+    odd = fma_f64(odd, square, 0.00833333333332175)
+    return fma_f64(fma_f64(fma_f64(odd, x, even), x, 0.16666666666666677), x, 0.5)

@@ -5,75 +5,75 @@ from opforge.vmath.bits cimport fma_f32, fma_f64
 
 cdef inline float small_fit_f32(float x) noexcept nogil:
     # lgamma(x) = x P(x) - log(x)
-    # Relative error 2.4e-08 for 0 <= x <= 0.5.
-    cdef float p = 0.04534731060266495
-    p = fma_f32(p, x, -0.14124928414821625)
-    p = fma_f32(p, x, 0.25011759996414185)
-    p = fma_f32(p, x, -0.39719390869140625)
-    p = fma_f32(p, x, 0.8221743106842041)
-    p = fma_f32(p, x, -0.5772068500518799)
+    # Relative error 1.1e-08 for 0 <= x <= 0.625.
+    cdef float p = -0.021906383335590363
+    p = fma_f32(p, x, 0.084675632417202)
+    p = fma_f32(p, x, -0.16913819313049316)
+    p = fma_f32(p, x, 0.25998884439468384)
+    p = fma_f32(p, x, -0.39899909496307373)
+    p = fma_f32(p, x, 0.8223313689231873)
+    p = fma_f32(p, x, -0.5772116780281067)
     return p
 
 
 cdef inline double small_fit_f64(double x) noexcept nogil:
     # lgamma(x) = x P(x) - log(x)
-    # Relative error 1.0e-17 for 0 <= x <= 0.5.
+    # Relative error 3.9e-18 for 0 <= x <= 0.625.
     cdef double square = x * x
-    cdef double even = -0.0025244577722815503
-    even = fma_f64(even, square, -0.03343602809710088)
-    even = fma_f64(even, square, -0.07951054192783892)
-    even = fma_f64(even, square, -0.11030892402422933)
-    even = fma_f64(even, square, -0.14402072838730715)
-    even = fma_f64(even, square, -0.20738532576242458)
-    even = fma_f64(even, square, -0.40068563406084023)
-    cdef double odd = 0.013076376659399818
-    odd = fma_f64(odd, square, 0.05792674565067605)
-    odd = fma_f64(odd, square, 0.09616677508448584)
-    odd = fma_f64(odd, square, 0.12530872478773014)
-    odd = fma_f64(odd, square, 0.16955411174636978)
-    odd = fma_f64(odd, square, 0.2705807974496903)
-    return fma_f64(fma_f64(fma_f64(odd, x, even), x, 0.8224670334190668), x, -0.5772156649015041)
+    cdef double even = -0.0006577294420452994
+    even = fma_f64(even, square, -0.014910369242691561)
+    even = fma_f64(even, square, -0.052773109799585716)
+    even = fma_f64(even, square, -0.08626702764370917)
+    even = fma_f64(even, square, -0.1109894134487676)
+    even = fma_f64(even, square, -0.14404116192594718)
+    even = fma_f64(even, square, -0.20738548763132308)
+    even = fma_f64(even, square, -0.40068563429745885)
+    cdef double odd = 0.0045033976963884635
+    odd = fma_f64(odd, square, 0.03231701521906175)
+    odd = fma_f64(odd, square, 0.07139722193802688)
+    odd = fma_f64(odd, square, 0.09865730067275283)
+    odd = fma_f64(odd, square, 0.12544642285084767)
+    odd = fma_f64(odd, square, 0.1695562918681409)
+    odd = fma_f64(odd, square, 0.27058080539149304)
+    return fma_f64(fma_f64(fma_f64(odd, x, even), x, 0.8224670334227429), x, -0.5772156649015251)
 
 
 cdef inline float middle_fit_f32(float x) noexcept nogil:
-    # lgamma(a) = (a - 1) (a - 2) P(x), x = log(a) - 1
-    # Relative error 3.8e-08 for -1.694 <= x <= 0.387.
-    cdef float p = 1.3697879239771282e-06
-    p = fma_f32(p, x, 7.979175279615447e-06)
-    p = fma_f32(p, x, 2.084365041810088e-05)
-    p = fma_f32(p, x, 1.1177161468367558e-05)
-    p = fma_f32(p, x, -6.267862772801891e-05)
-    p = fma_f32(p, x, -0.00016557927301619202)
-    p = fma_f32(p, x, -0.0007952322484925389)
-    p = fma_f32(p, x, 0.030885057523846626)
-    p = fma_f32(p, x, -0.18147195875644684)
-    p = fma_f32(p, x, 0.3641693890094757)
-    return p
+    # lgamma(a) = (a - 1) (a - 2) (1/2 + P(x)), x = log(a) - 1
+    # Relative error 3.7e-09 for -1.471 <= x <= 0.387.
+    cdef float square = x * x
+    cdef float even = 8.703229923412437e-07
+    even = fma_f32(even, square, 6.3879679146339186e-06)
+    even = fma_f32(even, square, -0.00016082693764474243)
+    even = fma_f32(even, square, 0.03088436834514141)
+    cdef float odd = 8.798907401796896e-06
+    odd = fma_f32(odd, square, -5.667993173119612e-05)
+    odd = fma_f32(odd, square, -0.0007956231129355729)
+    return fma_f32(fma_f32(fma_f32(odd, x, even), x, -0.18147195875644684), x, -0.1358305960893631)
 
 
 cdef inline double middle_fit_f64(double x) noexcept nogil:
-    # lgamma(a) = (a - 1) (a - 2) P(x), x = log(a) - 1
-    # Relative error 2.2e-17 for -1.694 <= x <= 0.387.
+    # lgamma(a) = (a - 1) (a - 2) (1/2 + P(x)), x = log(a) - 1
+    # Relative error 2.2e-17 for -1.471 <= x <= 0.387.
     cdef double square = x * x
-    cdef double even = 2.1156717457447978e-11
-    even = fma_f64(even, square, 3.5819658900978987e-10)
-    even = fma_f64(even, square, 2.4482054633708663e-10)
-    even = fma_f64(even, square, -5.348027944230157e-09)
-    even = fma_f64(even, square, 1.0441256139188349e-07)
-    even = fma_f64(even, square, -1.0490934762390137e-06)
-    even = fma_f64(even, square, 4.389402350871807e-06)
-    even = fma_f64(even, square, -0.00016042580277012033)
-    even = fma_f64(even, square, 0.030884365269883)
-    cdef double odd = 1.1052657650700915e-12
-    odd = fma_f64(odd, square, 1.3760043661876596e-10)
-    odd = fma_f64(odd, square, 2.2788417475556746e-10)
-    odd = fma_f64(odd, square, 2.362641217605183e-09)
-    odd = fma_f64(odd, square, -1.060984770243731e-08)
-    odd = fma_f64(odd, square, -1.8296153199922204e-07)
-    odd = fma_f64(odd, square, 5.394791530215329e-06)
-    odd = fma_f64(odd, square, -5.655033324194267e-05)
-    odd = fma_f64(odd, square, -0.0007955782954224212)
-    return fma_f64(fma_f64(fma_f64(odd, x, even), x, -0.18147195815779446), x, 0.3641694025997608)
+    cdef double even = 7.942937206096172e-12
+    even = fma_f64(even, square, 1.7303535250678103e-10)
+    even = fma_f64(even, square, -3.2063386892908274e-11)
+    even = fma_f64(even, square, -5.278317146512367e-09)
+    even = fma_f64(even, square, 1.044262706529203e-07)
+    even = fma_f64(even, square, -1.0490991546179844e-06)
+    even = fma_f64(even, square, 4.3894029850098374e-06)
+    even = fma_f64(even, square, -0.00016042580279818452)
+    even = fma_f64(even, square, 0.030884365269883366)
+    cdef double odd = 7.087104744811561e-11
+    odd = fma_f64(odd, square, -7.4573899515071e-11)
+    odd = fma_f64(odd, square, 2.270720253509652e-09)
+    odd = fma_f64(odd, square, -1.0531739619971168e-08)
+    odd = fma_f64(odd, square, -1.8297515439054996e-07)
+    odd = fma_f64(odd, square, 5.394792357621016e-06)
+    odd = fma_f64(odd, square, -5.6550333251974246e-05)
+    odd = fma_f64(odd, square, -0.0007955782954226179)
+    return fma_f64(fma_f64(fma_f64(odd, x, even), x, -0.18147195815779446), x, -0.13583059740023917)
 
 
 cdef inline float large_fit_f32(float x) noexcept nogil:
@@ -87,12 +87,11 @@ cdef inline float large_fit_f32(float x) noexcept nogil:
 cdef inline double large_fit_f64(double x) noexcept nogil:
     # lgamma(a) = (a - 1/2) log(a) - a + log(2 pi) / 2 + P(x) / a, x = 1 / a**2
     # Relative error 4.4e-18 for 0 <= x <= 0.0625.
-    cdef double p = -0.007938085150017534
-    p = fma_f64(p, x, 0.004571043339619989)
-    p = fma_f64(p, x, -0.0018162299624005604)
-    p = fma_f64(p, x, 0.0008382306615502735)
-    p = fma_f64(p, x, -0.0005951631691232247)
-    p = fma_f64(p, x, 0.0007936498759530729)
-    p = fma_f64(p, x, -0.0027777777721101314)
-    p = fma_f64(p, x, 0.08333333333332064)
-    return p
+    cdef double square = x * x
+    cdef double even = 0.004571043339619989
+    even = fma_f64(even, square, 0.0008382306615502735)
+    even = fma_f64(even, square, 0.0007936498759530729)
+    cdef double odd = -0.007938085150017534
+    odd = fma_f64(odd, square, -0.0018162299624005604)
+    odd = fma_f64(odd, square, -0.0005951631691232247)
+    return fma_f64(fma_f64(fma_f64(odd, x, even), x, -0.0027777777721101314), x, 0.08333333333332064)

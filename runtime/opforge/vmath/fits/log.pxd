@@ -6,15 +6,14 @@ from opforge.vmath.bits cimport fma_f32, fma_f64
 cdef inline float log1p_fit_f32(float x) noexcept nogil:
     # log(1 + x) = x + x**2 P(x)
     # Relative error 3.0e-08 for -0.2929 <= x <= 0.4143.
-    cdef float p = 0.08741985261440277
-    p = fma_f32(p, x, -0.14311198890209198)
-    p = fma_f32(p, x, 0.14916960895061493)
-    p = fma_f32(p, x, -0.16569937765598297)
-    p = fma_f32(p, x, 0.19962136447429657)
-    p = fma_f32(p, x, -0.25001785159111023)
-    p = fma_f32(p, x, 0.33333948254585266)
-    p = fma_f32(p, x, -0.49999991059303284)
-    return p
+    cdef float square = x * x
+    cdef float even = -0.14311198890209198
+    even = fma_f32(even, square, -0.16569937765598297)
+    even = fma_f32(even, square, -0.25001785159111023)
+    cdef float odd = 0.08741985261440277
+    odd = fma_f32(odd, square, 0.14916960895061493)
+    odd = fma_f32(odd, square, 0.19962136447429657)
+    return fma_f32(fma_f32(fma_f32(odd, x, even), x, 0.33333948254585266), x, -0.49999991059303284)
 
 
 cdef inline double atanh_fit_f64(double x) noexcept nogil:

@@ -16,15 +16,14 @@ cdef inline float sin_fit_f32(float x) noexcept nogil:
 cdef inline double sin_fit_f64(double x) noexcept nogil:
     # sin(r) = r + r x P(x), x = r**2
     # Relative error 3.0e-19 for 0 <= x <= 2.468.
-    cdef double p = 2.7214194362607934e-15
-    p = fma_f64(p, x, -7.643019366135358e-13)
-    p = fma_f64(p, x, 1.6058941002214352e-10)
-    p = fma_f64(p, x, -2.505210690442242e-08)
-    p = fma_f64(p, x, 2.7557319211569482e-06)
-    p = fma_f64(p, x, -0.0001984126984121248)
-    p = fma_f64(p, x, 0.008333333333333207)
-    p = fma_f64(p, x, -0.16666666666666666)
-    return p
+    cdef double square = x * x
+    cdef double even = -7.643019366135358e-13
+    even = fma_f64(even, square, -2.505210690442242e-08)
+    even = fma_f64(even, square, -0.0001984126984121248)
+    cdef double odd = 2.7214194362607934e-15
+    odd = fma_f64(odd, square, 1.6058941002214352e-10)
+    odd = fma_f64(odd, square, 2.7557319211569482e-06)
+    return fma_f64(fma_f64(fma_f64(odd, x, even), x, 0.008333333333333207), x, -0.16666666666666666)
 
 
 cdef inline float cos_fit_f32(float x) noexcept nogil:
