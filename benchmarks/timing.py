@@ -1,13 +1,10 @@
 """All timing: of calls in this process, and of commands."""
 
 import math
-import resource
 import subprocess
-import threading
 import time
 import timeit
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from statistics import median
@@ -15,6 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from benchmarks.process import minor_faults, seconds_queued, wait_for_workers_to_sleep
 from benchmarks.report import Seconds
 from benchmarks.settings import BenchmarkError
 
@@ -25,7 +23,7 @@ WARM_UP_SECONDS = 0.004
 BATCH_SECONDS = 0.001
 TURN_SECONDS = 0.008
 SLOW_CALL_SECONDS = 0.03
-SPIN_LIMIT_SECONDS = 2
+DISTURBED_SHARE = 0.2
 
 
 @dataclass(frozen=True)
@@ -66,6 +64,7 @@ class Call:
 class Timing:
     seconds: Seconds
     faults: float  # minor page faults in a call
+    disturbed: bool  # its threads spent much of the time waiting for a CPU
 
 
 def time_calls(calls: Mapping[Key, Call], rounds: int = ROUNDS) -> dict[Key, Timing]:
@@ -82,12 +81,13 @@ def time_calls(calls: Mapping[Key, Call], rounds: int = ROUNDS) -> dict[Key, Tim
 
 def _take_turn(timer: timeit.Timer) -> Timing:
     """The median of several batches, with the CPUs to itself and its own workers awake."""
-    _wait_for_workers_to_sleep()
+    wait_for_workers_to_sleep()
     repeats = math.ceil(BATCH_SECONDS / min(_batches(timer, 1, WARM_UP_SECONDS)))
-    faults_before = _minor_faults()
+    queued_before, faults_before = seconds_queued(), minor_faults()
     batches = _batches(timer, repeats, TURN_SECONDS)
-    faults = _minor_faults() - faults_before
-    return Timing(Seconds(median(batches) / repeats), faults / (repeats * len(batches)))
+    faults = (minor_faults() - faults_before) / (repeats * len(batches))
+    disturbed = seconds_queued() - queued_before > DISTURBED_SHARE * sum(batches)
+    return Timing(Seconds(median(batches) / repeats), faults, disturbed)
 
 
 def _batches(timer: timeit.Timer, repeats: int, seconds: float) -> list[float]:
@@ -96,26 +96,6 @@ def _batches(timer: timeit.Timer, repeats: int, seconds: float) -> list[float]:
     while time.perf_counter() < deadline:
         batches.append(timer.timeit(repeats))
     return batches
-
-
-def _minor_faults() -> int:
-    return resource.getrusage(resource.RUSAGE_SELF).ru_minflt
-
-
-def _wait_for_workers_to_sleep() -> None:
-    """Thread pools spin after a call, which would take a CPU from whoever is timed next."""
-    deadline = time.perf_counter() + SPIN_LIMIT_SECONDS
-    while any(map(_is_running_worker, Path("/proc/self/task").iterdir())):
-        if time.perf_counter() > deadline:
-            raise BenchmarkError("a thread keeps spinning: is OMP_WAIT_POLICY set to ACTIVE?")
-        time.sleep(0.0005)
-
-
-def _is_running_worker(task: Path) -> bool:
-    with suppress(FileNotFoundError, ProcessLookupError):  # it has just ended
-        state = (task / "stat").read_bytes().rpartition(b")")[2].split()[0]
-        return state == b"R" and int(task.name) != threading.get_native_id()
-    return False
 
 
 def time_commands(folder: Path, *commands: Sequence[str]) -> Seconds:

@@ -108,6 +108,16 @@ def fir_filter_loop(x: ndarray, taps: ndarray, out: ndarray) -> None:
             out[r, i] = total
 
 
+def fir_filter_loop_by_tap(x: ndarray, taps: ndarray, out: ndarray) -> None:
+    for r in prange(len(x)):
+        for i in range(out.shape[1]):
+            out[r, i] = x[r, i] * taps[0]
+        for j in range(1, len(taps)):
+            window, tap = x[r, j:], taps[j]
+            for i in range(out.shape[1]):
+                out[r, i] += window[i] * tap
+
+
 def gather_loop(table: ndarray, index: ndarray, out: ndarray) -> None:
     for i in prange(len(index)):
         out[i] = table[uint64(index[i])]  # unsigned, or Numba tests for a negative index
@@ -150,7 +160,7 @@ CASES = (
             sliced_fir_filter,
         ],
         [lambda x, taps: functional.conv1d(x[:, None], taps[None, None])[:, 0], sliced_fir_filter],
-        fir_filter_loop,
+        [fir_filter_loop, fir_filter_loop_by_tap],
     ),
     Case(
         "gather",

@@ -16,7 +16,7 @@ from benchmarks.timing import time_calls
 LEGEND = (
     "float32. The ratio is the fastest peer's time over ours. The copy limit is the time to move "
     "as many bytes between existing arrays. Faults are minor page faults in a call, for opforge "
-    "and the fastest peer."
+    "and the fastest peer. A disturbed side had to wait for a CPU, so its time may be too long."
 )
 
 
@@ -30,8 +30,11 @@ def run(settings: Settings) -> Iterator[Table]:
             case.name: _measure(case, size, settings) for case in with_progress(cases, title)
         }
         ratios = {name: ratio for name, (ratio, _) in measured.items()}
-        summary = summarise(ratios)
-        yield Table(title, LEGEND, [row for _, row in measured.values()], summary)
+        rows = [row for _, row in measured.values()]
+        summary = summarise(ratios) | {
+            "Disturbed cases": sum(bool(row["Disturbed"]) for row in rows)
+        }
+        yield Table(title, LEGEND, rows, summary)
         overall |= {f"{name} on {size:,}": ratio for name, ratio in ratios.items()}
         by_size.append(
             {"Elements": size} | {key: summary[key] for key in summary if key != "Losses"}
@@ -66,4 +69,5 @@ def _measure(case: Case, size: int, settings: Settings) -> tuple[Ratio, Row]:
         **best_forms,
         "Our faults": round(ours.faults),
         "Peer's faults": round(timings[fastest].faults),
+        "Disturbed": ", ".join(name for name, timing in timings.items() if timing.disturbed),
     }
