@@ -13,8 +13,8 @@ cdef enum:  # bytes
     BLOCK_BYTES = 16 << 10  # half of a level 1 cache
     REUSED_BLOCK_BYTES = 4 << 10
     SHORT_RUN_BYTES = 512  # copying this much costs about as much as calling the kernel
-    TILE_WIDTH = 4 * CACHE_LINE
-    WIDE_TILE_BYTES = 512 << 10
+    TILE_WIDTH = 8 * CACHE_LINE
+    WIDE_TILE_BYTES = 2 << 20
     MAX_TILE_BYTES = 16 << 20
     MAX_ACCUMULATOR_BYTES = 4 << 20
 
@@ -244,7 +244,7 @@ cdef void choose_rows(Batch* batch, double cost, bint bounded) noexcept nogil:
 
 cdef int64_t tile_rows(int64_t stride, double row_bytes) noexcept nogil:
     """The rows to transpose at once: several cache lines' worth if the buffers stay small."""
-    cdef int64_t width = TILE_WIDTH
+    cdef int64_t width = TILE_WIDTH if row_bytes >= 2 * TILE_WIDTH else TILE_WIDTH // 2
     while width > CACHE_LINE and width // stride * row_bytes > WIDE_TILE_BYTES:
         width //= 2
     return <int64_t>max(1.0, min(<double>(width // stride), <double>MAX_TILE_BYTES / row_bytes))

@@ -66,6 +66,13 @@ cdef inline int64_t contiguous_size(
     return size * count if step == size else -1
 
 
+cdef inline bint is_plain_vector(const Operand* operand) noexcept nogil:
+    return (
+        operand.core_ndim == 0 and not operand.zeroed and operand.data != NULL
+        and operand.batch_strides != NULL and operand.batch_strides[0] == operand.itemsize
+    )
+
+
 cdef inline bint find_run(Run* run, const Job* job) noexcept nogil:
     cdef const Operand* operand
     cdef int64_t* strides = run.strides
@@ -80,10 +87,13 @@ cdef inline bint find_run(Run* run, const Job* job) noexcept nogil:
     run.zeroed = run.repeated = 0
     for index in range(job.operand_count):
         operand = &job.operands[index]
+        run.data[index] = operand.data
+        if inner == 0 and is_plain_vector(operand):
+            run.steps[index] = 1
+            continue
         if not adopt_core(operand, strides):
             return False
         strides += operand.core_ndim
-        run.data[index] = operand.data
         run.steps[index] = step = 0
         if operand.data == NULL:
             continue

@@ -15,12 +15,13 @@ from .workspace cimport PARTIALS_SITE, close_workspace, open_child, poll, scratc
 
 cdef enum:  # nanoseconds
     SHORTEST_CHUNK = 2_000
+    SHORTEST_GUESSED_CHUNK = 500
     LONGEST_CHUNK = 100_000
     POLLED_PIECE = 2_000_000
 
 cdef enum:
     CHUNKS_PER_THREAD = 8
-    UNEVENNESS = 8  # how much finer to cut a loop whose cost is a guess
+    UNEVEN_CHUNKS_PER_THREAD = 64  # when the cost is a guess
     PROBE_FRACTION = 32
     MAX_PARTIALS = 128
     MAX_PARTIAL_VALUES = MAX_PARTIAL_BYTES // 8
@@ -84,11 +85,12 @@ cdef void poll_while_waiting(void* argument) noexcept nogil:
 
 
 cdef int64_t chunk_size(
-    int64_t count, double cost, int64_t grain, int width, bint bounded
+    int64_t count, double cost, int64_t grain, int width, bint bounded, bint timed
 ) noexcept nogil:
-    cdef double time = count * cost / (width * CHUNKS_PER_THREAD)
-    time = min(max(time, <double>SHORTEST_CHUNK), <double>LONGEST_CHUNK)
-    cdef int64_t size = max(grain, iterations_in(time / (1 if bounded else <int>UNEVENNESS), cost, count))
+    cdef int64_t chunks = width * (CHUNKS_PER_THREAD if bounded else UNEVEN_CHUNKS_PER_THREAD)
+    cdef double shortest = SHORTEST_CHUNK if bounded or timed else SHORTEST_GUESSED_CHUNK
+    cdef double time = min(max(count * cost / chunks, shortest), <double>LONGEST_CHUNK)
+    cdef int64_t size = max(grain, iterations_in(time, cost, count))
     size = divide_up(count, divide_up(divide_up(count, size), width) * width)
     # Whole vectors and cache lines, where that leaves the shares nearly equal.
     return align_up(size, 64 if size >= 512 else 16 if size >= 48 else 1)
@@ -98,7 +100,7 @@ cdef int run_on_team(
     Workspace* parent, const Loop* loop, int64_t first, double cost, int width
 ) noexcept nogil:
     cdef int64_t left = loop.count - first
-    cdef int64_t size = chunk_size(left, cost, loop.grain, width, parent.call.bounded)
+    cdef int64_t size = chunk_size(left, cost, loop.grain, width, parent.call.bounded, first > 0)
     cdef Team team = Team(parent, loop, first, size, INT64_MAX, False, 0)
     run_team(run_chunks, poll_while_waiting, &team, divide_up(left, size), width)
     return team.status

@@ -13,7 +13,9 @@ from numpy cimport (
 )
 from posix.mman cimport madvise
 
-from .system cimport CACHE_LINE, align_up, atomic_replace, atomic_store, multiply_overflows
+from .system cimport (
+    CACHE_LINE, align_up, atomic_add, atomic_replace, atomic_store, multiply_overflows,
+)
 
 from numpy.lib import tracemalloc_domain
 
@@ -80,6 +82,7 @@ cdef struct Cache:
 
 
 cdef Cache cache
+cdef int64_t fresh_blocks
 
 
 cdef inline Header* header(void* data) noexcept nogil:
@@ -125,19 +128,27 @@ cdef void* take_cached(size_t size) noexcept nogil:
 
 
 cdef void* allocate_fresh(size_t size) noexcept nogil:
-    # Large NumPy arrays start just past a page boundary. An output that started a little further
-    # on would stall each load behind the store before it (4K aliasing).
-    cdef size_t alignment = (
-        HUGE_PAGE if size >= HUGE_PAGE else PAGE if size >= CACHED_BLOCK else CACHE_LINE
-    )
-    cdef void* allocation = malloc(sizeof(Header) + alignment + size)
+    cdef size_t alignment = CACHE_LINE, offset = 0
+    if size >= CACHED_BLOCK:
+        alignment = HUGE_PAGE if size >= HUGE_PAGE else PAGE
+        # Loads stall behind stores to nearly the same place in another page (4K aliasing), so
+        # blocks take turns at the quarters of a page where NumPy's large arrays do not start.
+        offset = (1 + atomic_add(&fresh_blocks, 1) % 3) * (PAGE // 4)
+    cdef void* allocation = malloc(sizeof(Header) + alignment + offset + size)
     if allocation == NULL:
         return NULL
-    cdef void* data = <void*>align_up(<uintptr_t>allocation + sizeof(Header), alignment)
-    header(data)[0] = Header(allocation, size)
+    cdef char* start = <char*>align_up(<uintptr_t>allocation + sizeof(Header), alignment)
     if size >= HUGE_PAGE:
-        madvise(data, size, MADV_HUGEPAGE)
-    return data
+        madvise(start, offset + size, MADV_HUGEPAGE)
+    header(start + offset)[0] = Header(allocation, size)
+    return start + offset
+
+
+cdef void make_reclaimable(void* data) noexcept nogil:
+    """The system may take the pages if it runs short; until then, reuse is free of faults."""
+    cdef uintptr_t start = align_up(<uintptr_t>data, HUGE_PAGE)
+    cdef size_t size = <uintptr_t>data + header(data).capacity - start
+    madvise(<void*>start, size - size % HUGE_PAGE, MADV_FREE)
 
 
 cdef void* allocate(size_t size) noexcept nogil:
@@ -160,8 +171,7 @@ cdef void release(void* data) noexcept nogil:
         free(header(data).allocation)
         return
     if size >= RECLAIMABLE_BLOCK:
-        # The system may take these pages if it runs short; until then reuse is free of faults.
-        madvise(data, size - size % HUGE_PAGE, MADV_FREE)
+        make_reclaimable(data)
     evict_down_to(CACHE_BLOCKS - 1, CACHE_BYTES - size)
     cache.blocks[cache.count] = data
     cache.count += 1
