@@ -1,6 +1,7 @@
 """The cost of a call on arrays so small that the kernel takes no time."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ ROUNDS = 15
 x, y = two_vectors(Draw(8))
 
 # The name, our op, NumPy's function, and the arguments and keywords of both.
-CALLS = (
+CALLS: tuple[tuple[str, Any, Any, list[Any], dict[str, object]], ...] = (
     ("add", ops.add, np.add, [x, y], {}),
     ("add (float64)", ops.add, np.add, [x.astype(float), y.astype(float)], {}),
     ("add (out=)", ops.add, np.add, [x, y], {"out": np.empty_like(x)}),
