@@ -44,10 +44,8 @@ cdef int run_float32_loop1(
     cdef int64_t x_step = shared.v_x_step
     cdef float greatest_so_far, greatest
     cdef int64_t lane, group, i, lane_2, lane_3, lane_4
-    cdef float greatest_lanes_storage[32]
-    cdef float* greatest_lanes
+    cdef float greatest_lanes[32]
     greatest_so_far = <float>-INFINITY
-    greatest_lanes = greatest_lanes_storage
     for lane in range(32):
         greatest_lanes[lane] = <float>-INFINITY
     for group in range(first, last):
@@ -203,10 +201,8 @@ cdef int run_float64_loop1(
     cdef int64_t x_step = shared.v_x_step
     cdef double greatest_so_far, greatest
     cdef int64_t lane, group, i, lane_2, lane_3, lane_4
-    cdef double greatest_lanes_storage[32]
-    cdef double* greatest_lanes
+    cdef double greatest_lanes[32]
     greatest_so_far = <double>-INFINITY
-    greatest_lanes = greatest_lanes_storage
     for lane in range(32):
         greatest_lanes[lane] = <double>-INFINITY
     for group in range(first, last):

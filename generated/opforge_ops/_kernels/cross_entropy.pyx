@@ -43,10 +43,8 @@ cdef int run_float32_int32_loop1(
     cdef int64_t logits_step = shared.v_logits_step
     cdef float greatest_so_far, greatest
     cdef int64_t lane, group, i, lane_2, lane_3, lane_4
-    cdef float greatest_lanes_storage[32]
-    cdef float* greatest_lanes
+    cdef float greatest_lanes[32]
     greatest_so_far = <float>-INFINITY
-    greatest_lanes = greatest_lanes_storage
     for lane in range(32):
         greatest_lanes[lane] = <float>-INFINITY
     for group in range(first, last):
@@ -98,10 +96,8 @@ cdef int run_float32_int32_loop2(
     cdef double total_so_far
     cdef int64_t block, lane, group, i, lane_2, lane_3
     cdef int64_t lane_4
-    cdef float total_lanes_storage[32]
-    cdef float* total_lanes
+    cdef float total_lanes[32]
     total_so_far = 0.0
-    total_lanes = total_lanes_storage
     for block in range(first, last, 16):
         for lane in range(32):
             total_lanes[lane] = <float>0.0
@@ -187,7 +183,7 @@ cdef int run_float32_int32(Frame* frame, int64_t batch_size) noexcept nogil:
                 run_float32_int32_loop2_in.v_top = top
                 run_float32_int32_loop2_out[0].v_total_so_far = total_so_far
                 status = run_loop(
-                    frame, run_float32_int32_loop2, &run_float32_int32_loop2_in, groups_2, 12.48,
+                    frame, run_float32_int32_loop2, &run_float32_int32_loop2_in, groups_2, 15.68,
                     run_float32_int32_loop2_merge, run_float32_int32_loop2_out, sizeof(run_float32_int32_loop2_totals),
                 )
                 if status:
@@ -212,7 +208,7 @@ cdef int run_float32_int32(Frame* frame, int64_t batch_size) noexcept nogil:
 
 cdef double run_float32_int32_cost(const Value* values) noexcept nogil:
     cdef int64_t classes = values[0].integer
-    return maximum[double](0.0, <double>maximum[int64_t](classes, 0) * 0.07 + <double>maximum[int64_t](classes, 0) * 0.39 + 6.8) + 0.53
+    return maximum[double](0.0, <double>maximum[int64_t](classes, 0) * 0.07 + <double>maximum[int64_t](classes, 0) * 0.49 + 7.05) + 0.53
 
 
 cdef struct run_float32_int64_loop1_captured:
@@ -241,10 +237,8 @@ cdef int run_float32_int64_loop1(
     cdef int64_t logits_step = shared.v_logits_step
     cdef float greatest_so_far, greatest
     cdef int64_t lane, group, i, lane_2, lane_3, lane_4
-    cdef float greatest_lanes_storage[32]
-    cdef float* greatest_lanes
+    cdef float greatest_lanes[32]
     greatest_so_far = <float>-INFINITY
-    greatest_lanes = greatest_lanes_storage
     for lane in range(32):
         greatest_lanes[lane] = <float>-INFINITY
     for group in range(first, last):
@@ -296,10 +290,8 @@ cdef int run_float32_int64_loop2(
     cdef double total_so_far
     cdef int64_t block, lane, group, i, lane_2, lane_3
     cdef int64_t lane_4
-    cdef float total_lanes_storage[32]
-    cdef float* total_lanes
+    cdef float total_lanes[32]
     total_so_far = 0.0
-    total_lanes = total_lanes_storage
     for block in range(first, last, 16):
         for lane in range(32):
             total_lanes[lane] = <float>0.0
@@ -385,7 +377,7 @@ cdef int run_float32_int64(Frame* frame, int64_t batch_size) noexcept nogil:
                 run_float32_int64_loop2_in.v_top = top
                 run_float32_int64_loop2_out[0].v_total_so_far = total_so_far
                 status = run_loop(
-                    frame, run_float32_int64_loop2, &run_float32_int64_loop2_in, groups_2, 12.48,
+                    frame, run_float32_int64_loop2, &run_float32_int64_loop2_in, groups_2, 15.68,
                     run_float32_int64_loop2_merge, run_float32_int64_loop2_out, sizeof(run_float32_int64_loop2_totals),
                 )
                 if status:
@@ -410,7 +402,7 @@ cdef int run_float32_int64(Frame* frame, int64_t batch_size) noexcept nogil:
 
 cdef double run_float32_int64_cost(const Value* values) noexcept nogil:
     cdef int64_t classes = values[0].integer
-    return maximum[double](0.0, <double>maximum[int64_t](classes, 0) * 0.07 + <double>maximum[int64_t](classes, 0) * 0.39 + 6.8) + 0.78
+    return maximum[double](0.0, <double>maximum[int64_t](classes, 0) * 0.07 + <double>maximum[int64_t](classes, 0) * 0.49 + 7.05) + 0.78
 
 
 cdef struct run_float64_int32_loop1_captured:
@@ -439,10 +431,8 @@ cdef int run_float64_int32_loop1(
     cdef int64_t logits_step = shared.v_logits_step
     cdef double greatest_so_far, greatest
     cdef int64_t lane, group, i, lane_2, lane_3, lane_4
-    cdef double greatest_lanes_storage[32]
-    cdef double* greatest_lanes
+    cdef double greatest_lanes[32]
     greatest_so_far = <double>-INFINITY
-    greatest_lanes = greatest_lanes_storage
     for lane in range(32):
         greatest_lanes[lane] = <double>-INFINITY
     for group in range(first, last):
@@ -499,11 +489,9 @@ cdef int run_float64_int32_loop2(
     cdef double total_so_far, total_so_far_error, total
     cdef int64_t block, lane, group, i, lane_2, lane_3
     cdef int64_t lane_4
-    cdef double total_lanes_storage[32]
-    cdef double* total_lanes
+    cdef double total_lanes[32]
     total_so_far = 0.0
     total_so_far_error = 0.0
-    total_lanes = total_lanes_storage
     for block in range(first, last, 16):
         for lane in range(32):
             total_lanes[lane] = 0.0
@@ -593,7 +581,7 @@ cdef int run_float64_int32(Frame* frame, int64_t batch_size) noexcept nogil:
                 run_float64_int32_loop2_out[0].v_total_so_far = total_so_far
                 run_float64_int32_loop2_out[0].v_total_so_far_error = total_so_far_error
                 status = run_loop(
-                    frame, run_float64_int32_loop2, &run_float64_int32_loop2_in, groups_2, 24.96,
+                    frame, run_float64_int32_loop2, &run_float64_int32_loop2_in, groups_2, 31.36,
                     run_float64_int32_loop2_merge, run_float64_int32_loop2_out, sizeof(run_float64_int32_loop2_totals),
                 )
                 if status:
@@ -619,7 +607,7 @@ cdef int run_float64_int32(Frame* frame, int64_t batch_size) noexcept nogil:
 
 cdef double run_float64_int32_cost(const Value* values) noexcept nogil:
     cdef int64_t classes = values[0].integer
-    return maximum[double](0.0, <double>maximum[int64_t](classes, 0) * 0.14 + <double>maximum[int64_t](classes, 0) * 0.78 + 9.5) + 0.78
+    return maximum[double](0.0, <double>maximum[int64_t](classes, 0) * 0.14 + <double>maximum[int64_t](classes, 0) * 0.98 + 10.0) + 0.78
 
 
 cdef struct run_float64_int64_loop1_captured:
@@ -648,10 +636,8 @@ cdef int run_float64_int64_loop1(
     cdef int64_t logits_step = shared.v_logits_step
     cdef double greatest_so_far, greatest
     cdef int64_t lane, group, i, lane_2, lane_3, lane_4
-    cdef double greatest_lanes_storage[32]
-    cdef double* greatest_lanes
+    cdef double greatest_lanes[32]
     greatest_so_far = <double>-INFINITY
-    greatest_lanes = greatest_lanes_storage
     for lane in range(32):
         greatest_lanes[lane] = <double>-INFINITY
     for group in range(first, last):
@@ -708,11 +694,9 @@ cdef int run_float64_int64_loop2(
     cdef double total_so_far, total_so_far_error, total
     cdef int64_t block, lane, group, i, lane_2, lane_3
     cdef int64_t lane_4
-    cdef double total_lanes_storage[32]
-    cdef double* total_lanes
+    cdef double total_lanes[32]
     total_so_far = 0.0
     total_so_far_error = 0.0
-    total_lanes = total_lanes_storage
     for block in range(first, last, 16):
         for lane in range(32):
             total_lanes[lane] = 0.0
@@ -802,7 +786,7 @@ cdef int run_float64_int64(Frame* frame, int64_t batch_size) noexcept nogil:
                 run_float64_int64_loop2_out[0].v_total_so_far = total_so_far
                 run_float64_int64_loop2_out[0].v_total_so_far_error = total_so_far_error
                 status = run_loop(
-                    frame, run_float64_int64_loop2, &run_float64_int64_loop2_in, groups_2, 24.96,
+                    frame, run_float64_int64_loop2, &run_float64_int64_loop2_in, groups_2, 31.36,
                     run_float64_int64_loop2_merge, run_float64_int64_loop2_out, sizeof(run_float64_int64_loop2_totals),
                 )
                 if status:
@@ -828,7 +812,7 @@ cdef int run_float64_int64(Frame* frame, int64_t batch_size) noexcept nogil:
 
 cdef double run_float64_int64_cost(const Value* values) noexcept nogil:
     cdef int64_t classes = values[0].integer
-    return maximum[double](0.0, <double>maximum[int64_t](classes, 0) * 0.14 + <double>maximum[int64_t](classes, 0) * 0.78 + 9.5) + 1.02
+    return maximum[double](0.0, <double>maximum[int64_t](classes, 0) * 0.14 + <double>maximum[int64_t](classes, 0) * 0.98 + 10.0) + 1.02
 
 
 cdef Kernel table[4]

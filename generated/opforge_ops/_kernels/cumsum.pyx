@@ -9,7 +9,7 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
-from opforge.kernel_support.arithmetic cimport maximum
+from opforge.kernel_support.arithmetic cimport maximum, minimum
 from opforge.kernel_support.checks cimport rarely
 
 
@@ -20,9 +20,36 @@ cdef int run_float32_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
     cdef float total
-    cdef int64_t element, i
+    cdef int64_t done, width, lane, i, lane_2, element
+    cdef float total_lanes[64]
     cdef int64_t fuel = FUEL
-    for element in range(batch_size):
+    done = 0
+    if n < 12:
+        while True:
+            width = minimum[int64_t](batch_size - done, 64)
+            if width <= 0:
+                break
+            for lane in range(width):
+                # along_axis.yaml:79
+                total = <float>0.0
+                total_lanes[lane] = total
+            # along_axis.yaml:80
+            for i in range(n):
+                for lane_2 in range(width):
+                    total = total_lanes[lane_2]
+                    # along_axis.yaml:81
+                    total = total + x[(done + lane_2) * x_step + i]
+                    # along_axis.yaml:82
+                    out[(done + lane_2) * out_step + i] = total
+                    total_lanes[lane_2] = total
+            fuel -= n
+            done = done + width
+            fuel -= 1
+            if rarely(<uint64_t>fuel > FUEL):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
         # along_axis.yaml:79
         total = <float>0.0
         # along_axis.yaml:80
@@ -51,9 +78,36 @@ cdef int run_float64_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
     cdef double total
-    cdef int64_t element, i
+    cdef int64_t done, width, lane, i, lane_2, element
+    cdef double total_lanes[64]
     cdef int64_t fuel = FUEL
-    for element in range(batch_size):
+    done = 0
+    if n < 12:
+        while True:
+            width = minimum[int64_t](batch_size - done, 64)
+            if width <= 0:
+                break
+            for lane in range(width):
+                # along_axis.yaml:79
+                total = 0.0
+                total_lanes[lane] = total
+            # along_axis.yaml:80
+            for i in range(n):
+                for lane_2 in range(width):
+                    total = total_lanes[lane_2]
+                    # along_axis.yaml:81
+                    total = total + x[(done + lane_2) * x_step + i]
+                    # along_axis.yaml:82
+                    out[(done + lane_2) * out_step + i] = total
+                    total_lanes[lane_2] = total
+            fuel -= n
+            done = done + width
+            fuel -= 1
+            if rarely(<uint64_t>fuel > FUEL):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
         # along_axis.yaml:79
         total = 0.0
         # along_axis.yaml:80
@@ -81,9 +135,37 @@ cdef int run_int32_int64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
-    cdef int64_t element, total, i
+    cdef int64_t done, width, lane, total, i, lane_2
+    cdef int64_t element
+    cdef int64_t total_lanes[64]
     cdef int64_t fuel = FUEL
-    for element in range(batch_size):
+    done = 0
+    if n < 12:
+        while True:
+            width = minimum[int64_t](batch_size - done, 64)
+            if width <= 0:
+                break
+            for lane in range(width):
+                # along_axis.yaml:79
+                total = 0
+                total_lanes[lane] = total
+            # along_axis.yaml:80
+            for i in range(n):
+                for lane_2 in range(width):
+                    total = total_lanes[lane_2]
+                    # along_axis.yaml:81
+                    total = total + <int64_t>x[(done + lane_2) * x_step + i]
+                    # along_axis.yaml:82
+                    out[(done + lane_2) * out_step + i] = total
+                    total_lanes[lane_2] = total
+            fuel -= n
+            done = done + width
+            fuel -= 1
+            if rarely(<uint64_t>fuel > FUEL):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
         # along_axis.yaml:79
         total = 0
         # along_axis.yaml:80
@@ -111,9 +193,37 @@ cdef int run_int64_int64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
-    cdef int64_t element, total, i
+    cdef int64_t done, width, lane, total, i, lane_2
+    cdef int64_t element
+    cdef int64_t total_lanes[64]
     cdef int64_t fuel = FUEL
-    for element in range(batch_size):
+    done = 0
+    if n < 12:
+        while True:
+            width = minimum[int64_t](batch_size - done, 64)
+            if width <= 0:
+                break
+            for lane in range(width):
+                # along_axis.yaml:79
+                total = 0
+                total_lanes[lane] = total
+            # along_axis.yaml:80
+            for i in range(n):
+                for lane_2 in range(width):
+                    total = total_lanes[lane_2]
+                    # along_axis.yaml:81
+                    total = total + x[(done + lane_2) * x_step + i]
+                    # along_axis.yaml:82
+                    out[(done + lane_2) * out_step + i] = total
+                    total_lanes[lane_2] = total
+            fuel -= n
+            done = done + width
+            fuel -= 1
+            if rarely(<uint64_t>fuel > FUEL):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
         # along_axis.yaml:79
         total = 0
         # along_axis.yaml:80
@@ -141,9 +251,37 @@ cdef int run_bool_int64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
-    cdef int64_t element, total, i
+    cdef int64_t done, width, lane, total, i, lane_2
+    cdef int64_t element
+    cdef int64_t total_lanes[64]
     cdef int64_t fuel = FUEL
-    for element in range(batch_size):
+    done = 0
+    if n < 12:
+        while True:
+            width = minimum[int64_t](batch_size - done, 64)
+            if width <= 0:
+                break
+            for lane in range(width):
+                # along_axis.yaml:79
+                total = 0
+                total_lanes[lane] = total
+            # along_axis.yaml:80
+            for i in range(n):
+                for lane_2 in range(width):
+                    total = total_lanes[lane_2]
+                    # along_axis.yaml:81
+                    total = total + <int64_t>(x[(done + lane_2) * x_step + i] != 0)
+                    # along_axis.yaml:82
+                    out[(done + lane_2) * out_step + i] = total
+                    total_lanes[lane_2] = total
+            fuel -= n
+            done = done + width
+            fuel -= 1
+            if rarely(<uint64_t>fuel > FUEL):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
         # along_axis.yaml:79
         total = 0
         # along_axis.yaml:80

@@ -26,7 +26,7 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
 
 
 cdef double run_float32_cost(const Value* values) noexcept nogil:
-    return 0.4
+    return 0.5
 
 
 cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
@@ -43,7 +43,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
 
 
 cdef double run_float64_cost(const Value* values) noexcept nogil:
-    return 0.8
+    return 1.0
 
 
 cdef Kernel table[2]

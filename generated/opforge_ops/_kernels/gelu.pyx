@@ -39,7 +39,7 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
 
 
 cdef double run_float32_cost(const Value* values) noexcept nogil:
-    return 1.55
+    return 1.66
 
 
 cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
@@ -67,7 +67,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
 
 
 cdef double run_float64_cost(const Value* values) noexcept nogil:
-    return 2.23
+    return 2.43
 
 
 cdef Kernel table[2]

@@ -10,7 +10,7 @@ from libc.string cimport memset
 
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 from opforge.kernel_support.arithmetic cimport corrected, maximum, minimum, rounding_error, square
-from opforge.kernel_support.checks cimport rarely
+from opforge.kernel_support.checks cimport range_length, rarely
 from opforge.kernel_support.host cimport run_loop
 from opforge.kernel_support.integers cimport shift_right
 from opforge.vmath.basic cimport sqrt_f32, sqrt_f64
@@ -44,10 +44,8 @@ cdef int run_float32_loop1(
     cdef double total_so_far
     cdef int64_t block, lane, group, i, lane_2, lane_3
     cdef int64_t lane_4
-    cdef float total_lanes_storage[32]
-    cdef float* total_lanes
+    cdef float total_lanes[32]
     total_so_far = 0.0
-    total_lanes = total_lanes_storage
     for block in range(first, last, 16):
         for lane in range(32):
             total_lanes[lane] = <float>0.0
@@ -100,10 +98,8 @@ cdef int run_float32_loop2(
     cdef double total_so_far
     cdef int64_t block, lane, group, i, lane_2, lane_3
     cdef int64_t lane_4
-    cdef float total_lanes_storage[32]
-    cdef float* total_lanes
+    cdef float total_lanes[32]
     total_so_far = 0.0
-    total_lanes = total_lanes_storage
     for block in range(first, last, 16):
         for lane in range(32):
             total_lanes[lane] = <float>0.0
@@ -290,30 +286,193 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float32_loop5_captured run_float32_loop5_in
     cdef run_float32_loop6_captured run_float32_loop6_in
     cdef int status
-    cdef float total, total_bulk, mean, total_2, total_bulk_2, variance
-    cdef float inverse, value
-    cdef double total_so_far, total_so_far_2
-    cdef int64_t element, groups, i, groups_2, i_2, groups_3
-    cdef int64_t i_3, groups_4, groups_5, groups_6
+    cdef float total, mean, total_2, variance, inverse, value
+    cdef float total_bulk, total_bulk_2
+    cdef double total_so_far, total_so_far_2, total_so_far_3, total_so_far_4
+    cdef int64_t done, width, lane, lane_2, block, i
+    cdef int64_t lane_3, lane_4, lane_5, lane_6, lane_7, block_2
+    cdef int64_t i_2, lane_8, lane_9, lane_10, lane_11, i_3
+    cdef int64_t lane_12, lane_13, lane_14, lane_15, element, groups
+    cdef int64_t groups_2, groups_3, groups_4, groups_5, groups_6
+    cdef float total_lanes[64]
+    cdef double total_so_far_lanes[64]
+    cdef float mean_lanes[64]
+    cdef float total_lanes_2[64]
+    cdef double total_so_far_lanes_2[64]
+    cdef float inverse_lanes[64]
+    cdef float value_lanes[64]
     cdef int64_t fuel = FUEL
-    for element in range(batch_size):
+    done = 0
+    if n < 12:
+        while True:
+            width = minimum[int64_t](batch_size - done, 64)
+            if width <= 0:
+                break
+            for lane in range(width):
+                # network.yaml:30
+                total = <float>0.0
+                total_lanes[lane] = total
+            if n > 32:
+                for lane_2 in range(width):
+                    total = total_lanes[lane_2]
+                    total_so_far = <double>total
+                    total = <float>0.0
+                    total_lanes[lane_2] = total
+                    total_so_far_lanes[lane_2] = total_so_far
+            for block in range(0, n, 32):
+                for i in range(block, minimum[int64_t](block + 32, n)):
+                    for lane_3 in range(width):
+                        total = total_lanes[lane_3]
+                        total = total + x[(done + lane_3) * x_step + i]
+                        total_lanes[lane_3] = total
+                fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+                if n > 32:
+                    for lane_4 in range(width):
+                        total_so_far = total_so_far_lanes[lane_4]
+                        total = total_lanes[lane_4]
+                        total_so_far = total_so_far + <double>total
+                        total = <float>0.0
+                        total_so_far_lanes[lane_4] = total_so_far
+                        total_lanes[lane_4] = total
+                fuel -= 1
+                if rarely(<uint64_t>fuel > FUEL):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            fuel -= range_length(0, n, 32)
+            if n > 32:
+                for lane_5 in range(width):
+                    total_so_far = total_so_far_lanes[lane_5]
+                    total = <float>total_so_far
+                    total_lanes[lane_5] = total
+            for lane_6 in range(width):
+                total = total_lanes[lane_6]
+                mean = total / <float>n
+                # network.yaml:31
+                total_2 = <float>0.0
+                mean_lanes[lane_6] = mean
+                total_lanes_2[lane_6] = total_2
+            if n > 32:
+                for lane_7 in range(width):
+                    total_2 = total_lanes_2[lane_7]
+                    total_so_far_2 = <double>total_2
+                    total_2 = <float>0.0
+                    total_lanes_2[lane_7] = total_2
+                    total_so_far_lanes_2[lane_7] = total_so_far_2
+            for block_2 in range(0, n, 32):
+                for i_2 in range(block_2, minimum[int64_t](block_2 + 32, n)):
+                    for lane_8 in range(width):
+                        total_2 = total_lanes_2[lane_8]
+                        mean = mean_lanes[lane_8]
+                        total_2 = total_2 + square[float](x[(done + lane_8) * x_step + i_2] - mean)
+                        total_lanes_2[lane_8] = total_2
+                fuel -= range_length(block_2, minimum[int64_t](block_2 + 32, n), 1)
+                if n > 32:
+                    for lane_9 in range(width):
+                        total_so_far_2 = total_so_far_lanes_2[lane_9]
+                        total_2 = total_lanes_2[lane_9]
+                        total_so_far_2 = total_so_far_2 + <double>total_2
+                        total_2 = <float>0.0
+                        total_so_far_lanes_2[lane_9] = total_so_far_2
+                        total_lanes_2[lane_9] = total_2
+                fuel -= 1
+                if rarely(<uint64_t>fuel > FUEL):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            fuel -= range_length(0, n, 32)
+            if n > 32:
+                for lane_10 in range(width):
+                    total_so_far_2 = total_so_far_lanes_2[lane_10]
+                    total_2 = <float>total_so_far_2
+                    total_lanes_2[lane_10] = total_2
+            for lane_11 in range(width):
+                total_2 = total_lanes_2[lane_11]
+                variance = total_2 / <float>n
+                # network.yaml:32
+                inverse = <float>1.0 / sqrt_f32(variance + <float>eps)
+                inverse_lanes[lane_11] = inverse
+            # network.yaml:33
+            if has_weight:
+                if has_bias:
+                    for i_3 in range(n):
+                        for lane_12 in range(width):
+                            mean = mean_lanes[lane_12]
+                            inverse = inverse_lanes[lane_12]
+                            # network.yaml:34
+                            value = (x[(done + lane_12) * x_step + i_3] - mean) * inverse
+                            # network.yaml:36
+                            value = value * weight[i_3]
+                            # network.yaml:38
+                            value = value + bias[i_3]
+                            # network.yaml:39
+                            y[(done + lane_12) * y_step + i_3] = value
+                            value_lanes[lane_12] = value
+                    fuel -= n
+                else:
+                    # network.yaml:33
+                    for i_3 in range(n):
+                        for lane_13 in range(width):
+                            mean = mean_lanes[lane_13]
+                            inverse = inverse_lanes[lane_13]
+                            # network.yaml:34
+                            value = (x[(done + lane_13) * x_step + i_3] - mean) * inverse
+                            # network.yaml:36
+                            value = value * weight[i_3]
+                            # network.yaml:39
+                            y[(done + lane_13) * y_step + i_3] = value
+                            value_lanes[lane_13] = value
+                    fuel -= n
+            elif has_bias:
+                # network.yaml:33
+                for i_3 in range(n):
+                    for lane_14 in range(width):
+                        mean = mean_lanes[lane_14]
+                        inverse = inverse_lanes[lane_14]
+                        # network.yaml:34
+                        value = (x[(done + lane_14) * x_step + i_3] - mean) * inverse
+                        # network.yaml:38
+                        value = value + bias[i_3]
+                        # network.yaml:39
+                        y[(done + lane_14) * y_step + i_3] = value
+                        value_lanes[lane_14] = value
+                fuel -= n
+            else:
+                # network.yaml:33
+                for i_3 in range(n):
+                    for lane_15 in range(width):
+                        mean = mean_lanes[lane_15]
+                        inverse = inverse_lanes[lane_15]
+                        # network.yaml:34
+                        value = (x[(done + lane_15) * x_step + i_3] - mean) * inverse
+                        # network.yaml:39
+                        y[(done + lane_15) * y_step + i_3] = value
+                        value_lanes[lane_15] = value
+                fuel -= n
+            done = done + width
+            fuel -= 1
+            if rarely(<uint64_t>fuel > FUEL):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
         # network.yaml:30
         total = <float>0.0
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups > 0:
-            total_so_far = <double>total
+            total_so_far_3 = <double>total
             run_float32_loop1_in.v_x = x
             run_float32_loop1_in.v_element = element
             run_float32_loop1_in.v_x_step = x_step
-            run_float32_loop1_out[0].v_total_so_far = total_so_far
+            run_float32_loop1_out[0].v_total_so_far = total_so_far_3
             status = run_loop(
                 frame, run_float32_loop1, &run_float32_loop1_in, groups, 2.24,
                 run_float32_loop1_merge, run_float32_loop1_out, sizeof(run_float32_loop1_totals),
             )
             if status:
                 return status
-            total_so_far = run_float32_loop1_out[0].v_total_so_far
-            total = <float>total_so_far
+            total_so_far_3 = run_float32_loop1_out[0].v_total_so_far
+            total = <float>total_so_far_3
         total_bulk = total
         total = <float>0.0
         for i in range(groups * 32, n):
@@ -324,20 +483,20 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
         total_2 = <float>0.0
         groups_2 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups_2 > 0:
-            total_so_far_2 = <double>total_2
+            total_so_far_4 = <double>total_2
             run_float32_loop2_in.v_x = x
             run_float32_loop2_in.v_element = element
             run_float32_loop2_in.v_x_step = x_step
             run_float32_loop2_in.v_mean = mean
-            run_float32_loop2_out[0].v_total_so_far = total_so_far_2
+            run_float32_loop2_out[0].v_total_so_far = total_so_far_4
             status = run_loop(
                 frame, run_float32_loop2, &run_float32_loop2_in, groups_2, 3.52,
                 run_float32_loop2_merge, run_float32_loop2_out, sizeof(run_float32_loop2_totals),
             )
             if status:
                 return status
-            total_so_far_2 = run_float32_loop2_out[0].v_total_so_far
-            total_2 = <float>total_so_far_2
+            total_so_far_4 = run_float32_loop2_out[0].v_total_so_far
+            total_2 = <float>total_so_far_4
         total_bulk_2 = total_2
         total_2 = <float>0.0
         for i_2 in range(groups_2 * 32, n):
@@ -493,11 +652,9 @@ cdef int run_float64_loop1(
     cdef double total_so_far, total_so_far_error, total
     cdef int64_t block, lane, group, i, lane_2, lane_3
     cdef int64_t lane_4
-    cdef double total_lanes_storage[32]
-    cdef double* total_lanes
+    cdef double total_lanes[32]
     total_so_far = 0.0
     total_so_far_error = 0.0
-    total_lanes = total_lanes_storage
     for block in range(first, last, 16):
         for lane in range(32):
             total_lanes[lane] = 0.0
@@ -557,11 +714,9 @@ cdef int run_float64_loop2(
     cdef double total_so_far, total_so_far_error, total
     cdef int64_t block, lane, group, i, lane_2, lane_3
     cdef int64_t lane_4
-    cdef double total_lanes_storage[32]
-    cdef double* total_lanes
+    cdef double total_lanes[32]
     total_so_far = 0.0
     total_so_far_error = 0.0
-    total_lanes = total_lanes_storage
     for block in range(first, last, 16):
         for lane in range(32):
             total_lanes[lane] = 0.0
@@ -750,32 +905,210 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float64_loop5_captured run_float64_loop5_in
     cdef run_float64_loop6_captured run_float64_loop6_in
     cdef int status
-    cdef double total, total_so_far, total_so_far_error, total_bulk, mean, total_2
-    cdef double total_so_far_2, total_so_far_error_2, total_bulk_2, variance, inverse, value
-    cdef int64_t element, groups, i, groups_2, i_2, groups_3
-    cdef int64_t i_3, groups_4, groups_5, groups_6
+    cdef double total, total_so_far, total_so_far_error, mean, total_2, total_so_far_2
+    cdef double total_so_far_error_2, variance, inverse, value, total_so_far_3, total_so_far_error_3
+    cdef double total_bulk, total_so_far_4, total_so_far_error_4, total_bulk_2
+    cdef int64_t done, width, lane, lane_2, block, i
+    cdef int64_t lane_3, lane_4, lane_5, lane_6, lane_7, block_2
+    cdef int64_t i_2, lane_8, lane_9, lane_10, lane_11, i_3
+    cdef int64_t lane_12, lane_13, lane_14, lane_15, element, groups
+    cdef int64_t groups_2, groups_3, groups_4, groups_5, groups_6
+    cdef double total_lanes[64]
+    cdef double total_so_far_lanes[64]
+    cdef double total_so_far_error_lanes[64]
+    cdef double mean_lanes[64]
+    cdef double total_lanes_2[64]
+    cdef double total_so_far_lanes_2[64]
+    cdef double total_so_far_error_lanes_2[64]
+    cdef double inverse_lanes[64]
+    cdef double value_lanes[64]
     cdef int64_t fuel = FUEL
-    for element in range(batch_size):
+    done = 0
+    if n < 12:
+        while True:
+            width = minimum[int64_t](batch_size - done, 64)
+            if width <= 0:
+                break
+            for lane in range(width):
+                # network.yaml:30
+                total = 0.0
+                total_lanes[lane] = total
+            if n > 32:
+                for lane_2 in range(width):
+                    total = total_lanes[lane_2]
+                    total_so_far = total
+                    total_so_far_error = 0.0
+                    total = 0.0
+                    total_lanes[lane_2] = total
+                    total_so_far_lanes[lane_2] = total_so_far
+                    total_so_far_error_lanes[lane_2] = total_so_far_error
+            for block in range(0, n, 32):
+                for i in range(block, minimum[int64_t](block + 32, n)):
+                    for lane_3 in range(width):
+                        total = total_lanes[lane_3]
+                        total = total + x[(done + lane_3) * x_step + i]
+                        total_lanes[lane_3] = total
+                fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+                if n > 32:
+                    for lane_4 in range(width):
+                        total_so_far_error = total_so_far_error_lanes[lane_4]
+                        total_so_far = total_so_far_lanes[lane_4]
+                        total = total_lanes[lane_4]
+                        total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
+                        total_so_far = total_so_far + total
+                        total = 0.0
+                        total_so_far_error_lanes[lane_4] = total_so_far_error
+                        total_so_far_lanes[lane_4] = total_so_far
+                        total_lanes[lane_4] = total
+                fuel -= 1
+                if rarely(<uint64_t>fuel > FUEL):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            fuel -= range_length(0, n, 32)
+            if n > 32:
+                for lane_5 in range(width):
+                    total_so_far = total_so_far_lanes[lane_5]
+                    total_so_far_error = total_so_far_error_lanes[lane_5]
+                    total = corrected(total_so_far, total_so_far_error)
+                    total_lanes[lane_5] = total
+            for lane_6 in range(width):
+                total = total_lanes[lane_6]
+                mean = total / <double>n
+                # network.yaml:31
+                total_2 = 0.0
+                mean_lanes[lane_6] = mean
+                total_lanes_2[lane_6] = total_2
+            if n > 32:
+                for lane_7 in range(width):
+                    total_2 = total_lanes_2[lane_7]
+                    total_so_far_2 = total_2
+                    total_so_far_error_2 = 0.0
+                    total_2 = 0.0
+                    total_lanes_2[lane_7] = total_2
+                    total_so_far_lanes_2[lane_7] = total_so_far_2
+                    total_so_far_error_lanes_2[lane_7] = total_so_far_error_2
+            for block_2 in range(0, n, 32):
+                for i_2 in range(block_2, minimum[int64_t](block_2 + 32, n)):
+                    for lane_8 in range(width):
+                        total_2 = total_lanes_2[lane_8]
+                        mean = mean_lanes[lane_8]
+                        total_2 = total_2 + square[double](x[(done + lane_8) * x_step + i_2] - mean)
+                        total_lanes_2[lane_8] = total_2
+                fuel -= range_length(block_2, minimum[int64_t](block_2 + 32, n), 1)
+                if n > 32:
+                    for lane_9 in range(width):
+                        total_so_far_error_2 = total_so_far_error_lanes_2[lane_9]
+                        total_so_far_2 = total_so_far_lanes_2[lane_9]
+                        total_2 = total_lanes_2[lane_9]
+                        total_so_far_error_2 = total_so_far_error_2 + rounding_error(total_so_far_2, total_2)
+                        total_so_far_2 = total_so_far_2 + total_2
+                        total_2 = 0.0
+                        total_so_far_error_lanes_2[lane_9] = total_so_far_error_2
+                        total_so_far_lanes_2[lane_9] = total_so_far_2
+                        total_lanes_2[lane_9] = total_2
+                fuel -= 1
+                if rarely(<uint64_t>fuel > FUEL):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            fuel -= range_length(0, n, 32)
+            if n > 32:
+                for lane_10 in range(width):
+                    total_so_far_2 = total_so_far_lanes_2[lane_10]
+                    total_so_far_error_2 = total_so_far_error_lanes_2[lane_10]
+                    total_2 = corrected(total_so_far_2, total_so_far_error_2)
+                    total_lanes_2[lane_10] = total_2
+            for lane_11 in range(width):
+                total_2 = total_lanes_2[lane_11]
+                variance = total_2 / <double>n
+                # network.yaml:32
+                inverse = 1.0 / sqrt_f64(variance + eps)
+                inverse_lanes[lane_11] = inverse
+            # network.yaml:33
+            if has_weight:
+                if has_bias:
+                    for i_3 in range(n):
+                        for lane_12 in range(width):
+                            mean = mean_lanes[lane_12]
+                            inverse = inverse_lanes[lane_12]
+                            # network.yaml:34
+                            value = (x[(done + lane_12) * x_step + i_3] - mean) * inverse
+                            # network.yaml:36
+                            value = value * weight[i_3]
+                            # network.yaml:38
+                            value = value + bias[i_3]
+                            # network.yaml:39
+                            y[(done + lane_12) * y_step + i_3] = value
+                            value_lanes[lane_12] = value
+                    fuel -= n
+                else:
+                    # network.yaml:33
+                    for i_3 in range(n):
+                        for lane_13 in range(width):
+                            mean = mean_lanes[lane_13]
+                            inverse = inverse_lanes[lane_13]
+                            # network.yaml:34
+                            value = (x[(done + lane_13) * x_step + i_3] - mean) * inverse
+                            # network.yaml:36
+                            value = value * weight[i_3]
+                            # network.yaml:39
+                            y[(done + lane_13) * y_step + i_3] = value
+                            value_lanes[lane_13] = value
+                    fuel -= n
+            elif has_bias:
+                # network.yaml:33
+                for i_3 in range(n):
+                    for lane_14 in range(width):
+                        mean = mean_lanes[lane_14]
+                        inverse = inverse_lanes[lane_14]
+                        # network.yaml:34
+                        value = (x[(done + lane_14) * x_step + i_3] - mean) * inverse
+                        # network.yaml:38
+                        value = value + bias[i_3]
+                        # network.yaml:39
+                        y[(done + lane_14) * y_step + i_3] = value
+                        value_lanes[lane_14] = value
+                fuel -= n
+            else:
+                # network.yaml:33
+                for i_3 in range(n):
+                    for lane_15 in range(width):
+                        mean = mean_lanes[lane_15]
+                        inverse = inverse_lanes[lane_15]
+                        # network.yaml:34
+                        value = (x[(done + lane_15) * x_step + i_3] - mean) * inverse
+                        # network.yaml:39
+                        y[(done + lane_15) * y_step + i_3] = value
+                        value_lanes[lane_15] = value
+                fuel -= n
+            done = done + width
+            fuel -= 1
+            if rarely(<uint64_t>fuel > FUEL):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
         # network.yaml:30
         total = 0.0
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups > 0:
-            total_so_far = total
-            total_so_far_error = 0.0
+            total_so_far_3 = total
+            total_so_far_error_3 = 0.0
             run_float64_loop1_in.v_x = x
             run_float64_loop1_in.v_element = element
             run_float64_loop1_in.v_x_step = x_step
-            run_float64_loop1_out[0].v_total_so_far = total_so_far
-            run_float64_loop1_out[0].v_total_so_far_error = total_so_far_error
+            run_float64_loop1_out[0].v_total_so_far = total_so_far_3
+            run_float64_loop1_out[0].v_total_so_far_error = total_so_far_error_3
             status = run_loop(
                 frame, run_float64_loop1, &run_float64_loop1_in, groups, 4.48,
                 run_float64_loop1_merge, run_float64_loop1_out, sizeof(run_float64_loop1_totals),
             )
             if status:
                 return status
-            total_so_far = run_float64_loop1_out[0].v_total_so_far
-            total_so_far_error = run_float64_loop1_out[0].v_total_so_far_error
-            total = corrected(total_so_far, total_so_far_error)
+            total_so_far_3 = run_float64_loop1_out[0].v_total_so_far
+            total_so_far_error_3 = run_float64_loop1_out[0].v_total_so_far_error
+            total = corrected(total_so_far_3, total_so_far_error_3)
         total_bulk = total
         total = 0.0
         for i in range(groups * 32, n):
@@ -786,23 +1119,23 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
         total_2 = 0.0
         groups_2 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups_2 > 0:
-            total_so_far_2 = total_2
-            total_so_far_error_2 = 0.0
+            total_so_far_4 = total_2
+            total_so_far_error_4 = 0.0
             run_float64_loop2_in.v_x = x
             run_float64_loop2_in.v_element = element
             run_float64_loop2_in.v_x_step = x_step
             run_float64_loop2_in.v_mean = mean
-            run_float64_loop2_out[0].v_total_so_far = total_so_far_2
-            run_float64_loop2_out[0].v_total_so_far_error = total_so_far_error_2
+            run_float64_loop2_out[0].v_total_so_far = total_so_far_4
+            run_float64_loop2_out[0].v_total_so_far_error = total_so_far_error_4
             status = run_loop(
                 frame, run_float64_loop2, &run_float64_loop2_in, groups_2, 7.04,
                 run_float64_loop2_merge, run_float64_loop2_out, sizeof(run_float64_loop2_totals),
             )
             if status:
                 return status
-            total_so_far_2 = run_float64_loop2_out[0].v_total_so_far
-            total_so_far_error_2 = run_float64_loop2_out[0].v_total_so_far_error
-            total_2 = corrected(total_so_far_2, total_so_far_error_2)
+            total_so_far_4 = run_float64_loop2_out[0].v_total_so_far
+            total_so_far_error_4 = run_float64_loop2_out[0].v_total_so_far_error
+            total_2 = corrected(total_so_far_4, total_so_far_error_4)
         total_bulk_2 = total_2
         total_2 = 0.0
         for i_2 in range(groups_2 * 32, n):

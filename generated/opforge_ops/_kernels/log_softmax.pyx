@@ -10,7 +10,7 @@ from libc.string cimport memset
 
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 from opforge.kernel_support.arithmetic cimport corrected, maximum, minimum, rounding_error
-from opforge.kernel_support.checks cimport rarely
+from opforge.kernel_support.checks cimport range_length, rarely
 from opforge.kernel_support.host cimport run_loop
 from opforge.kernel_support.integers cimport shift_right
 from opforge.vmath.exp cimport exp_f32, exp_f64
@@ -43,10 +43,8 @@ cdef int run_float32_loop1(
     cdef int64_t x_step = shared.v_x_step
     cdef float greatest_so_far, greatest
     cdef int64_t lane, group, i, lane_2, lane_3, lane_4
-    cdef float greatest_lanes_storage[32]
-    cdef float* greatest_lanes
+    cdef float greatest_lanes[32]
     greatest_so_far = <float>-INFINITY
-    greatest_lanes = greatest_lanes_storage
     for lane in range(32):
         greatest_lanes[lane] = <float>-INFINITY
     for group in range(first, last):
@@ -98,10 +96,8 @@ cdef int run_float32_loop2(
     cdef double total_so_far
     cdef int64_t block, lane, group, i, lane_2, lane_3
     cdef int64_t lane_4
-    cdef float total_lanes_storage[32]
-    cdef float* total_lanes
+    cdef float total_lanes[32]
     total_so_far = 0.0
-    total_lanes = total_lanes_storage
     for block in range(first, last, 16):
         for lane in range(32):
             total_lanes[lane] = <float>0.0
@@ -165,12 +161,117 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float32_loop2_totals run_float32_loop2_out[2]
     cdef run_float32_loop3_captured run_float32_loop3_in
     cdef int status
-    cdef float greatest, greatest_so_far, top, total, total_bulk, spread
-    cdef double total_so_far
-    cdef int64_t element, groups, i, groups_2, i_2, groups_3
-    cdef int64_t i_3
+    cdef bint left, careful
+    cdef float greatest, top, total, spread, greatest_so_far, total_bulk
+    cdef double total_so_far, total_so_far_2
+    cdef int64_t done, width, lane, lane_2, i, lane_3
+    cdef int64_t lane_4, lane_5, block, i_2, lane_6, lane_7
+    cdef int64_t lane_8, lane_9, i_3, lane_10, element, groups
+    cdef int64_t groups_2, groups_3
+    cdef float greatest_lanes[64]
+    cdef float top_lanes[64]
+    cdef float total_lanes[64]
+    cdef double total_so_far_lanes[64]
+    cdef float spread_lanes[64]
     cdef int64_t fuel = FUEL
-    for element in range(batch_size):
+    done = 0
+    if n < 12:
+        left = False
+        while True:
+            width = minimum[int64_t](batch_size - done, 64)
+            if width <= 0:
+                break
+            for lane in range(width):
+                # along_axis.yaml:58
+                greatest = <float>-INFINITY
+                greatest_lanes[lane] = greatest
+            if n <= 0:
+                careful = False
+                for lane_2 in range(width):
+                    careful = careful | True
+                    fuel -= 1
+                    if rarely(<uint64_t>fuel > FUEL):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                if careful:
+                    for lane_2 in range(width):
+                        left = True
+                        break
+                        fuel -= 1
+                        if rarely(<uint64_t>fuel > FUEL):
+                            fuel = FUEL
+                            if frame.host.poll(frame):
+                                return INTERRUPTED
+                    if left:
+                        break
+            for i in range(n):
+                for lane_3 in range(width):
+                    greatest = greatest_lanes[lane_3]
+                    greatest = maximum[float](greatest, x[(done + lane_3) * x_step + i])
+                    greatest_lanes[lane_3] = greatest
+            fuel -= n
+            for lane_4 in range(width):
+                greatest = greatest_lanes[lane_4]
+                # along_axis.yaml:109
+                top = greatest
+                # along_axis.yaml:110
+                total = <float>0.0
+                top_lanes[lane_4] = top
+                total_lanes[lane_4] = total
+            if n > 32:
+                for lane_5 in range(width):
+                    total = total_lanes[lane_5]
+                    total_so_far = <double>total
+                    total = <float>0.0
+                    total_lanes[lane_5] = total
+                    total_so_far_lanes[lane_5] = total_so_far
+            for block in range(0, n, 32):
+                for i_2 in range(block, minimum[int64_t](block + 32, n)):
+                    for lane_6 in range(width):
+                        total = total_lanes[lane_6]
+                        top = top_lanes[lane_6]
+                        total = total + exp_f32(x[(done + lane_6) * x_step + i_2] - top)
+                        total_lanes[lane_6] = total
+                fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+                if n > 32:
+                    for lane_7 in range(width):
+                        total_so_far = total_so_far_lanes[lane_7]
+                        total = total_lanes[lane_7]
+                        total_so_far = total_so_far + <double>total
+                        total = <float>0.0
+                        total_so_far_lanes[lane_7] = total_so_far
+                        total_lanes[lane_7] = total
+                fuel -= 1
+                if rarely(<uint64_t>fuel > FUEL):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            fuel -= range_length(0, n, 32)
+            if n > 32:
+                for lane_8 in range(width):
+                    total_so_far = total_so_far_lanes[lane_8]
+                    total = <float>total_so_far
+                    total_lanes[lane_8] = total
+            for lane_9 in range(width):
+                total = total_lanes[lane_9]
+                spread = log_f32(total)
+                spread_lanes[lane_9] = spread
+            # along_axis.yaml:111
+            for i_3 in range(n):
+                for lane_10 in range(width):
+                    top = top_lanes[lane_10]
+                    spread = spread_lanes[lane_10]
+                    # along_axis.yaml:112
+                    out[(done + lane_10) * out_step + i_3] = x[(done + lane_10) * x_step + i_3] - top - spread
+            fuel -= n
+            done = done + width
+            fuel -= 1
+            if rarely(<uint64_t>fuel > FUEL):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
         # along_axis.yaml:58
         greatest = <float>-INFINITY
         if rarely(n <= 0):
@@ -198,20 +299,20 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
         total = <float>0.0
         groups_2 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups_2 > 0:
-            total_so_far = <double>total
+            total_so_far_2 = <double>total
             run_float32_loop2_in.v_x = x
             run_float32_loop2_in.v_element = element
             run_float32_loop2_in.v_x_step = x_step
             run_float32_loop2_in.v_top = top
-            run_float32_loop2_out[0].v_total_so_far = total_so_far
+            run_float32_loop2_out[0].v_total_so_far = total_so_far_2
             status = run_loop(
-                frame, run_float32_loop2, &run_float32_loop2_in, groups_2, 12.48,
+                frame, run_float32_loop2, &run_float32_loop2_in, groups_2, 15.68,
                 run_float32_loop2_merge, run_float32_loop2_out, sizeof(run_float32_loop2_totals),
             )
             if status:
                 return status
-            total_so_far = run_float32_loop2_out[0].v_total_so_far
-            total = <float>total_so_far
+            total_so_far_2 = run_float32_loop2_out[0].v_total_so_far
+            total = <float>total_so_far_2
         total_bulk = total
         total = <float>0.0
         for i_2 in range(groups_2 * 32, n):
@@ -247,7 +348,7 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
 
 cdef double run_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](n, 0) * 0.07 + <double>maximum[int64_t](n, 0) * 0.39 + <double>maximum[int64_t](n, 0) * 0.14 + 8.28
+    return <double>maximum[int64_t](n, 0) * 0.07 + <double>maximum[int64_t](n, 0) * 0.49 + <double>maximum[int64_t](n, 0) * 0.14 + 8.53
 
 
 cdef struct run_float64_loop1_captured:
@@ -276,10 +377,8 @@ cdef int run_float64_loop1(
     cdef int64_t x_step = shared.v_x_step
     cdef double greatest_so_far, greatest
     cdef int64_t lane, group, i, lane_2, lane_3, lane_4
-    cdef double greatest_lanes_storage[32]
-    cdef double* greatest_lanes
+    cdef double greatest_lanes[32]
     greatest_so_far = <double>-INFINITY
-    greatest_lanes = greatest_lanes_storage
     for lane in range(32):
         greatest_lanes[lane] = <double>-INFINITY
     for group in range(first, last):
@@ -336,11 +435,9 @@ cdef int run_float64_loop2(
     cdef double total_so_far, total_so_far_error, total
     cdef int64_t block, lane, group, i, lane_2, lane_3
     cdef int64_t lane_4
-    cdef double total_lanes_storage[32]
-    cdef double* total_lanes
+    cdef double total_lanes[32]
     total_so_far = 0.0
     total_so_far_error = 0.0
-    total_lanes = total_lanes_storage
     for block in range(first, last, 16):
         for lane in range(32):
             total_lanes[lane] = 0.0
@@ -406,12 +503,124 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float64_loop2_totals run_float64_loop2_out[2]
     cdef run_float64_loop3_captured run_float64_loop3_in
     cdef int status
-    cdef double greatest, greatest_so_far, top, total, total_so_far, total_so_far_error
-    cdef double total_bulk, spread
-    cdef int64_t element, groups, i, groups_2, i_2, groups_3
-    cdef int64_t i_3
+    cdef bint left, careful
+    cdef double greatest, top, total, total_so_far, total_so_far_error, spread
+    cdef double greatest_so_far, total_so_far_2, total_so_far_error_2, total_bulk
+    cdef int64_t done, width, lane, lane_2, i, lane_3
+    cdef int64_t lane_4, lane_5, block, i_2, lane_6, lane_7
+    cdef int64_t lane_8, lane_9, i_3, lane_10, element, groups
+    cdef int64_t groups_2, groups_3
+    cdef double greatest_lanes[64]
+    cdef double top_lanes[64]
+    cdef double total_lanes[64]
+    cdef double total_so_far_lanes[64]
+    cdef double total_so_far_error_lanes[64]
+    cdef double spread_lanes[64]
     cdef int64_t fuel = FUEL
-    for element in range(batch_size):
+    done = 0
+    if n < 12:
+        left = False
+        while True:
+            width = minimum[int64_t](batch_size - done, 64)
+            if width <= 0:
+                break
+            for lane in range(width):
+                # along_axis.yaml:58
+                greatest = <double>-INFINITY
+                greatest_lanes[lane] = greatest
+            if n <= 0:
+                careful = False
+                for lane_2 in range(width):
+                    careful = careful | True
+                    fuel -= 1
+                    if rarely(<uint64_t>fuel > FUEL):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                if careful:
+                    for lane_2 in range(width):
+                        left = True
+                        break
+                        fuel -= 1
+                        if rarely(<uint64_t>fuel > FUEL):
+                            fuel = FUEL
+                            if frame.host.poll(frame):
+                                return INTERRUPTED
+                    if left:
+                        break
+            for i in range(n):
+                for lane_3 in range(width):
+                    greatest = greatest_lanes[lane_3]
+                    greatest = maximum[double](greatest, x[(done + lane_3) * x_step + i])
+                    greatest_lanes[lane_3] = greatest
+            fuel -= n
+            for lane_4 in range(width):
+                greatest = greatest_lanes[lane_4]
+                # along_axis.yaml:109
+                top = greatest
+                # along_axis.yaml:110
+                total = 0.0
+                top_lanes[lane_4] = top
+                total_lanes[lane_4] = total
+            if n > 32:
+                for lane_5 in range(width):
+                    total = total_lanes[lane_5]
+                    total_so_far = total
+                    total_so_far_error = 0.0
+                    total = 0.0
+                    total_lanes[lane_5] = total
+                    total_so_far_lanes[lane_5] = total_so_far
+                    total_so_far_error_lanes[lane_5] = total_so_far_error
+            for block in range(0, n, 32):
+                for i_2 in range(block, minimum[int64_t](block + 32, n)):
+                    for lane_6 in range(width):
+                        total = total_lanes[lane_6]
+                        top = top_lanes[lane_6]
+                        total = total + exp_f64(x[(done + lane_6) * x_step + i_2] - top)
+                        total_lanes[lane_6] = total
+                fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+                if n > 32:
+                    for lane_7 in range(width):
+                        total_so_far_error = total_so_far_error_lanes[lane_7]
+                        total_so_far = total_so_far_lanes[lane_7]
+                        total = total_lanes[lane_7]
+                        total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
+                        total_so_far = total_so_far + total
+                        total = 0.0
+                        total_so_far_error_lanes[lane_7] = total_so_far_error
+                        total_so_far_lanes[lane_7] = total_so_far
+                        total_lanes[lane_7] = total
+                fuel -= 1
+                if rarely(<uint64_t>fuel > FUEL):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            fuel -= range_length(0, n, 32)
+            if n > 32:
+                for lane_8 in range(width):
+                    total_so_far = total_so_far_lanes[lane_8]
+                    total_so_far_error = total_so_far_error_lanes[lane_8]
+                    total = corrected(total_so_far, total_so_far_error)
+                    total_lanes[lane_8] = total
+            for lane_9 in range(width):
+                total = total_lanes[lane_9]
+                spread = log_f64(total)
+                spread_lanes[lane_9] = spread
+            # along_axis.yaml:111
+            for i_3 in range(n):
+                for lane_10 in range(width):
+                    top = top_lanes[lane_10]
+                    spread = spread_lanes[lane_10]
+                    # along_axis.yaml:112
+                    out[(done + lane_10) * out_step + i_3] = x[(done + lane_10) * x_step + i_3] - top - spread
+            fuel -= n
+            done = done + width
+            fuel -= 1
+            if rarely(<uint64_t>fuel > FUEL):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
         # along_axis.yaml:58
         greatest = <double>-INFINITY
         if rarely(n <= 0):
@@ -439,23 +648,23 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
         total = 0.0
         groups_2 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups_2 > 0:
-            total_so_far = total
-            total_so_far_error = 0.0
+            total_so_far_2 = total
+            total_so_far_error_2 = 0.0
             run_float64_loop2_in.v_x = x
             run_float64_loop2_in.v_element = element
             run_float64_loop2_in.v_x_step = x_step
             run_float64_loop2_in.v_top = top
-            run_float64_loop2_out[0].v_total_so_far = total_so_far
-            run_float64_loop2_out[0].v_total_so_far_error = total_so_far_error
+            run_float64_loop2_out[0].v_total_so_far = total_so_far_2
+            run_float64_loop2_out[0].v_total_so_far_error = total_so_far_error_2
             status = run_loop(
-                frame, run_float64_loop2, &run_float64_loop2_in, groups_2, 24.96,
+                frame, run_float64_loop2, &run_float64_loop2_in, groups_2, 31.36,
                 run_float64_loop2_merge, run_float64_loop2_out, sizeof(run_float64_loop2_totals),
             )
             if status:
                 return status
-            total_so_far = run_float64_loop2_out[0].v_total_so_far
-            total_so_far_error = run_float64_loop2_out[0].v_total_so_far_error
-            total = corrected(total_so_far, total_so_far_error)
+            total_so_far_2 = run_float64_loop2_out[0].v_total_so_far
+            total_so_far_error_2 = run_float64_loop2_out[0].v_total_so_far_error
+            total = corrected(total_so_far_2, total_so_far_error_2)
         total_bulk = total
         total = 0.0
         for i_2 in range(groups_2 * 32, n):
@@ -491,7 +700,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
 
 cdef double run_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](n, 0) * 0.14 + <double>maximum[int64_t](n, 0) * 0.78 + <double>maximum[int64_t](n, 0) * 0.28 + 10.53
+    return <double>maximum[int64_t](n, 0) * 0.14 + <double>maximum[int64_t](n, 0) * 0.98 + <double>maximum[int64_t](n, 0) * 0.28 + 11.03
 
 
 cdef Kernel table[2]

@@ -44,10 +44,8 @@ cdef int run_float32_loop1(
     cdef int64_t x_step = shared.v_x_step
     cdef float greatest_so_far, greatest
     cdef int64_t lane, group, i, lane_2, lane_3, lane_4
-    cdef float greatest_lanes_storage[32]
-    cdef float* greatest_lanes
+    cdef float greatest_lanes[32]
     greatest_so_far = <float>-INFINITY
-    greatest_lanes = greatest_lanes_storage
     for lane in range(32):
         greatest_lanes[lane] = <float>-INFINITY
     for group in range(first, last):
@@ -99,10 +97,8 @@ cdef int run_float32_loop2(
     cdef double total_so_far
     cdef int64_t block, lane, group, i, lane_2, lane_3
     cdef int64_t lane_4
-    cdef float total_lanes_storage[32]
-    cdef float* total_lanes
+    cdef float total_lanes[32]
     total_so_far = 0.0
-    total_lanes = total_lanes_storage
     for block in range(first, last, 16):
         for lane in range(32):
             total_lanes[lane] = <float>0.0
@@ -183,7 +179,7 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
                 run_float32_loop2_in.v_top = top
                 run_float32_loop2_out[0].v_total_so_far = total_so_far
                 status = run_loop(
-                    frame, run_float32_loop2, &run_float32_loop2_in, groups_2, 12.48,
+                    frame, run_float32_loop2, &run_float32_loop2_in, groups_2, 15.68,
                     run_float32_loop2_merge, run_float32_loop2_out, sizeof(run_float32_loop2_totals),
                 )
                 if status:
@@ -208,7 +204,7 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
 
 cdef double run_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return maximum[double](<double>maximum[int64_t](n, 0) * 0.07 + 2.0, 0.0) + maximum[double](<double>maximum[int64_t](n, 0) * 0.39 + 4.35, 0.0) + 0.34
+    return maximum[double](<double>maximum[int64_t](n, 0) * 0.07 + 2.0, 0.0) + maximum[double](<double>maximum[int64_t](n, 0) * 0.49 + 4.6, 0.0) + 0.34
 
 
 cdef struct run_float64_loop1_captured:
@@ -237,10 +233,8 @@ cdef int run_float64_loop1(
     cdef int64_t x_step = shared.v_x_step
     cdef double greatest_so_far, greatest
     cdef int64_t lane, group, i, lane_2, lane_3, lane_4
-    cdef double greatest_lanes_storage[32]
-    cdef double* greatest_lanes
+    cdef double greatest_lanes[32]
     greatest_so_far = <double>-INFINITY
-    greatest_lanes = greatest_lanes_storage
     for lane in range(32):
         greatest_lanes[lane] = <double>-INFINITY
     for group in range(first, last):
@@ -297,11 +291,9 @@ cdef int run_float64_loop2(
     cdef double total_so_far, total_so_far_error, total
     cdef int64_t block, lane, group, i, lane_2, lane_3
     cdef int64_t lane_4
-    cdef double total_lanes_storage[32]
-    cdef double* total_lanes
+    cdef double total_lanes[32]
     total_so_far = 0.0
     total_so_far_error = 0.0
-    total_lanes = total_lanes_storage
     for block in range(first, last, 16):
         for lane in range(32):
             total_lanes[lane] = 0.0
@@ -385,7 +377,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
                 run_float64_loop2_out[0].v_total_so_far = total_so_far
                 run_float64_loop2_out[0].v_total_so_far_error = total_so_far_error
                 status = run_loop(
-                    frame, run_float64_loop2, &run_float64_loop2_in, groups_2, 24.96,
+                    frame, run_float64_loop2, &run_float64_loop2_in, groups_2, 31.36,
                     run_float64_loop2_merge, run_float64_loop2_out, sizeof(run_float64_loop2_totals),
                 )
                 if status:
@@ -411,7 +403,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
 
 cdef double run_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return maximum[double](<double>maximum[int64_t](n, 0) * 0.14 + 2.0, 0.0) + maximum[double](<double>maximum[int64_t](n, 0) * 0.78 + 6.7, 0.0) + 0.59
+    return maximum[double](<double>maximum[int64_t](n, 0) * 0.14 + 2.0, 0.0) + maximum[double](<double>maximum[int64_t](n, 0) * 0.98 + 7.2, 0.0) + 0.59
 
 
 cdef Kernel table[2]

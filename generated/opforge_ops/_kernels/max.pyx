@@ -9,7 +9,7 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
-from opforge.kernel_support.arithmetic cimport maximum
+from opforge.kernel_support.arithmetic cimport maximum, minimum
 from opforge.kernel_support.checks cimport rarely
 from opforge.kernel_support.host cimport run_loop
 from opforge.kernel_support.integers cimport shift_right
@@ -41,10 +41,8 @@ cdef int run_float32_loop1(
     cdef int64_t x_step = shared.v_x_step
     cdef float greatest_so_far, greatest
     cdef int64_t lane, group, i, lane_2, lane_3, lane_4
-    cdef float greatest_lanes_storage[32]
-    cdef float* greatest_lanes
+    cdef float greatest_lanes[32]
     greatest_so_far = <float>-INFINITY
-    greatest_lanes = greatest_lanes_storage
     for lane in range(32):
         greatest_lanes[lane] = <float>-INFINITY
     for group in range(first, last):
@@ -75,10 +73,37 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float32_loop1_captured run_float32_loop1_in
     cdef run_float32_loop1_totals run_float32_loop1_out[2]
     cdef int status
-    cdef float greatest, greatest_so_far, out
-    cdef int64_t element, groups, i
+    cdef float greatest, out, greatest_so_far
+    cdef int64_t done, width, lane, i, lane_2, lane_3
+    cdef int64_t element, groups
+    cdef float greatest_lanes[64]
     cdef int64_t fuel = FUEL
-    for element in range(batch_size):
+    done = 0
+    if n < 12:
+        while True:
+            width = minimum[int64_t](batch_size - done, 64)
+            if width <= 0:
+                break
+            for lane in range(width):
+                greatest = <float>-INFINITY
+                greatest_lanes[lane] = greatest
+            for i in range(n):
+                for lane_2 in range(width):
+                    greatest = greatest_lanes[lane_2]
+                    greatest = maximum[float](greatest, x[(done + lane_2) * x_step + i])
+                    greatest_lanes[lane_2] = greatest
+            fuel -= n
+            for lane_3 in range(width):
+                greatest = greatest_lanes[lane_3]
+                out = greatest
+                out_data[(done + lane_3) * out_step] = out
+            done = done + width
+            fuel -= 1
+            if rarely(<uint64_t>fuel > FUEL):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
         greatest = <float>-INFINITY
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups > 0:
@@ -138,10 +163,8 @@ cdef int run_float64_loop1(
     cdef int64_t x_step = shared.v_x_step
     cdef double greatest_so_far, greatest
     cdef int64_t lane, group, i, lane_2, lane_3, lane_4
-    cdef double greatest_lanes_storage[32]
-    cdef double* greatest_lanes
+    cdef double greatest_lanes[32]
     greatest_so_far = <double>-INFINITY
-    greatest_lanes = greatest_lanes_storage
     for lane in range(32):
         greatest_lanes[lane] = <double>-INFINITY
     for group in range(first, last):
@@ -172,10 +195,37 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float64_loop1_captured run_float64_loop1_in
     cdef run_float64_loop1_totals run_float64_loop1_out[2]
     cdef int status
-    cdef double greatest, greatest_so_far, out
-    cdef int64_t element, groups, i
+    cdef double greatest, out, greatest_so_far
+    cdef int64_t done, width, lane, i, lane_2, lane_3
+    cdef int64_t element, groups
+    cdef double greatest_lanes[64]
     cdef int64_t fuel = FUEL
-    for element in range(batch_size):
+    done = 0
+    if n < 12:
+        while True:
+            width = minimum[int64_t](batch_size - done, 64)
+            if width <= 0:
+                break
+            for lane in range(width):
+                greatest = <double>-INFINITY
+                greatest_lanes[lane] = greatest
+            for i in range(n):
+                for lane_2 in range(width):
+                    greatest = greatest_lanes[lane_2]
+                    greatest = maximum[double](greatest, x[(done + lane_2) * x_step + i])
+                    greatest_lanes[lane_2] = greatest
+            fuel -= n
+            for lane_3 in range(width):
+                greatest = greatest_lanes[lane_3]
+                out = greatest
+                out_data[(done + lane_3) * out_step] = out
+            done = done + width
+            fuel -= 1
+            if rarely(<uint64_t>fuel > FUEL):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
         greatest = <double>-INFINITY
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups > 0:
@@ -253,9 +303,36 @@ cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_int32_loop1_captured run_int32_loop1_in
     cdef run_int32_loop1_totals run_int32_loop1_out[2]
     cdef int status
-    cdef int64_t element, greatest, groups, greatest_so_far, i, out
+    cdef int64_t done, width, lane, greatest, i, lane_2
+    cdef int64_t lane_3, out, element, groups, greatest_so_far
+    cdef int64_t greatest_lanes[64]
     cdef int64_t fuel = FUEL
-    for element in range(batch_size):
+    done = 0
+    if n < 12:
+        while True:
+            width = minimum[int64_t](batch_size - done, 64)
+            if width <= 0:
+                break
+            for lane in range(width):
+                greatest = INT64_MIN
+                greatest_lanes[lane] = greatest
+            for i in range(n):
+                for lane_2 in range(width):
+                    greatest = greatest_lanes[lane_2]
+                    greatest = maximum[int64_t](greatest, <int64_t>x[(done + lane_2) * x_step + i])
+                    greatest_lanes[lane_2] = greatest
+            fuel -= n
+            for lane_3 in range(width):
+                greatest = greatest_lanes[lane_3]
+                out = greatest
+                out_data[(done + lane_3) * out_step] = <int32_t>out
+            done = done + width
+            fuel -= 1
+            if rarely(<uint64_t>fuel > FUEL):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
         greatest = INT64_MIN
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups > 0:
@@ -333,9 +410,36 @@ cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_int64_loop1_captured run_int64_loop1_in
     cdef run_int64_loop1_totals run_int64_loop1_out[2]
     cdef int status
-    cdef int64_t element, greatest, groups, greatest_so_far, i, out
+    cdef int64_t done, width, lane, greatest, i, lane_2
+    cdef int64_t lane_3, out, element, groups, greatest_so_far
+    cdef int64_t greatest_lanes[64]
     cdef int64_t fuel = FUEL
-    for element in range(batch_size):
+    done = 0
+    if n < 12:
+        while True:
+            width = minimum[int64_t](batch_size - done, 64)
+            if width <= 0:
+                break
+            for lane in range(width):
+                greatest = INT64_MIN
+                greatest_lanes[lane] = greatest
+            for i in range(n):
+                for lane_2 in range(width):
+                    greatest = greatest_lanes[lane_2]
+                    greatest = maximum[int64_t](greatest, x[(done + lane_2) * x_step + i])
+                    greatest_lanes[lane_2] = greatest
+            fuel -= n
+            for lane_3 in range(width):
+                greatest = greatest_lanes[lane_3]
+                out = greatest
+                out_data[(done + lane_3) * out_step] = out
+            done = done + width
+            fuel -= 1
+            if rarely(<uint64_t>fuel > FUEL):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
         greatest = INT64_MIN
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups > 0:

@@ -10,7 +10,7 @@ from libc.string cimport memset
 
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 from opforge.kernel_support.arithmetic cimport corrected, maximum, minimum, rounding_error
-from opforge.kernel_support.checks cimport rarely
+from opforge.kernel_support.checks cimport range_length, rarely
 from opforge.kernel_support.host cimport run_loop
 from opforge.kernel_support.integers cimport shift_right
 
@@ -43,10 +43,8 @@ cdef int run_float32_loop1(
     cdef double total_so_far
     cdef int64_t block, lane, group, i, lane_2, lane_3
     cdef int64_t lane_4
-    cdef float total_lanes_storage[32]
-    cdef float* total_lanes
+    cdef float total_lanes[32]
     total_so_far = 0.0
-    total_lanes = total_lanes_storage
     for block in range(first, last, 16):
         for lane in range(32):
             total_lanes[lane] = <float>0.0
@@ -78,27 +76,82 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float32_loop1_captured run_float32_loop1_in
     cdef run_float32_loop1_totals run_float32_loop1_out[2]
     cdef int status
-    cdef float total, total_bulk, out
-    cdef double total_so_far
-    cdef int64_t element, groups, i
+    cdef float total, out, total_bulk
+    cdef double total_so_far, total_so_far_2
+    cdef int64_t done, width, lane, lane_2, block, i
+    cdef int64_t lane_3, lane_4, lane_5, lane_6, element, groups
+    cdef float total_lanes[64]
+    cdef double total_so_far_lanes[64]
     cdef int64_t fuel = FUEL
-    for element in range(batch_size):
+    done = 0
+    if n < 12:
+        while True:
+            width = minimum[int64_t](batch_size - done, 64)
+            if width <= 0:
+                break
+            for lane in range(width):
+                total = <float>0.0
+                total_lanes[lane] = total
+            if n > 32:
+                for lane_2 in range(width):
+                    total = total_lanes[lane_2]
+                    total_so_far = <double>total
+                    total = <float>0.0
+                    total_lanes[lane_2] = total
+                    total_so_far_lanes[lane_2] = total_so_far
+            for block in range(0, n, 32):
+                for i in range(block, minimum[int64_t](block + 32, n)):
+                    for lane_3 in range(width):
+                        total = total_lanes[lane_3]
+                        total = total + x[(done + lane_3) * x_step + i]
+                        total_lanes[lane_3] = total
+                fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+                if n > 32:
+                    for lane_4 in range(width):
+                        total_so_far = total_so_far_lanes[lane_4]
+                        total = total_lanes[lane_4]
+                        total_so_far = total_so_far + <double>total
+                        total = <float>0.0
+                        total_so_far_lanes[lane_4] = total_so_far
+                        total_lanes[lane_4] = total
+                fuel -= 1
+                if rarely(<uint64_t>fuel > FUEL):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            fuel -= range_length(0, n, 32)
+            if n > 32:
+                for lane_5 in range(width):
+                    total_so_far = total_so_far_lanes[lane_5]
+                    total = <float>total_so_far
+                    total_lanes[lane_5] = total
+            for lane_6 in range(width):
+                total = total_lanes[lane_6]
+                out = total / <float>n
+                out_data[(done + lane_6) * out_step] = out
+            done = done + width
+            fuel -= 1
+            if rarely(<uint64_t>fuel > FUEL):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
         total = <float>0.0
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups > 0:
-            total_so_far = <double>total
+            total_so_far_2 = <double>total
             run_float32_loop1_in.v_x = x
             run_float32_loop1_in.v_element = element
             run_float32_loop1_in.v_x_step = x_step
-            run_float32_loop1_out[0].v_total_so_far = total_so_far
+            run_float32_loop1_out[0].v_total_so_far = total_so_far_2
             status = run_loop(
                 frame, run_float32_loop1, &run_float32_loop1_in, groups, 2.24,
                 run_float32_loop1_merge, run_float32_loop1_out, sizeof(run_float32_loop1_totals),
             )
             if status:
                 return status
-            total_so_far = run_float32_loop1_out[0].v_total_so_far
-            total = <float>total_so_far
+            total_so_far_2 = run_float32_loop1_out[0].v_total_so_far
+            total = <float>total_so_far_2
         total_bulk = total
         total = <float>0.0
         for i in range(groups * 32, n):
@@ -152,11 +205,9 @@ cdef int run_float64_loop1(
     cdef double total_so_far, total_so_far_error, total
     cdef int64_t block, lane, group, i, lane_2, lane_3
     cdef int64_t lane_4
-    cdef double total_lanes_storage[32]
-    cdef double* total_lanes
+    cdef double total_lanes[32]
     total_so_far = 0.0
     total_so_far_error = 0.0
-    total_lanes = total_lanes_storage
     for block in range(first, last, 16):
         for lane in range(32):
             total_lanes[lane] = 0.0
@@ -190,29 +241,92 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float64_loop1_captured run_float64_loop1_in
     cdef run_float64_loop1_totals run_float64_loop1_out[2]
     cdef int status
-    cdef double total, total_so_far, total_so_far_error, total_bulk, out
-    cdef int64_t element, groups, i
+    cdef double total, total_so_far, total_so_far_error, out, total_so_far_2, total_so_far_error_2
+    cdef double total_bulk
+    cdef int64_t done, width, lane, lane_2, block, i
+    cdef int64_t lane_3, lane_4, lane_5, lane_6, element, groups
+    cdef double total_lanes[64]
+    cdef double total_so_far_lanes[64]
+    cdef double total_so_far_error_lanes[64]
     cdef int64_t fuel = FUEL
-    for element in range(batch_size):
+    done = 0
+    if n < 12:
+        while True:
+            width = minimum[int64_t](batch_size - done, 64)
+            if width <= 0:
+                break
+            for lane in range(width):
+                total = 0.0
+                total_lanes[lane] = total
+            if n > 32:
+                for lane_2 in range(width):
+                    total = total_lanes[lane_2]
+                    total_so_far = total
+                    total_so_far_error = 0.0
+                    total = 0.0
+                    total_lanes[lane_2] = total
+                    total_so_far_lanes[lane_2] = total_so_far
+                    total_so_far_error_lanes[lane_2] = total_so_far_error
+            for block in range(0, n, 32):
+                for i in range(block, minimum[int64_t](block + 32, n)):
+                    for lane_3 in range(width):
+                        total = total_lanes[lane_3]
+                        total = total + x[(done + lane_3) * x_step + i]
+                        total_lanes[lane_3] = total
+                fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+                if n > 32:
+                    for lane_4 in range(width):
+                        total_so_far_error = total_so_far_error_lanes[lane_4]
+                        total_so_far = total_so_far_lanes[lane_4]
+                        total = total_lanes[lane_4]
+                        total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
+                        total_so_far = total_so_far + total
+                        total = 0.0
+                        total_so_far_error_lanes[lane_4] = total_so_far_error
+                        total_so_far_lanes[lane_4] = total_so_far
+                        total_lanes[lane_4] = total
+                fuel -= 1
+                if rarely(<uint64_t>fuel > FUEL):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            fuel -= range_length(0, n, 32)
+            if n > 32:
+                for lane_5 in range(width):
+                    total_so_far = total_so_far_lanes[lane_5]
+                    total_so_far_error = total_so_far_error_lanes[lane_5]
+                    total = corrected(total_so_far, total_so_far_error)
+                    total_lanes[lane_5] = total
+            for lane_6 in range(width):
+                total = total_lanes[lane_6]
+                out = total / <double>n
+                out_data[(done + lane_6) * out_step] = out
+            done = done + width
+            fuel -= 1
+            if rarely(<uint64_t>fuel > FUEL):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
         total = 0.0
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups > 0:
-            total_so_far = total
-            total_so_far_error = 0.0
+            total_so_far_2 = total
+            total_so_far_error_2 = 0.0
             run_float64_loop1_in.v_x = x
             run_float64_loop1_in.v_element = element
             run_float64_loop1_in.v_x_step = x_step
-            run_float64_loop1_out[0].v_total_so_far = total_so_far
-            run_float64_loop1_out[0].v_total_so_far_error = total_so_far_error
+            run_float64_loop1_out[0].v_total_so_far = total_so_far_2
+            run_float64_loop1_out[0].v_total_so_far_error = total_so_far_error_2
             status = run_loop(
                 frame, run_float64_loop1, &run_float64_loop1_in, groups, 4.48,
                 run_float64_loop1_merge, run_float64_loop1_out, sizeof(run_float64_loop1_totals),
             )
             if status:
                 return status
-            total_so_far = run_float64_loop1_out[0].v_total_so_far
-            total_so_far_error = run_float64_loop1_out[0].v_total_so_far_error
-            total = corrected(total_so_far, total_so_far_error)
+            total_so_far_2 = run_float64_loop1_out[0].v_total_so_far
+            total_so_far_error_2 = run_float64_loop1_out[0].v_total_so_far_error
+            total = corrected(total_so_far_2, total_so_far_error_2)
         total_bulk = total
         total = 0.0
         for i in range(groups * 32, n):

@@ -10,7 +10,7 @@ from libc.string cimport memset
 
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 from opforge.kernel_support.arithmetic cimport corrected, maximum, minimum, rounding_error, square
-from opforge.kernel_support.checks cimport rarely
+from opforge.kernel_support.checks cimport range_length, rarely
 from opforge.kernel_support.host cimport run_loop
 from opforge.kernel_support.integers cimport shift_right
 from opforge.vmath.basic cimport sqrt_f32, sqrt_f64
@@ -44,10 +44,8 @@ cdef int run_float32_loop1(
     cdef double total_so_far
     cdef int64_t block, lane, group, i, lane_2, lane_3
     cdef int64_t lane_4
-    cdef float total_lanes_storage[32]
-    cdef float* total_lanes
+    cdef float total_lanes[32]
     total_so_far = 0.0
-    total_lanes = total_lanes_storage
     for block in range(first, last, 16):
         for lane in range(32):
             total_lanes[lane] = <float>0.0
@@ -111,28 +109,95 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float32_loop1_totals run_float32_loop1_out[2]
     cdef run_float32_loop2_captured run_float32_loop2_in
     cdef int status
-    cdef float total, total_bulk, mean_square, inverse
-    cdef double total_so_far
-    cdef int64_t element, groups, i, groups_2, i_2
+    cdef float total, mean_square, inverse, total_bulk
+    cdef double total_so_far, total_so_far_2
+    cdef int64_t done, width, lane, lane_2, block, i
+    cdef int64_t lane_3, lane_4, lane_5, lane_6, i_2, lane_7
+    cdef int64_t element, groups, groups_2
+    cdef float total_lanes[64]
+    cdef double total_so_far_lanes[64]
+    cdef float inverse_lanes[64]
     cdef int64_t fuel = FUEL
-    for element in range(batch_size):
+    done = 0
+    if n < 12:
+        while True:
+            width = minimum[int64_t](batch_size - done, 64)
+            if width <= 0:
+                break
+            for lane in range(width):
+                # network.yaml:13
+                total = <float>0.0
+                total_lanes[lane] = total
+            if n > 32:
+                for lane_2 in range(width):
+                    total = total_lanes[lane_2]
+                    total_so_far = <double>total
+                    total = <float>0.0
+                    total_lanes[lane_2] = total
+                    total_so_far_lanes[lane_2] = total_so_far
+            for block in range(0, n, 32):
+                for i in range(block, minimum[int64_t](block + 32, n)):
+                    for lane_3 in range(width):
+                        total = total_lanes[lane_3]
+                        total = total + square[float](x[(done + lane_3) * x_step + i])
+                        total_lanes[lane_3] = total
+                fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+                if n > 32:
+                    for lane_4 in range(width):
+                        total_so_far = total_so_far_lanes[lane_4]
+                        total = total_lanes[lane_4]
+                        total_so_far = total_so_far + <double>total
+                        total = <float>0.0
+                        total_so_far_lanes[lane_4] = total_so_far
+                        total_lanes[lane_4] = total
+                fuel -= 1
+                if rarely(<uint64_t>fuel > FUEL):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            fuel -= range_length(0, n, 32)
+            if n > 32:
+                for lane_5 in range(width):
+                    total_so_far = total_so_far_lanes[lane_5]
+                    total = <float>total_so_far
+                    total_lanes[lane_5] = total
+            for lane_6 in range(width):
+                total = total_lanes[lane_6]
+                mean_square = total / <float>n
+                # network.yaml:14
+                inverse = <float>1.0 / sqrt_f32(mean_square + <float>eps)
+                inverse_lanes[lane_6] = inverse
+            # network.yaml:15
+            for i_2 in range(n):
+                for lane_7 in range(width):
+                    inverse = inverse_lanes[lane_7]
+                    # network.yaml:16
+                    y[(done + lane_7) * y_step + i_2] = x[(done + lane_7) * x_step + i_2] * inverse * weight[i_2]
+            fuel -= n
+            done = done + width
+            fuel -= 1
+            if rarely(<uint64_t>fuel > FUEL):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
         # network.yaml:13
         total = <float>0.0
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups > 0:
-            total_so_far = <double>total
+            total_so_far_2 = <double>total
             run_float32_loop1_in.v_x = x
             run_float32_loop1_in.v_element = element
             run_float32_loop1_in.v_x_step = x_step
-            run_float32_loop1_out[0].v_total_so_far = total_so_far
+            run_float32_loop1_out[0].v_total_so_far = total_so_far_2
             status = run_loop(
                 frame, run_float32_loop1, &run_float32_loop1_in, groups, 2.88,
                 run_float32_loop1_merge, run_float32_loop1_out, sizeof(run_float32_loop1_totals),
             )
             if status:
                 return status
-            total_so_far = run_float32_loop1_out[0].v_total_so_far
-            total = <float>total_so_far
+            total_so_far_2 = run_float32_loop1_out[0].v_total_so_far
+            total = <float>total_so_far_2
         total_bulk = total
         total = <float>0.0
         for i in range(groups * 32, n):
@@ -206,11 +271,9 @@ cdef int run_float64_loop1(
     cdef double total_so_far, total_so_far_error, total
     cdef int64_t block, lane, group, i, lane_2, lane_3
     cdef int64_t lane_4
-    cdef double total_lanes_storage[32]
-    cdef double* total_lanes
+    cdef double total_lanes[32]
     total_so_far = 0.0
     total_so_far_error = 0.0
-    total_lanes = total_lanes_storage
     for block in range(first, last, 16):
         for lane in range(32):
             total_lanes[lane] = 0.0
@@ -276,30 +339,105 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float64_loop1_totals run_float64_loop1_out[2]
     cdef run_float64_loop2_captured run_float64_loop2_in
     cdef int status
-    cdef double total, total_so_far, total_so_far_error, total_bulk, mean_square, inverse
-    cdef int64_t element, groups, i, groups_2, i_2
+    cdef double total, total_so_far, total_so_far_error, mean_square, inverse, total_so_far_2
+    cdef double total_so_far_error_2, total_bulk
+    cdef int64_t done, width, lane, lane_2, block, i
+    cdef int64_t lane_3, lane_4, lane_5, lane_6, i_2, lane_7
+    cdef int64_t element, groups, groups_2
+    cdef double total_lanes[64]
+    cdef double total_so_far_lanes[64]
+    cdef double total_so_far_error_lanes[64]
+    cdef double inverse_lanes[64]
     cdef int64_t fuel = FUEL
-    for element in range(batch_size):
+    done = 0
+    if n < 12:
+        while True:
+            width = minimum[int64_t](batch_size - done, 64)
+            if width <= 0:
+                break
+            for lane in range(width):
+                # network.yaml:13
+                total = 0.0
+                total_lanes[lane] = total
+            if n > 32:
+                for lane_2 in range(width):
+                    total = total_lanes[lane_2]
+                    total_so_far = total
+                    total_so_far_error = 0.0
+                    total = 0.0
+                    total_lanes[lane_2] = total
+                    total_so_far_lanes[lane_2] = total_so_far
+                    total_so_far_error_lanes[lane_2] = total_so_far_error
+            for block in range(0, n, 32):
+                for i in range(block, minimum[int64_t](block + 32, n)):
+                    for lane_3 in range(width):
+                        total = total_lanes[lane_3]
+                        total = total + square[double](x[(done + lane_3) * x_step + i])
+                        total_lanes[lane_3] = total
+                fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+                if n > 32:
+                    for lane_4 in range(width):
+                        total_so_far_error = total_so_far_error_lanes[lane_4]
+                        total_so_far = total_so_far_lanes[lane_4]
+                        total = total_lanes[lane_4]
+                        total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
+                        total_so_far = total_so_far + total
+                        total = 0.0
+                        total_so_far_error_lanes[lane_4] = total_so_far_error
+                        total_so_far_lanes[lane_4] = total_so_far
+                        total_lanes[lane_4] = total
+                fuel -= 1
+                if rarely(<uint64_t>fuel > FUEL):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            fuel -= range_length(0, n, 32)
+            if n > 32:
+                for lane_5 in range(width):
+                    total_so_far = total_so_far_lanes[lane_5]
+                    total_so_far_error = total_so_far_error_lanes[lane_5]
+                    total = corrected(total_so_far, total_so_far_error)
+                    total_lanes[lane_5] = total
+            for lane_6 in range(width):
+                total = total_lanes[lane_6]
+                mean_square = total / <double>n
+                # network.yaml:14
+                inverse = 1.0 / sqrt_f64(mean_square + eps)
+                inverse_lanes[lane_6] = inverse
+            # network.yaml:15
+            for i_2 in range(n):
+                for lane_7 in range(width):
+                    inverse = inverse_lanes[lane_7]
+                    # network.yaml:16
+                    y[(done + lane_7) * y_step + i_2] = x[(done + lane_7) * x_step + i_2] * inverse * weight[i_2]
+            fuel -= n
+            done = done + width
+            fuel -= 1
+            if rarely(<uint64_t>fuel > FUEL):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
         # network.yaml:13
         total = 0.0
         groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
         if groups > 0:
-            total_so_far = total
-            total_so_far_error = 0.0
+            total_so_far_2 = total
+            total_so_far_error_2 = 0.0
             run_float64_loop1_in.v_x = x
             run_float64_loop1_in.v_element = element
             run_float64_loop1_in.v_x_step = x_step
-            run_float64_loop1_out[0].v_total_so_far = total_so_far
-            run_float64_loop1_out[0].v_total_so_far_error = total_so_far_error
+            run_float64_loop1_out[0].v_total_so_far = total_so_far_2
+            run_float64_loop1_out[0].v_total_so_far_error = total_so_far_error_2
             status = run_loop(
                 frame, run_float64_loop1, &run_float64_loop1_in, groups, 5.76,
                 run_float64_loop1_merge, run_float64_loop1_out, sizeof(run_float64_loop1_totals),
             )
             if status:
                 return status
-            total_so_far = run_float64_loop1_out[0].v_total_so_far
-            total_so_far_error = run_float64_loop1_out[0].v_total_so_far_error
-            total = corrected(total_so_far, total_so_far_error)
+            total_so_far_2 = run_float64_loop1_out[0].v_total_so_far
+            total_so_far_error_2 = run_float64_loop1_out[0].v_total_so_far_error
+            total = corrected(total_so_far_2, total_so_far_error_2)
         total_bulk = total
         total = 0.0
         for i in range(groups * 32, n):

@@ -26,7 +26,7 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
 
 
 cdef double run_float32_cost(const Value* values) noexcept nogil:
-    return 0.59
+    return 0.69
 
 
 cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
@@ -43,7 +43,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
 
 
 cdef double run_float64_cost(const Value* values) noexcept nogil:
-    return 1.18
+    return 1.38
 
 
 cdef Kernel table[2]

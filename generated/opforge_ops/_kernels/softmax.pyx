@@ -42,10 +42,8 @@ cdef int run_float32_loop1(
     cdef int64_t x_step = shared.v_x_step
     cdef float greatest_so_far, greatest
     cdef int64_t lane, group, i, lane_2, lane_3, lane_4
-    cdef float greatest_lanes_storage[32]
-    cdef float* greatest_lanes
+    cdef float greatest_lanes[32]
     greatest_so_far = <float>-INFINITY
-    greatest_lanes = greatest_lanes_storage
     for lane in range(32):
         greatest_lanes[lane] = <float>-INFINITY
     for group in range(first, last):
@@ -101,10 +99,8 @@ cdef int run_float32_loop2(
     cdef double total_so_far
     cdef int64_t block, lane, group, i, lane_2, lane_3
     cdef int64_t lane_4
-    cdef float total_lanes_storage[32]
-    cdef float* total_lanes
+    cdef float total_lanes[32]
     total_so_far = 0.0
-    total_lanes = total_lanes_storage
     for block in range(first, last, 16):
         for lane in range(32):
             total_lanes[lane] = <float>0.0
@@ -211,7 +207,7 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
             run_float32_loop2_in.v_out_step = out_step
             run_float32_loop2_out[0].v_total_so_far = total_so_far
             status = run_loop(
-                frame, run_float32_loop2, &run_float32_loop2_in, groups_2, 14.08,
+                frame, run_float32_loop2, &run_float32_loop2_in, groups_2, 17.28,
                 run_float32_loop2_merge, run_float32_loop2_out, sizeof(run_float32_loop2_totals),
             )
             if status:
@@ -256,7 +252,7 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
 
 cdef double run_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](n, 0) * 0.07 + <double>maximum[int64_t](n, 0) * 0.44 + <double>maximum[int64_t](n, 0) * 0.12 + 6.78
+    return <double>maximum[int64_t](n, 0) * 0.07 + <double>maximum[int64_t](n, 0) * 0.54 + <double>maximum[int64_t](n, 0) * 0.12 + 6.78
 
 
 cdef struct run_float64_loop1_captured:
@@ -285,10 +281,8 @@ cdef int run_float64_loop1(
     cdef int64_t x_step = shared.v_x_step
     cdef double greatest_so_far, greatest
     cdef int64_t lane, group, i, lane_2, lane_3, lane_4
-    cdef double greatest_lanes_storage[32]
-    cdef double* greatest_lanes
+    cdef double greatest_lanes[32]
     greatest_so_far = <double>-INFINITY
-    greatest_lanes = greatest_lanes_storage
     for lane in range(32):
         greatest_lanes[lane] = <double>-INFINITY
     for group in range(first, last):
@@ -349,11 +343,9 @@ cdef int run_float64_loop2(
     cdef double total_so_far, total_so_far_error, total, weight
     cdef int64_t block, lane, group, i, lane_2, lane_3
     cdef int64_t lane_4
-    cdef double total_lanes_storage[32]
-    cdef double* total_lanes
+    cdef double total_lanes[32]
     total_so_far = 0.0
     total_so_far_error = 0.0
-    total_lanes = total_lanes_storage
     for block in range(first, last, 16):
         for lane in range(32):
             total_lanes[lane] = 0.0
@@ -463,7 +455,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
             run_float64_loop2_out[0].v_total_so_far = total_so_far
             run_float64_loop2_out[0].v_total_so_far_error = total_so_far_error
             status = run_loop(
-                frame, run_float64_loop2, &run_float64_loop2_in, groups_2, 28.16,
+                frame, run_float64_loop2, &run_float64_loop2_in, groups_2, 34.56,
                 run_float64_loop2_merge, run_float64_loop2_out, sizeof(run_float64_loop2_totals),
             )
             if status:
@@ -509,7 +501,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
 
 cdef double run_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](n, 0) * 0.14 + <double>maximum[int64_t](n, 0) * 0.88 + <double>maximum[int64_t](n, 0) * 0.24 + 7.53
+    return <double>maximum[int64_t](n, 0) * 0.14 + <double>maximum[int64_t](n, 0) * 1.08 + <double>maximum[int64_t](n, 0) * 0.24 + 7.53
 
 
 cdef Kernel table[2]

@@ -28,7 +28,7 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
 
 
 cdef double run_float32_cost(const Value* values) noexcept nogil:
-    return 0.66
+    return 0.76
 
 
 cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
@@ -47,7 +47,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
 
 
 cdef double run_float64_cost(const Value* values) noexcept nogil:
-    return 1.32
+    return 1.52
 
 
 cdef Kernel table[2]

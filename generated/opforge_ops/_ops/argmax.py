@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="argmax",
-    digest="1d0a790ce914",
+    digest="27ae58e86dcf",
     file=__file__,
     entries=(
         # along_axis.yaml:32

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="cross_entropy",
-    digest="12d8a43b23be",
+    digest="12fc96394324",
     file=__file__,
     entries=(
         # network.yaml:44

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="cumsum",
-    digest="e122c088fa78",
+    digest="d1d9941e8045",
     file=__file__,
     entries=(
         # along_axis.yaml:72

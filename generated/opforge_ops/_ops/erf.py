@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="erf",
-    digest="a7a2c3020c00",
+    digest="84eff0773119",
     file=__file__,
     entries=(
         # elementwise.yaml:63

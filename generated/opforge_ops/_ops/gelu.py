@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="gelu",
-    digest="6d295200418c",
+    digest="60318fd4aded",
     file=__file__,
     entries=(
         # elementwise.yaml:103

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="layer_norm",
-    digest="7cb6bbc874d0",
+    digest="01904e7cb80f",
     file=__file__,
     entries=(
         # network.yaml:19

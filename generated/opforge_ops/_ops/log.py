@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="log",
-    digest="119ff9607f1b",
+    digest="0ef099a75d90",
     file=__file__,
     entries=(
         # elementwise.yaml:45

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="log_softmax",
-    digest="c40345e24886",
+    digest="5d7ce3284425",
     file=__file__,
     entries=(
         # along_axis.yaml:103

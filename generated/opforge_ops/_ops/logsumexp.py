@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="logsumexp",
-    digest="a8e7ec1de086",
+    digest="66736ddf1168",
     file=__file__,
     entries=(
         # along_axis.yaml:60

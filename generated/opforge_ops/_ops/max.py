@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="max",
-    digest="f7c3ac79a9f0",
+    digest="800b768b7f02",
     file=__file__,
     entries=(
         # along_axis.yaml:22

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="mean",
-    digest="e0a529f1a0da",
+    digest="94a12c500254",
     file=__file__,
     entries=(
         # along_axis.yaml:13

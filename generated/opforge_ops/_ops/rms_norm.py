@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="rms_norm",
-    digest="ba07de43373e",
+    digest="f49fe4cfce23",
     file=__file__,
     entries=(
         # network.yaml:1

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="sigmoid",
-    digest="afbfd9b575a3",
+    digest="e90dc1ec2e8f",
     file=__file__,
     entries=(
         # elementwise.yaml:75

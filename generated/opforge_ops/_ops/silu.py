@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="silu",
-    digest="c3556e1c963c",
+    digest="8bb8d1507c65",
     file=__file__,
     entries=(
         # elementwise.yaml:95

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="softmax",
-    digest="b2123996a9fa",
+    digest="3602d5c3b5f3",
     file=__file__,
     entries=(
         # along_axis.yaml:85

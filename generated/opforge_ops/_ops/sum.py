@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="sum",
-    digest="e8e9ced66011",
+    digest="87bf3d7815aa",
     file=__file__,
     entries=(
         # along_axis.yaml:1

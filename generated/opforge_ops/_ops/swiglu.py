@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="swiglu",
-    digest="0828bbd467f3",
+    digest="26b291be960f",
     file=__file__,
     entries=(
         # elementwise.yaml:124

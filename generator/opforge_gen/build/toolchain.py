@@ -30,7 +30,12 @@ REQUIRED_FLAGS = (
 LEVEL_FLAGS = {"baseline": (), "x86-64-v3": ("-march=x86-64-v3",)}
 
 # A kernel module only publishes a capsule, so it needs none of these fast paths.
-CYTHON_SWITCHES = ("-DCYTHON_FAST_THREAD_STATE=0", "-DCYTHON_USE_PYLONG_INTERNALS=0")
+CYTHON_SWITCHES = (
+    "-DCYTHON_FAST_THREAD_STATE=0",
+    "-DCYTHON_USE_PYLONG_INTERNALS=0",
+    # A loop that still calls a maths function does not vectorise.
+    "-DCYTHON_INLINE=inline __attribute__((always_inline))",
+)
 
 # Negating these is not enough: they also link code that makes the process flush subnormals.
 _FAST_MATH = {"-Ofast", "-ffast-math", "-funsafe-math-optimizations", "-ffp-model=fast"}

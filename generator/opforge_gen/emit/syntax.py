@@ -105,9 +105,6 @@ class Speller:
     def name(self, thing: Variable | Array) -> str:
         return self._namer.name(thing, _wish(thing))
 
-    def storage(self, array: Array) -> str:
-        return self._namer.name((array, "storage"), f"{array.name}_storage")
-
     def support(self, op: str) -> str:
         return self._import(_MODULES[op], _SUPPORT_NAMES.get(op, op))
 

@@ -130,6 +130,13 @@ def apply(op: str, *args: Expr, span: Span | None = None) -> Expr:
     return _make(op, args, real, span)
 
 
+def all_of(*conditions: Expr) -> Expr:
+    result: Expr = TRUE
+    for condition in conditions:
+        result = apply("and", result, condition)
+    return result
+
+
 def _on_complex(op: str, args: tuple[Expr, ...], span: Span | None) -> Expr | None:
     """None where the rule for real numbers holds too."""
     value = args[0]

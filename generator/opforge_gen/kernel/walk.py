@@ -196,6 +196,16 @@ def breaks(block: Block) -> bool:
     )
 
 
+def replace_breaks(block: Block, steps: Block) -> Block:
+    """Replaces each `Break` that belongs to the loop with this body."""
+    changed: list[Stmt] = []
+    for statement in block:
+        if isinstance(statement, If):
+            statement = map_blocks(statement, lambda arm: replace_breaks(arm, steps))
+        changed += steps if isinstance(statement, Break) else (statement,)
+    return tuple(changed)
+
+
 def falls_through(block: Block) -> bool:
     for statement in block:
         if isinstance(statement, Fail | Break | Leave):

@@ -1,6 +1,7 @@
 """How values and memory vary over a loop, and whether its iterations depend on each other."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -45,9 +46,9 @@ class Obstacle:
 
 
 class LoopFacts:
-    def __init__(self, loop: For) -> None:
+    def __init__(self, loop: For, fixed: Collection[Variable] = ()) -> None:
         self.loop = loop
-        self.changing = Counter([loop.counter, *assigned(loop.body)])
+        self.changing = Counter(v for v in assigned((loop,)) if v not in fixed)
         self.reads = reads(loop.body)
         self.writes = writes(loop.body)
         self.written = {root for target in self.writes for root in target.array.roots()}

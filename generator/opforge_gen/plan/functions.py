@@ -4,7 +4,19 @@ from collections import defaultdict
 from dataclasses import replace
 
 from opforge_gen.kernel.operators import apply
-from opforge_gen.kernel.tree import ZERO, Array, Assign, Block, Element, Expr, Point, Variable
+from opforge_gen.kernel.tree import (
+    ZERO,
+    Array,
+    Assign,
+    Block,
+    Const,
+    Element,
+    Expr,
+    If,
+    Point,
+    Stmt,
+    Variable,
+)
 from opforge_gen.kernel.walk import (
     all_expressions,
     assigned,
@@ -35,18 +47,27 @@ def finish(block: Block, results: tuple[Variable, ...] = ()) -> Function:
                 read |= dict.fromkeys(task.function.captured)
                 used |= dict.fromkeys(task.function.captured_arrays)
             case Reserve(array):
-                reserved[array], pointed[array] = statement, None
+                reserved[array] = statement
             case Borrow(array) | Point(array):
                 pointed[array] = None
     return Function(
-        block,
+        rewrite(block, _tidy),
         tuple(own),
         tuple(pointed),
         tuple(reserved.values()),
         tuple(variable for variable in read if variable not in own),
-        tuple(array for array in used if array not in pointed),
+        tuple(array for array in used if array not in pointed and array not in reserved),
         polls=any(isinstance(statement, Poll | Spend) for statement in statements(block)),
     )
+
+
+def _tidy(statement: Stmt) -> Block:
+    match statement:
+        case If(Const(truth), then, otherwise):
+            return then if truth else otherwise
+        case Reserve() | If(_, (), ()):
+            return ()
+    return (statement,)
 
 
 def _flatten(expr: Expr) -> Expr:

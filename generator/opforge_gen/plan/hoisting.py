@@ -72,7 +72,7 @@ def defer_rare_cases(loop: For, redo: Variable) -> For | None:
     """
     facts = LoopFacts(loop)
     fails = contains(loop.body, Fail)
-    has_far = any(map(_has_far, all_expressions(loop.body)))
+    has_far = any(map(has_far_arguments, all_expressions(loop.body)))
     if not (fails or has_far) or facts.obstacle or not _is_repeatable(facts):
         return None
     if fails and not (
@@ -88,7 +88,7 @@ def defer_rare_cases(loop: For, redo: Variable) -> For | None:
         expr = map_operands(expr, near)
         return (
             replace(expr, op=f"{expr.op}_near")
-            if isinstance(expr, Apply) and _has_far(expr)
+            if isinstance(expr, Apply) and has_far_arguments(expr)
             else expr
         )
 
@@ -98,7 +98,7 @@ def defer_rare_cases(loop: For, redo: Variable) -> For | None:
         notes = [
             note(Apply(f"{call.op}_is_far", tuple(map(near, call.args)), BOOL))
             for call in subexpressions(*expressions(statement))
-            if isinstance(call, Apply) and _has_far(call)
+            if isinstance(call, Apply) and has_far_arguments(call)
         ]
         return (*notes, map_expressions(statement, near))
 
@@ -108,7 +108,7 @@ def defer_rare_cases(loop: For, redo: Variable) -> For | None:
     return replace(loop, body=rewrite(loop.body, defer), carried=(*loop.carried, redo))
 
 
-def _has_far(expr: Expr) -> bool:
+def has_far_arguments(expr: Expr) -> bool:
     return isinstance(expr, Apply) and expr.op in FUNCTIONS and FUNCTIONS[expr.op].has_far
 
 

@@ -12,6 +12,7 @@ from opforge_gen.kernel.tree import (
     Assign,
     Block,
     Cast,
+    Const,
     Element,
     Expr,
     For,
@@ -39,14 +40,19 @@ class Trips:
     loop: For
     count: Expr
 
+    @property
+    def is_short(self) -> bool:
+        return isinstance(self.count, Const) and self.count.value < LANES.value
+
     def with_body(self, body: Block) -> "Trips":
         return replace(self, loop=replace(self.loop, body=body))
 
+    def position(self, trip: Expr) -> Expr:
+        return convert(apply("add", self.loop.start, apply("multiply", trip, self.loop.step)), INT)
+
     def body_at(self, trip: Expr, body: Block | None = None) -> Block:
-        loop = self.loop
-        position = apply("add", loop.start, apply("multiply", trip, loop.step))
-        head = Assign(loop.counter, convert(position, INT), span=loop.span)
-        return (head, *(loop.body if body is None else body))
+        head = Assign(self.loop.counter, self.position(trip), span=self.loop.span)
+        return (head, *(self.loop.body if body is None else body))
 
     def between(self, first: Expr, last: Expr) -> For:
         loop = self.loop
@@ -55,17 +61,21 @@ class Trips:
         if (loop.start, loop.step) == (ZERO, ONE):
             return replace(loop, start=first, stop=last)
         trip = Variable(f"{loop.counter.name}_trip", INT)
-        return For(trip, first, last, ONE, self.body_at(trip), span=loop.span)
+        return replace(
+            loop, counter=trip, start=first, stop=last, step=ONE, body=self.body_at(trip)
+        )
 
 
 def count_up(name: str, first: Expr, last: Expr, step: Expr = ONE) -> For:
     return For(Variable(name, INT), first, last, step, ())
 
 
-def over_groups(trips: Trips, totals: Sequence[Total], first: Expr, last: Expr) -> Block:
+def over_groups(
+    trips: Trips, totals: Sequence[Total], each_group: Block, first: Expr, last: Expr
+) -> Block:
     """Runs whole groups of iterations, and adds what they accumulate to `totals`."""
     reductions = [total.reduction for total in totals]
-    if all(reduction.variable.type.kind != "float" for reduction in reductions):
+    if not each_group and all(r.variable.type.kind != "float" for r in reductions):
         plain = trips.between(apply("multiply", first, LANES), apply("multiply", last, LANES))
         starts = [Assign(reduction.variable, reduction.identity) for reduction in reductions]
         ends = [step for total in totals for step in total.add(total.reduction.variable)]
@@ -77,7 +87,8 @@ def over_groups(trips: Trips, totals: Sequence[Total], first: Expr, last: Expr) 
     loads = [Assign(bank.reduction.variable, bank.at(lane.counter)) for bank in banks]
     stores = [Store(bank.at(lane.counter), bank.reduction.variable) for bank in banks]
     resets = tuple(Store(bank.at(lane.counter), bank.reduction.identity) for bank in banks)
-    group = replace(group, body=(replace(lane, body=(*loads, *trips.body_at(trip), *stores)),))
+    lanes = replace(lane, body=(*loads, *trips.body_at(trip), *stores))
+    group = replace(group, body=(lanes, *each_group))
     folds = [
         step
         for bank, total in zip(banks, totals, strict=True)
@@ -112,15 +123,6 @@ class _Bank:
             steps.append(replace(loop, body=(Store(own, combine(own, other)),)))
         a, b, c, d = (self.at(constant(lane)) for lane in range(4))
         return (*steps, Assign(self.reduction.variable, combine(combine(a, c), combine(b, d))))
-
-
-def compensated(body: Block, totals: Sequence[Total]) -> Block:
-    """A loop body that moves what it accumulated into `totals`, after each iteration."""
-    steps = list(body)
-    for total in totals:
-        reduction = total.reduction
-        steps += [*total.add(reduction.variable), Assign(reduction.variable, reduction.identity)]
-    return tuple(steps)
 
 
 def with_vector_casts(loop: For) -> For:

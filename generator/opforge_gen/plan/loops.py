@@ -1,11 +1,11 @@
 """Chooses how each loop runs: in vectors, on threads, with its checks hoisted, or as written."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial, reduce
+from functools import partial
 
 from opforge_gen.diagnostics import Diagnostic
-from opforge_gen.kernel.operators import apply, convert
+from opforge_gen.kernel.exits import remove_regions
+from opforge_gen.kernel.operators import all_of, apply, convert
 from opforge_gen.kernel.tree import (
     FALSE,
     ONE,
@@ -14,13 +14,17 @@ from opforge_gen.kernel.tree import (
     Apply,
     Assign,
     Block,
+    Break,
     Clear,
     Const,
     Expr,
     Fail,
     For,
     If,
+    Label,
+    Leave,
     Point,
+    Region,
     Stmt,
     Variable,
     While,
@@ -33,17 +37,22 @@ from opforge_gen.kernel.walk import (
     contains,
     map_blocks,
     reads_memory,
+    rewrite,
     variables_in,
 )
-from opforge_gen.plan.cost import Estimator
 from opforge_gen.plan.dependence import LoopFacts
-from opforge_gen.plan.functions import finish
 from opforge_gen.plan.hoisting import defer_rare_cases, hoist_checks
-from opforge_gen.plan.lanes import LANES, Trips, compensated, over_groups, with_vector_casts
-from opforge_gen.plan.nodes import Poll, Spend, Split, Task
+from opforge_gen.plan.interleaving import interleave
+from opforge_gen.plan.lanes import LANES, Trips, over_groups, with_vector_casts
+from opforge_gen.plan.lockstep import Lockstep, find_lockstep
+from opforge_gen.plan.nodes import Poll, Spend
 from opforge_gen.plan.reductions import Reduction, Total, find_reductions
 from opforge_gen.plan.registers import hold_in_registers
 from opforge_gen.plan.search import search_test, skipping
+from opforge_gen.plan.summation import each_time, flush, restart, sums_of, totalled
+from opforge_gen.plan.tasks import split
+
+_BATCH_LANES = constant(64)
 
 
 @dataclass(frozen=True)
@@ -57,7 +66,6 @@ class Place:
 @dataclass
 class LoopPlanner:
     element: Variable
-    tasks: list[Task] = field(default_factory=list)
     mistakes: list[Diagnostic] = field(default_factory=list)
     repeats: bool = False  # some loop may run a second time, so it needs its inputs intact
 
@@ -74,7 +82,7 @@ class LoopPlanner:
 
     def _while(self, loop: While, place: Place) -> Block:
         body = (*self.block(loop.body, replace(place, nested=True)), Poll())
-        return _in_order(find_reductions(loop), lambda end: (replace(loop, body=end(body)),))
+        return each_time(sums_of(loop), lambda end: replace(loop, body=(*body, *end)))
 
     def _for(self, loop: For, place: Place) -> Block:
         is_batch = loop.counter is self.element
@@ -104,28 +112,70 @@ class LoopPlanner:
             return False
         # After an error, a `range` loop has left the rest of an `inout` alone.
         ordered = contains(loop.body, Fail) and any(root.role == "inout" for root in facts.written)
-        return loop.parallel or not (ordered or _is_short(trips))
+        return loop.parallel or not (ordered or trips.is_short)
 
     def _outer(self, trips: Trips, place: Place, is_batch: bool) -> Block:
         facts = LoopFacts(trips.loop)
         splits = not is_batch and self._may_split(facts, trips, place)
+        lockstep = None if trips.is_short else find_lockstep(trips.loop, is_batch)
         inside = Place(place.threads and not splits, nested=not is_batch)
-        body = (*self.block(trips.loop.body, inside), Poll())
-        if splits:
-            totals = [Total(reduction) for reduction in facts.reductions]
-            each = trips.with_body(compensated(body, totals))
-            starts = tuple(Assign(r.variable, r.identity) for r in facts.reductions)
-            split = self._split(
-                trips,
-                totals,
-                trips.count,
-                1,
-                lambda first, last: (*starts, each.between(first, last)),
+        each = trips.with_body((*self.block(trips.loop.body, inside), Poll()))
+        if not splits and not lockstep:
+            if facts.obstacle and not facts.reductions and (test := search_test(facts)):
+                return (*skipping(each, *test), Spend(trips.count))
+            return _sequential(each, sums_of(trips.loop))
+        totals = [Total(reduction) for reduction in facts.reductions]
+        each = each.with_body((*each.loop.body, *flush(totals)))
+
+        def run(first: Expr, last: Expr) -> Block:
+            if lockstep is None:
+                return (*restart(totals), each.between(first, last))
+            done = Variable("done", INT)
+            groups = self._in_lockstep(lockstep, totals, done, last, is_batch)
+            return (*restart(totals), Assign(done, first), groups, each.between(done, last))
+
+        if not splits:
+            return totalled(totals, run(ZERO, trips.count))
+        if lockstep is None:
+            return totalled(totals, (split(trips, totals, trips.count, ONE, run),))
+        # Threads take whole groups, so that their number does not decide which iterations are left.
+        length = Variable("piece_length", INT)
+        grouped = apply("and", lockstep.pays, apply(">=", trips.count, LANES))
+        pieces = apply(
+            "add", apply("floor_divide", apply("subtract", trips.count, ONE), length), ONE
+        )
+
+        def run_pieces(first: Expr, last: Expr) -> Block:
+            end = apply("min", apply("multiply", last, length), trips.count)
+            return run(apply("multiply", first, length), end)
+
+        threaded = split(trips, totals, apply("max", pieces, ZERO), length, run_pieces)
+        return (
+            Assign(length, apply("select", grouped, LANES, ONE)),
+            *totalled(totals, (threaded,)),
+        )
+
+    def _in_lockstep(
+        self, lockstep: Lockstep, totals: list[Total], done: Variable, last: Expr, is_batch: bool
+    ) -> Stmt:
+        """Advances `done` group by group, and stops early before a group in which a lane fails."""
+        left = apply("subtract", last, done)
+        width: Expr = LANES
+        head: Block = (If(apply("<", left, LANES), (Break(),)),)
+        if is_batch:  # the runtime cuts a batch anywhere, so its last group is just narrower
+            width = Variable("width", INT)
+            head = (
+                Assign(width, apply("min", left, _BATCH_LANES)),
+                If(apply("<=", width, ZERO), (Break(),)),
             )
-            return _totalled(totals, (split,))
-        if facts.obstacle and not facts.reductions and (test := search_test(facts)):
-            return (*skipping(trips.with_body(body), *test), Spend(trips.count))
-        return _sequential(trips.with_body(body), facts.reductions)
+        plan = partial(self._for, place=Place(threads=False))
+        group = interleave(lockstep, done, width, _BATCH_LANES if is_batch else LANES, plan)
+        self.repeats |= is_batch and contains(group, Fail)
+        end = Label()
+        group = rewrite(group, lambda step: (Leave(end),) if isinstance(step, Fail) else (step,))
+        advance = Assign(done, apply("add", done, width))
+        groups = While((*head, *group, *flush(totals), advance, Poll()), span=lockstep.loop.span)
+        return If(lockstep.pays, remove_regions((Region(end, (groups,)),)))
 
     def _checked(self, trips: Trips, place: Place) -> Block:
         """An innermost loop, as a quick copy with few checks and, if needed, a careful one."""
@@ -136,8 +186,8 @@ class LoopPlanner:
         if not tests and not deferred:
             return planned
         reductions = find_reductions(trips.loop)
-        slow = _sequential(trips.with_body((*trips.loop.body, Poll())), reductions)
-        passes = reduce(partial(apply, "and"), tests, apply(">", trips.count, ZERO))
+        slow = _sequential(trips.with_body((*trips.loop.body, Poll())), sums_of(trips.loop))
+        passes = all_of(apply(">", trips.count, ZERO), *tests)
         if not deferred:
             return (If(passes, planned, slow, span=trips.loop.span),)
         self.repeats = True
@@ -160,26 +210,23 @@ class LoopPlanner:
         vector = not facts.obstacle and not contains(trips.loop.body, Fail)
         if vector:
             trips = replace(trips, loop=with_vector_casts(trips.loop))
-        if not (splits or _walks_an_array(facts) or _is_short(trips)):
-            trips = trips.with_body((*trips.loop.body, Poll()))
+        polls = () if splits or trips.is_short or _walks_an_array(facts) else (Poll(),)
         wants_lanes = any(
             reduction.rounds or (vector and reduction.variable.type.kind == "float")
             for reduction in reductions
         )
-        if not splits and (_is_short(trips) or not wants_lanes or breaks(trips.loop.body)):
-            return _sequential(trips, reductions)
-        return self._in_groups(trips, reductions, splits)
+        if not splits and (trips.is_short or not wants_lanes or breaks(trips.loop.body)):
+            return _sequential(trips.with_body((*trips.loop.body, *polls)), sums_of(trips.loop))
+        return self._in_groups(trips, reductions, splits, polls)
 
-    def _in_groups(self, trips: Trips, reductions: list[Reduction], splits: bool) -> Block:
+    def _in_groups(
+        self, trips: Trips, reductions: list[Reduction], splits: bool, polls: Block
+    ) -> Block:
         """Whole groups first, then the few iterations left, which are all of a short row."""
         totals = [Total(reduction) for reduction in reductions]
         groups = Variable("groups", INT)
-        run = partial(over_groups, trips, totals)
-        bulk = (
-            (self._split(trips, totals, groups, int(LANES.value), run),)
-            if splits
-            else run(ZERO, groups)
-        )
+        run = partial(over_groups, trips, totals, polls)
+        bulk = (split(trips, totals, groups, LANES, run),) if splits else run(ZERO, groups)
         rest = trips.between(apply("multiply", groups, LANES), trips.count)
         sums = {
             reduction: replace(reduction.variable, name=f"{reduction.variable.name}_bulk")
@@ -192,44 +239,12 @@ class LoopPlanner:
                 apply("floor_divide", apply("max", trips.count, ZERO), LANES),
                 span=trips.loop.span,
             ),
-            If(apply(">", groups, ZERO), _totalled(totals, bulk)),
+            If(apply(">", groups, ZERO), totalled(totals, bulk)),
             *(Assign(kept, reduction.variable) for reduction, kept in sums.items()),
             *(Assign(reduction.variable, reduction.identity) for reduction in sums),
             rest,
             *(Assign(r.variable, r.combine(kept, r.variable)) for r, kept in sums.items()),
         )
-
-    def _split(
-        self,
-        trips: Trips,
-        totals: Sequence[Total],
-        count: Expr,
-        iterations_each: int,
-        run: Callable[[Expr, Expr], Block],
-    ) -> Stmt:
-        first, last = Variable("first", INT), Variable("last", INT)
-        starts = [step for total in totals for step in total.start(total.reduction.identity)]
-        results = tuple(variable for total in totals for variable in total.state)
-        function = finish((*starts, *run(first, last)), results)
-        captured = tuple(
-            variable for variable in function.captured if variable not in (first, last)
-        )
-        others = [Total(total.reduction, "next") for total in totals]
-        task = Task(
-            trips.loop.span,
-            first,
-            last,
-            replace(function, captured=captured),
-            results,
-            tuple(variable for other in others for variable in other.state),
-            tuple(step for pair in zip(totals, others, strict=True) for step in Total.merge(*pair)),
-        )
-        self.tasks.append(task)
-        changing = set(assigned((trips.loop,)))
-        cost = Estimator(trips.loop, lambda variable: variable not in changing).per_iteration
-        if iterations_each > 1:
-            cost = apply("multiply", cost, constant(iterations_each))
-        return Split(task, count, cost, span=trips.loop.span)
 
 
 def _pin_bounds(loop: For) -> tuple[Block, Trips]:
@@ -250,10 +265,6 @@ def _pin_bounds(loop: For) -> tuple[Block, Trips]:
     return tuple(setup), Trips(replace(loop, start=start, stop=stop, step=step), count)
 
 
-def _is_short(trips: Trips) -> bool:
-    return isinstance(trips.count, Const) and trips.count.value < LANES.value
-
-
 def _walks_an_array(facts: LoopFacts) -> bool:
     """If so, memory limits its length, and it need not look for Ctrl-C."""
     accesses = facts.reads + facts.writes
@@ -261,24 +272,8 @@ def _walks_an_array(facts: LoopFacts) -> bool:
     return any(slope not in (None, ZERO) for slope in slopes)
 
 
-def _totalled(totals: Sequence[Total], block: Block) -> Block:
-    starts = [step for total in totals for step in total.start(total.reduction.variable)]
-    return (*starts, *block, *(Assign(total.reduction.variable, total.result) for total in totals))
+def _sequential(trips: Trips, totals: list[Total]) -> Block:
+    def loop(end: Block) -> For:
+        return trips.with_body((*trips.loop.body, *end)).between(ZERO, trips.count)
 
-
-def _sequential(trips: Trips, reductions: list[Reduction]) -> Block:
-    def run(end: Callable[[Block], Block]) -> Block:
-        return (trips.with_body(end(trips.loop.body)).between(ZERO, trips.count),)
-
-    return _in_order([] if _is_short(trips) else reductions, run)
-
-
-def _in_order(
-    reductions: list[Reduction], run: Callable[[Callable[[Block], Block]], Block]
-) -> Block:
-    """Keeps sums accurate in a loop that cannot use lanes. `run` builds it round a changed body."""
-    totals = [Total(reduction) for reduction in reductions if reduction.rounds]
-    starts = [Assign(total.reduction.variable, total.reduction.identity) for total in totals]
-    # A `break` leaves the last iteration's terms in the variable.
-    rest = [step for total in totals for step in total.add(total.reduction.variable)]
-    return _totalled(totals, (*starts, *run(partial(compensated, totals=totals)), *rest))
+    return each_time([] if trips.is_short else totals, loop)

@@ -13,12 +13,11 @@ from opforge_gen.kernel.tree import (
     Const,
     Element,
     If,
-    Stmt,
     Variable,
     While,
 )
 from opforge_gen.kernel.types import BOOL, INT
-from opforge_gen.kernel.walk import breaks, map_blocks, reads, reads_memory
+from opforge_gen.kernel.walk import breaks, reads, reads_memory, replace_breaks
 from opforge_gen.plan.dependence import LoopFacts
 from opforge_gen.plan.lanes import LANES, Trips, count_up
 
@@ -68,16 +67,6 @@ def skipping(trips: Trips, steps: Block, branch: If) -> Block:
         )
     )
 
-    def flag_breaks(block: Block) -> Block:
-        flagged: list[Stmt] = []
-        for statement in block:
-            if isinstance(statement, Break):
-                flagged.append(Assign(left, TRUE))
-            flagged.append(
-                map_blocks(statement, flag_breaks) if isinstance(statement, If) else statement
-            )
-        return tuple(flagged)
-
     group = trips.between(first, last)
     leaves = breaks(group.body)
     rounds = While(
@@ -85,7 +74,7 @@ def skipping(trips: Trips, steps: Block, branch: If) -> Block:
             If(apply(">=", first, trips.count), (Break(),)),
             skip,
             Assign(last, apply("add", first, apply("min", remaining, LANES))),
-            replace(group, body=flag_breaks(group.body)),
+            replace(group, body=replace_breaks(group.body, (Assign(left, TRUE), Break()))),
             *([If(left, (Break(),))] if leaves else []),
             Assign(first, last),
         ),

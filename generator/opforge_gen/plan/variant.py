@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 from opforge_gen.diagnostics import DefinitionError
 from opforge_gen.kernel.tree import Array, Block, Clear, For, Kernel, Stmt
-from opforge_gen.kernel.walk import rewrite, variables_in
+from opforge_gen.kernel.walk import rewrite, statements, variables_in
 from opforge_gen.plan.bounds import remove_proved_checks
 from opforge_gen.plan.complex_parts import split_complex
 from opforge_gen.plan.cost import Estimator
 from opforge_gen.plan.functions import finish
 from opforge_gen.plan.loops import LoopPlanner, Place
 from opforge_gen.plan.memory import place_memory, scattered_operands, with_unit_strides
-from opforge_gen.plan.nodes import VariantPlan
+from opforge_gen.plan.nodes import Split, VariantPlan
 from opforge_gen.plan.specialise import unroll_short_loops, unswitch_loops
 from opforge_gen.plan.zeroing import remove_needless_clears
 
@@ -49,7 +49,7 @@ def plan_variant(kernel: Kernel, dtypes: tuple[str, ...]) -> tuple[VariantPlan, 
     plan = VariantPlan(
         dtypes,
         function,
-        tuple(planner.tasks),
+        tuple(s.task for s in statements(function.body) if isinstance(s, Split)),
         tuple(floats.get(whole.array, whole.array) for whole in kernel.wholes),
         dict(kernel.inputs),
         estimate.per_iteration,

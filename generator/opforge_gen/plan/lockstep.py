@@ -1,0 +1,139 @@
+"""Whether the iterations of an outer loop can run in lockstep, one in each lane of a vector.
+
+That pays where the inner loops vectorise badly: they are short, depend on their own earlier
+iterations, or step across memory while the outer loop steps along it.
+"""
+
+from dataclasses import dataclass, replace
+
+from opforge_gen.kernel.operators import all_of, apply
+from opforge_gen.kernel.tree import (
+    ONE,
+    TRUE,
+    ZERO,
+    Allocate,
+    Block,
+    Clear,
+    Expr,
+    Fail,
+    For,
+    If,
+    Point,
+    Variable,
+    While,
+    constant,
+)
+from opforge_gen.kernel.walk import (
+    all_expressions,
+    assigned,
+    breaks,
+    contains,
+    expressions,
+    reads_memory,
+    rewrite_expressions,
+    statements,
+    variables_in,
+)
+from opforge_gen.plan.dependence import LoopFacts
+from opforge_gen.plan.hoisting import has_far_arguments
+from opforge_gen.plan.specialise import is_innermost
+
+# Inner loops shorter than these gain, if the lanes must gather; or if they may be few.
+_SHORT_WHEN_STRIDED = constant(12)
+_SHORT_IN_A_BATCH = constant(256)
+
+
+@dataclass(frozen=True)
+class Lockstep:
+    loop: For  # with its indices written out in terms of counters
+    pays: Expr
+
+
+def varying_in(loop: For) -> set[Variable]:
+    """The variables that may differ from lane to lane."""
+    inner = {each.counter for each in statements(loop.body) if isinstance(each, For)}
+    return set(assigned((loop,))) - inner
+
+
+def is_uniform(varying: set[Variable], *exprs: Expr) -> bool:
+    return varying.isdisjoint(variables_in(*exprs)) and not any(map(reads_memory, exprs))
+
+
+def find_lockstep(loop: For, is_batch: bool) -> Lockstep | None:
+    facts = LoopFacts(loop)
+    inner = [s for s in statements(loop.body) if isinstance(s, For | While)]
+    if not inner or facts.obstacle or not _can_restart(facts):
+        return None
+    if contains(loop.body, Allocate, Clear, Point) or any(
+        map(has_far_arguments, all_expressions(loop.body))
+    ):
+        return None
+    if any(
+        reduction.variable in assigned(each.body)
+        for each in inner
+        for reduction in facts.reductions
+    ):
+        return None
+    counted = [each for each in inner if isinstance(each, For)]
+    counters = {each.counter for each in counted}
+    varying = varying_in(loop)
+
+    def write_out(expr: Expr) -> Expr:
+        value = facts.resolve(expr) if isinstance(expr, Variable) else expr
+        plain = varying.isdisjoint(set(variables_in(value)) - {loop.counter})
+        return value if plain and not reads_memory(value) else expr
+
+    found = Lockstep(replace(loop, body=rewrite_expressions(loop.body, write_out)), TRUE)
+    counted = [s for s in statements(found.loop.body) if isinstance(s, For)]
+    if any(each.parallel or not is_uniform(varying, *expressions(each)) for each in counted):
+        return None
+    contiguous = _walks_along(LoopFacts(found.loop, fixed=counters))
+    if contiguous is None or (not contiguous and _diverges(varying, found.loop.body)):
+        return None
+    if contiguous and not is_batch:
+        return found
+    nested = (find_lockstep(each, is_batch=False) for each in counted)
+    if not contiguous and any(better and better.pays == TRUE for better in nested):
+        return None
+    rivals = [each for each in counted if is_innermost(each)]
+    if contiguous:
+        rivals = [each for each in rivals if not LoopFacts(each).obstacle]
+    counts = [apply("range_length", *expressions(each)) for each in rivals]
+    if not counters.isdisjoint(variables_in(*counts)):
+        return None
+    limit = _SHORT_IN_A_BATCH if contiguous else _SHORT_WHEN_STRIDED
+    tests = dict.fromkeys(apply("<", count, limit) for count in counts)
+    return replace(found, pays=all_of(*tests))
+
+
+def _can_restart(facts: LoopFacts) -> bool:
+    """After a failure the lanes run again one by one, to find the first that fails."""
+    read = {root for element in facts.reads for root in element.array.roots()}
+    return not contains(facts.loop.body, Fail) or (
+        all(root.role != "inout" for root in facts.written) and facts.written.isdisjoint(read)
+    )
+
+
+def _walks_along(facts: LoopFacts) -> bool | None:
+    """Whether neighbouring lanes touch neighbouring elements; None if data decides which."""
+    along = facts.loop.step == ONE
+    for element in facts.reads + facts.writes:
+        for index, stride in zip(element.indices, element.strides, strict=True):
+            if (slope := facts.slope(index)) is None:
+                return None
+            along &= slope == ZERO or (slope, stride) == (ONE, ONE)
+    return along
+
+
+def _diverges(varying: set[Variable], block: Block) -> bool:
+    """Whether some lanes can be idle while a loop runs."""
+    return any(
+        isinstance(statement, While)
+        or (isinstance(statement, For) and breaks(statement.body))
+        or (
+            isinstance(statement, If)
+            and contains((statement,), For, While)
+            and not is_uniform(varying, statement.condition)
+        )
+        for statement in statements(block)
+    )
