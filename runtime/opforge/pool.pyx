@@ -30,7 +30,7 @@ cdef enum:
     STACK_BYTES = 8 << 20
 
 cdef enum:  # nanoseconds
-    WAKE_COST = 150_000  # the work that repays waking a worker
+    WAKE_COST = 80_000  # the work that repays waking a worker
     WORKER_SPIN = 200_000
     CALLER_SPIN = 100_000
     IDLE_PERIOD = 10_000_000
