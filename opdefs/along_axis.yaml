@@ -37,16 +37,13 @@
     index: int64[...]
   infer_meta: *not_empty
   kernel: |
-    # Find the block that holds it, so that only one block is read twice.
-    best, home = x[0], 0
-    for start in range(0, n, 2048):
-        top = max(x[i] for i in range(start, min(start + 2048, n)))
-        if ranks_above(top, best):
-            best, home = top, start
-    for i in range(home, n):
-        if x[i] == best or isnan(x[i]):
-            index = i
-            break
+    best, has_nan = x[0], False
+    for i in range(n):
+        has_nan |= isnan(x[i])
+        if x[i] > best:
+            best, index = x[i], i
+    if has_nan:
+        index = min(i for i in range(n) if isnan(x[i]))
   reference: x.argmax(-1)
 
 - function: ranks_above
@@ -130,6 +127,43 @@
   args: [a, i, b, j]
   body: return ranks_above(a, b) | ((i < j) & (not ranks_above(b, a)))
 
+- function: best_by_heap
+  args: [x, values, indices]
+  body: |
+    k = len(values)
+    for at in range(k - 1, -1, -1):
+        sift_down(values, indices, k, at, x[at], at)
+    last = values[0]
+    for i in range(k, len(x)):
+        if ranks_above(x[i], last):
+            sift_down(values, indices, k, 0, x[i], i)
+            last = values[0]
+    for size in range(k - 1, 0, -1):
+        value, index = values[size], indices[size]
+        values[size], indices[size] = values[0], indices[0]
+        sift_down(values, indices, size, 0, value, index)
+
+- function: insert
+  args: [values, indices, free, value, index]
+  body: |
+    for at in range(free, -1, -1):
+        if at == 0 or not ranks_above(value, values[at - 1]):
+            values[at], indices[at] = value, index
+            return
+        values[at], indices[at] = values[at - 1], indices[at - 1]
+
+- function: best_by_insertion
+  args: [x, values, indices]
+  body: |
+    k = len(values)
+    for i in range(k):
+        insert(values, indices, i, x[i], i)
+    last = values[k - 1]
+    for i in range(k, len(x)):
+        if ranks_above(x[i], last):
+            insert(values, indices, k - 1, x[i], i)
+            last = values[k - 1]
+
 - op: topk
   doc: |
     The `k` greatest values along an axis, greatest first, and their indices.
@@ -145,17 +179,10 @@
   infer_meta:
     require: [0 <= k <= n]
   kernel: |
-    for at in range(k - 1, -1, -1):
-        sift_down(values, indices, k, at, x[at], at)
-    last = values[0]
-    for i in range(k, n):
-        if ranks_above(x[i], last):
-            sift_down(values, indices, k, 0, x[i], i)
-            last = values[0]
-    for size in range(k - 1, 0, -1):
-        value, index = values[size], indices[size]
-        values[size], indices[size] = values[0], indices[0]
-        sift_down(values, indices, size, 0, value, index)
+    if 0 < k <= 32:
+        best_by_insertion(x, values, indices)
+    elif k > 32:
+        best_by_heap(x, values, indices)
   reference: |
     order = n - 1 - np.argsort(x[..., ::-1], axis=-1, kind="stable")[..., ::-1][..., :k]
     return np.take_along_axis(x, order, -1), order

@@ -67,6 +67,7 @@ cdef class Route:
         self.job.elementwise = body.elementwise
         self.job.splits_loops = body.splits_loops
         self.job.bounded = body.bounded
+        self.job.infallible = not body.failures
 
 
 cdef bint needs_no_layout(call) except -1:

@@ -188,6 +188,8 @@ class Writer:
             lambda: f"u = {self.pick('min', 'max')}(u, x[{self.index('n')}])",
             lambda: f"w = x[{self.index('n')}]\nif w > u:\n    u = w",
             lambda: f"a, b = b, {integer()} % 9",
+            lambda: f"w = {self.real(0)}\nif w {self.pick(*'<>')} v: v, a = w, {self.integer(0)}",
+            lambda: f"y[{self.index('n')}] = {self.generator(0)}",
             lambda: f"b = bump(z, {self.index('m')})",
         ]
         if depth <= 0 or self.random.random() < 0.35 * len(self.loops):

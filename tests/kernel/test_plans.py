@@ -59,8 +59,7 @@ EACH = "for i in range(n):\n    "
         EACH + "y[i] = x[(i + shift) % n] + x[i // 3]",
         EACH + "y[i] = table[codes[i]] + table[ids[i] & 255]",
         EACH + "j = ids[i]\n    if 0 <= j < n:\n        y[i] = x[j]",
-        EACH
-        + "j = ids[i]\n    if j < 0: j = 0\n    elif j >= n: j = n - 1\n    y[i] = x[j]",
+        EACH + "j = ids[i]\n    if j < 0: j = 0\n    elif j >= n: j = n - 1\n    y[i] = x[j]",
         "for i in range(n - lag):\n    y[i] = x[i + lag]",
         "for i in range(n - 1, 0, -1):\n    y[i] = x[i - 1]",
         "for i in range(n // 2):\n    y[i] = x[2 * i + 1]",

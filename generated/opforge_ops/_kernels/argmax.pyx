@@ -9,155 +9,199 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
-from opforge.kernel_support.arithmetic cimport maximum, minimum
-from opforge.kernel_support.checks cimport all_inside, outside, range_length, rarely
+from opforge.kernel_support.arithmetic cimport int_to_double, maximum, minimum
+from opforge.kernel_support.checks cimport rarely
 from opforge.kernel_support.host cimport run_loop
-from opforge.kernel_support.integers cimport shift_right
+from opforge.kernel_support.pointers cimport only_int64_t
 from opforge.vmath.basic cimport isnan_f32, isnan_f64
 
 
 cdef struct run_float32_loop1_captured:
     const float* v_x
-    int64_t v_start
     int64_t v_element
     int64_t v_x_step
 
 
 cdef struct run_float32_loop1_totals:
-    float v_greatest_so_far
+    int64_t v_least_so_far
+    int64_t v_seen_so_far
 
 
 cdef void run_float32_loop1_merge(void* merged, const void* partial) noexcept nogil:
-    cdef float greatest_so_far = (<run_float32_loop1_totals*>merged).v_greatest_so_far
-    cdef float greatest_next = (<run_float32_loop1_totals*>partial).v_greatest_so_far
-    greatest_so_far = maximum[float](greatest_so_far, greatest_next)
-    (<run_float32_loop1_totals*>merged).v_greatest_so_far = greatest_so_far
+    cdef int64_t least_so_far = (<run_float32_loop1_totals*>merged).v_least_so_far
+    cdef int64_t least_next = (<run_float32_loop1_totals*>partial).v_least_so_far
+    cdef int64_t seen_so_far = (<run_float32_loop1_totals*>merged).v_seen_so_far
+    cdef int64_t seen_next = (<run_float32_loop1_totals*>partial).v_seen_so_far
+    least_so_far = minimum[int64_t](least_so_far, least_next)
+    seen_so_far = seen_so_far + seen_next
+    (<run_float32_loop1_totals*>merged).v_least_so_far = least_so_far
+    (<run_float32_loop1_totals*>merged).v_seen_so_far = seen_so_far
 
 
 cdef int run_float32_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop1_captured* shared = <const run_float32_loop1_captured*>captured
-    cdef const float* x = shared.v_x
-    cdef int64_t start = shared.v_start
+    return run_float32_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float32_loop1_body(
+    Frame* frame, const run_float32_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const float* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
-    cdef float greatest_so_far, greatest
-    cdef int64_t lane, group, i, lane_2, lane_3, lane_4
-    cdef float greatest_lanes[32]
-    greatest_so_far = <float>-INFINITY
-    for lane in range(32):
-        greatest_lanes[lane] = <float>-INFINITY
-    for group in range(first, last):
-        for lane in range(32):
-            greatest = greatest_lanes[lane]
-            # along_axis.yaml:43
-            i = start + (group * 32 + lane)
-            greatest = maximum[float](greatest, x[element * x_step + i])
-            greatest_lanes[lane] = greatest
-    for lane_2 in range(16):
-        greatest_lanes[lane_2] = maximum[float](greatest_lanes[lane_2], greatest_lanes[lane_2 + 16])
-    for lane_3 in range(8):
-        greatest_lanes[lane_3] = maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 8])
-    for lane_4 in range(4):
-        greatest_lanes[lane_4] = maximum[float](greatest_lanes[lane_4], greatest_lanes[lane_4 + 4])
-    greatest = maximum[float](maximum[float](greatest_lanes[0], greatest_lanes[2]), maximum[float](greatest_lanes[1], greatest_lanes[3]))
-    greatest_so_far = maximum[float](greatest_so_far, greatest)
-    (<run_float32_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
+    cdef int64_t least_so_far, seen_so_far, least, seen, i
+    least_so_far = 9223372036854775807LL
+    seen_so_far = 0
+    least = 9223372036854775807LL
+    seen = 0
+    # along_axis.yaml:46
+    for i in range(first * 512, last * 512):
+        if isnan_f32(x[element * x_step + i]):
+            least = minimum[int64_t](least, i)
+            seen = seen + 1
+    least_so_far = minimum[int64_t](least_so_far, least)
+    seen_so_far = seen_so_far + seen
+    (<run_float32_loop1_totals*>partial).v_least_so_far = least_so_far
+    (<run_float32_loop1_totals*>partial).v_seen_so_far = seen_so_far
     return 0
 
 
-cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const float* x = <const float*>frame.data[0]
-    cdef int64_t* index_data = <int64_t*>frame.data[1]
+cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_float32_body(
+    Frame* frame, int64_t batch_size,
+    const float* x,
+    only_int64_t index_data,
+) noexcept nogil:
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t n = frame.values[0].integer
     cdef int64_t index_step = frame.steps[1]
     cdef run_float32_loop1_captured run_float32_loop1_in
     cdef run_float32_loop1_totals run_float32_loop1_out[2]
     cdef int status
-    cdef float held, best, greatest, greatest_so_far, top, a
-    cdef float b, held_2
-    cdef int64_t element, index, home, start_count, start_trip, start
-    cdef int64_t i_count, groups, i_trip, i, held_3, i_count_2
-    cdef int64_t i_2
+    cdef bint has_nan, before
+    cdef float held, best, leader, held_2
+    cdef int32_t place, number
+    cdef int64_t element, index, window, length, lane, group
+    cdef int64_t start, lane_2, i, lane_3, lane_4, held_3
+    cdef int64_t least, seen, done, least_so_far, seen_so_far, i_2
+    cdef float leader_lanes[16]
+    cdef int32_t place_lanes[16]
+    cdef bint has_nan_lanes[16]
+    cdef float leader_lanes_2[8]
+    cdef bint has_nan_lanes_2[8]
+    cdef float leader_lanes_3[4]
+    cdef bint has_nan_lanes_3[4]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         index = 0
-        # along_axis.yaml:41
+        # along_axis.yaml:40
         held = x[element * x_step]
         best = held
-        home = 0
-        # along_axis.yaml:42
-        start_count = range_length(0, n, 2048)
-        for start_trip in range(start_count):
-            start = start_trip * 2048
-            # along_axis.yaml:43
-            greatest = <float>-INFINITY
-            i_count = range_length(start, minimum[int64_t](start + 2048, n), 1)
-            groups = shift_right[int64_t](maximum[int64_t](i_count, 0), 5)
-            if groups > 0:
-                greatest_so_far = greatest
+        has_nan = False
+        # along_axis.yaml:41
+        for window in range(0, n, 1048576):
+            length = minimum[int64_t](n - window, 1048576)
+            if length >= 16:
+                before = has_nan
+                for lane in range(16):
+                    leader_lanes[lane] = <float>-INFINITY
+                    place_lanes[lane] = 0
+                    has_nan_lanes[lane] = False
+                for group in range(0, length, 16):
+                    start = minimum[int64_t](group, length - 16)
+                    for lane_2 in range(16):
+                        leader = leader_lanes[lane_2]
+                        place = place_lanes[lane_2]
+                        has_nan = has_nan_lanes[lane_2]
+                        i = window + start + lane_2
+                        # along_axis.yaml:42
+                        has_nan = has_nan | isnan_f32(x[element * x_step + i])
+                        place = <int32_t>start if x[element * x_step + i] > leader else place
+                        leader = x[element * x_step + i] if x[element * x_step + i] > leader else leader
+                        leader_lanes[lane_2] = leader
+                        place_lanes[lane_2] = place
+                        has_nan_lanes[lane_2] = has_nan
+                for lane_3 in range(8):
+                    leader_lanes_2[lane_3] = leader_lanes[lane_3 + 8] if leader_lanes[lane_3 + 8] > leader_lanes[lane_3] else leader_lanes[lane_3]
+                    has_nan_lanes_2[lane_3] = has_nan_lanes[lane_3] | has_nan_lanes[lane_3 + 8]
+                for lane_4 in range(4):
+                    leader_lanes_3[lane_4] = leader_lanes_2[lane_4 + 4] if leader_lanes_2[lane_4 + 4] > leader_lanes_2[lane_4] else leader_lanes_2[lane_4]
+                    has_nan_lanes_3[lane_4] = has_nan_lanes_2[lane_4] | has_nan_lanes_2[lane_4 + 4]
+                leader = (leader_lanes_3[3] if leader_lanes_3[3] > leader_lanes_3[1] else leader_lanes_3[1]) if (leader_lanes_3[3] if leader_lanes_3[3] > leader_lanes_3[1] else leader_lanes_3[1]) > (leader_lanes_3[2] if leader_lanes_3[2] > leader_lanes_3[0] else leader_lanes_3[0]) else (leader_lanes_3[2] if leader_lanes_3[2] > leader_lanes_3[0] else leader_lanes_3[0])
+                has_nan = (has_nan_lanes_3[0] | has_nan_lanes_3[2]) | (has_nan_lanes_3[1] | has_nan_lanes_3[3])
+                has_nan = before | has_nan
+                place = 1048576
+                number = 0
+                for lane_2 in range(16):
+                    place = minimum[int32_t](place, place_lanes[lane_2] + number if leader_lanes[lane_2] == leader else 1048576)
+                    number = number + 1
+                # along_axis.yaml:41
+                i = window + <int64_t>place
+                # along_axis.yaml:42
+                has_nan = has_nan | isnan_f32(x[element * x_step + i])
+                # along_axis.yaml:43
+                if x[element * x_step + i] > best:
+                    # along_axis.yaml:44
+                    held_2 = x[element * x_step + i]
+                    held_3 = i
+                    best = held_2
+                    index = held_3
+            else:
+                # along_axis.yaml:41
+                for i in range(window, n):
+                    # along_axis.yaml:42
+                    has_nan = has_nan | isnan_f32(x[element * x_step + i])
+                    # along_axis.yaml:43
+                    if x[element * x_step + i] > best:
+                        # along_axis.yaml:44
+                        held_2 = x[element * x_step + i]
+                        held_3 = i
+                        best = held_2
+                        index = held_3
+        # along_axis.yaml:45
+        if has_nan:
+            # along_axis.yaml:46
+            least = 9223372036854775807LL
+            seen = 0
+            done = 0
+            if n > 4096:
+                least_so_far = least
+                seen_so_far = seen
                 run_float32_loop1_in.v_x = x
-                run_float32_loop1_in.v_start = start
                 run_float32_loop1_in.v_element = element
                 run_float32_loop1_in.v_x_step = x_step
-                run_float32_loop1_out[0].v_greatest_so_far = greatest_so_far
+                run_float32_loop1_out[0].v_least_so_far = least_so_far
+                run_float32_loop1_out[0].v_seen_so_far = seen_so_far
                 status = run_loop(
-                    frame, run_float32_loop1, &run_float32_loop1_in, groups, 2.24,
+                    frame, run_float32_loop1, &run_float32_loop1_in, n >> 9, 71.68,
                     run_float32_loop1_merge, run_float32_loop1_out, sizeof(run_float32_loop1_totals),
                 )
                 if status:
                     return status
-                greatest_so_far = run_float32_loop1_out[0].v_greatest_so_far
-                greatest = greatest_so_far
-            for i_trip in range(groups * 32, i_count):
-                i = start + i_trip
-                greatest = maximum[float](greatest, x[element * x_step + i])
-            fuel -= i_count
-            top = greatest
-            # along_axis.yaml:44
-            a = top
-            b = best
-            if not ((a <= b) | isnan_f32(b)):
-                # along_axis.yaml:45
-                held_2 = top
-                held_3 = start
-                best = held_2
-                home = held_3
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-        # along_axis.yaml:46
-        i_count_2 = range_length(home, n, 1)
-        if (i_count_2 > 0) & all_inside(home, 1, i_count_2, n):
-            for i_2 in range(home, n):
-                # along_axis.yaml:47
-                if x[element * x_step + i_2] == best or isnan_f32(x[element * x_step + i_2]):
-                    # along_axis.yaml:48
-                    index = i_2
-                    # along_axis.yaml:49
-                    break
-        else:
-            # along_axis.yaml:46
-            for i_2 in range(home, n):
-                # along_axis.yaml:47
-                if rarely(outside(i_2, n)):
-                    frame.details[0].integer = i_2
-                    frame.details[1].integer = n
-                    return 1  # IndexError
-                if x[element * x_step + i_2] == best or isnan_f32(x[element * x_step + i_2]):
-                    # along_axis.yaml:48
-                    index = i_2
-                    # along_axis.yaml:49
-                    break
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
+                least_so_far = run_float32_loop1_out[0].v_least_so_far
+                seen_so_far = run_float32_loop1_out[0].v_seen_so_far
+                least = least_so_far
+                seen = seen_so_far
+                done = (n >> 9) * 512
+            for i_2 in range(done, n):
+                if isnan_f32(x[element * x_step + i_2]):
+                    least = minimum[int64_t](least, i_2)
+                    seen = seen + 1
+            if rarely(seen == 0):
+                return 1  # ValueError
+            index = least
         # along_axis.yaml:40
         index_data[element * index_step] = index
         fuel -= 1
@@ -170,151 +214,195 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
 
 cdef double run_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](range_length(0, n, 2048), 0) * (<double>maximum[int64_t](range_length(n >> 1, minimum[int64_t]((n >> 1) + 2048, n), 1), 0) * 0.07 + 2.54) + 14.99
+    return <double>maximum[int64_t](n, 0) * 0.86 + maximum[double](<double>maximum[int64_t](n, 0) * 0.14 + 2.02, 0.0) + 2.75
 
 
 cdef struct run_float64_loop1_captured:
     const double* v_x
-    int64_t v_start
     int64_t v_element
     int64_t v_x_step
 
 
 cdef struct run_float64_loop1_totals:
-    double v_greatest_so_far
+    int64_t v_least_so_far
+    int64_t v_seen_so_far
 
 
 cdef void run_float64_loop1_merge(void* merged, const void* partial) noexcept nogil:
-    cdef double greatest_so_far = (<run_float64_loop1_totals*>merged).v_greatest_so_far
-    cdef double greatest_next = (<run_float64_loop1_totals*>partial).v_greatest_so_far
-    greatest_so_far = maximum[double](greatest_so_far, greatest_next)
-    (<run_float64_loop1_totals*>merged).v_greatest_so_far = greatest_so_far
+    cdef int64_t least_so_far = (<run_float64_loop1_totals*>merged).v_least_so_far
+    cdef int64_t least_next = (<run_float64_loop1_totals*>partial).v_least_so_far
+    cdef int64_t seen_so_far = (<run_float64_loop1_totals*>merged).v_seen_so_far
+    cdef int64_t seen_next = (<run_float64_loop1_totals*>partial).v_seen_so_far
+    least_so_far = minimum[int64_t](least_so_far, least_next)
+    seen_so_far = seen_so_far + seen_next
+    (<run_float64_loop1_totals*>merged).v_least_so_far = least_so_far
+    (<run_float64_loop1_totals*>merged).v_seen_so_far = seen_so_far
 
 
 cdef int run_float64_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop1_captured* shared = <const run_float64_loop1_captured*>captured
-    cdef const double* x = shared.v_x
-    cdef int64_t start = shared.v_start
+    return run_float64_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float64_loop1_body(
+    Frame* frame, const run_float64_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const double* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
-    cdef double greatest_so_far, greatest
-    cdef int64_t lane, group, i, lane_2, lane_3, lane_4
-    cdef double greatest_lanes[32]
-    greatest_so_far = <double>-INFINITY
-    for lane in range(32):
-        greatest_lanes[lane] = <double>-INFINITY
-    for group in range(first, last):
-        for lane in range(32):
-            greatest = greatest_lanes[lane]
-            # along_axis.yaml:43
-            i = start + (group * 32 + lane)
-            greatest = maximum[double](greatest, x[element * x_step + i])
-            greatest_lanes[lane] = greatest
-    for lane_2 in range(16):
-        greatest_lanes[lane_2] = maximum[double](greatest_lanes[lane_2], greatest_lanes[lane_2 + 16])
-    for lane_3 in range(8):
-        greatest_lanes[lane_3] = maximum[double](greatest_lanes[lane_3], greatest_lanes[lane_3 + 8])
-    for lane_4 in range(4):
-        greatest_lanes[lane_4] = maximum[double](greatest_lanes[lane_4], greatest_lanes[lane_4 + 4])
-    greatest = maximum[double](maximum[double](greatest_lanes[0], greatest_lanes[2]), maximum[double](greatest_lanes[1], greatest_lanes[3]))
-    greatest_so_far = maximum[double](greatest_so_far, greatest)
-    (<run_float64_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
+    cdef int64_t least_so_far, seen_so_far, least, seen, i
+    least_so_far = 9223372036854775807LL
+    seen_so_far = 0
+    least = 9223372036854775807LL
+    seen = 0
+    # along_axis.yaml:46
+    for i in range(first * 512, last * 512):
+        if isnan_f64(x[element * x_step + i]):
+            least = minimum[int64_t](least, i)
+            seen = seen + 1
+    least_so_far = minimum[int64_t](least_so_far, least)
+    seen_so_far = seen_so_far + seen
+    (<run_float64_loop1_totals*>partial).v_least_so_far = least_so_far
+    (<run_float64_loop1_totals*>partial).v_seen_so_far = seen_so_far
     return 0
 
 
-cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const double* x = <const double*>frame.data[0]
-    cdef int64_t* index_data = <int64_t*>frame.data[1]
+cdef int run_float64(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_float64_body(
+    Frame* frame, int64_t batch_size,
+    const double* x,
+    only_int64_t index_data,
+) noexcept nogil:
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t n = frame.values[0].integer
     cdef int64_t index_step = frame.steps[1]
     cdef run_float64_loop1_captured run_float64_loop1_in
     cdef run_float64_loop1_totals run_float64_loop1_out[2]
     cdef int status
-    cdef double held, best, greatest, greatest_so_far, top, a
-    cdef double b, held_2
-    cdef int64_t element, index, home, start_count, start_trip, start
-    cdef int64_t i_count, groups, i_trip, i, held_3, i_count_2
-    cdef int64_t i_2
+    cdef bint has_nan, before
+    cdef double held, best, leader, held_2
+    cdef int32_t place, number
+    cdef int64_t element, index, window, length, lane, group
+    cdef int64_t start, lane_2, i, lane_3, lane_4, held_3
+    cdef int64_t least, seen, done, least_so_far, seen_so_far, i_2
+    cdef double leader_lanes[16]
+    cdef int32_t place_lanes[16]
+    cdef bint has_nan_lanes[16]
+    cdef double leader_lanes_2[8]
+    cdef bint has_nan_lanes_2[8]
+    cdef double leader_lanes_3[4]
+    cdef bint has_nan_lanes_3[4]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         index = 0
-        # along_axis.yaml:41
+        # along_axis.yaml:40
         held = x[element * x_step]
         best = held
-        home = 0
-        # along_axis.yaml:42
-        start_count = range_length(0, n, 2048)
-        for start_trip in range(start_count):
-            start = start_trip * 2048
-            # along_axis.yaml:43
-            greatest = <double>-INFINITY
-            i_count = range_length(start, minimum[int64_t](start + 2048, n), 1)
-            groups = shift_right[int64_t](maximum[int64_t](i_count, 0), 5)
-            if groups > 0:
-                greatest_so_far = greatest
+        has_nan = False
+        # along_axis.yaml:41
+        for window in range(0, n, 1048576):
+            length = minimum[int64_t](n - window, 1048576)
+            if length >= 16:
+                before = has_nan
+                for lane in range(16):
+                    leader_lanes[lane] = <double>-INFINITY
+                    place_lanes[lane] = 0
+                    has_nan_lanes[lane] = False
+                for group in range(0, length, 16):
+                    start = minimum[int64_t](group, length - 16)
+                    for lane_2 in range(16):
+                        leader = leader_lanes[lane_2]
+                        place = place_lanes[lane_2]
+                        has_nan = has_nan_lanes[lane_2]
+                        i = window + start + lane_2
+                        # along_axis.yaml:42
+                        has_nan = has_nan | isnan_f64(x[element * x_step + i])
+                        place = <int32_t>start if x[element * x_step + i] > leader else place
+                        leader = x[element * x_step + i] if x[element * x_step + i] > leader else leader
+                        leader_lanes[lane_2] = leader
+                        place_lanes[lane_2] = place
+                        has_nan_lanes[lane_2] = has_nan
+                for lane_3 in range(8):
+                    leader_lanes_2[lane_3] = leader_lanes[lane_3 + 8] if leader_lanes[lane_3 + 8] > leader_lanes[lane_3] else leader_lanes[lane_3]
+                    has_nan_lanes_2[lane_3] = has_nan_lanes[lane_3] | has_nan_lanes[lane_3 + 8]
+                for lane_4 in range(4):
+                    leader_lanes_3[lane_4] = leader_lanes_2[lane_4 + 4] if leader_lanes_2[lane_4 + 4] > leader_lanes_2[lane_4] else leader_lanes_2[lane_4]
+                    has_nan_lanes_3[lane_4] = has_nan_lanes_2[lane_4] | has_nan_lanes_2[lane_4 + 4]
+                leader = (leader_lanes_3[3] if leader_lanes_3[3] > leader_lanes_3[1] else leader_lanes_3[1]) if (leader_lanes_3[3] if leader_lanes_3[3] > leader_lanes_3[1] else leader_lanes_3[1]) > (leader_lanes_3[2] if leader_lanes_3[2] > leader_lanes_3[0] else leader_lanes_3[0]) else (leader_lanes_3[2] if leader_lanes_3[2] > leader_lanes_3[0] else leader_lanes_3[0])
+                has_nan = (has_nan_lanes_3[0] | has_nan_lanes_3[2]) | (has_nan_lanes_3[1] | has_nan_lanes_3[3])
+                has_nan = before | has_nan
+                place = 1048576
+                number = 0
+                for lane_2 in range(16):
+                    place = minimum[int32_t](place, place_lanes[lane_2] + number if leader_lanes[lane_2] == leader else 1048576)
+                    number = number + 1
+                # along_axis.yaml:41
+                i = window + <int64_t>place
+                # along_axis.yaml:42
+                has_nan = has_nan | isnan_f64(x[element * x_step + i])
+                # along_axis.yaml:43
+                if x[element * x_step + i] > best:
+                    # along_axis.yaml:44
+                    held_2 = x[element * x_step + i]
+                    held_3 = i
+                    best = held_2
+                    index = held_3
+            else:
+                # along_axis.yaml:41
+                for i in range(window, n):
+                    # along_axis.yaml:42
+                    has_nan = has_nan | isnan_f64(x[element * x_step + i])
+                    # along_axis.yaml:43
+                    if x[element * x_step + i] > best:
+                        # along_axis.yaml:44
+                        held_2 = x[element * x_step + i]
+                        held_3 = i
+                        best = held_2
+                        index = held_3
+        # along_axis.yaml:45
+        if has_nan:
+            # along_axis.yaml:46
+            least = 9223372036854775807LL
+            seen = 0
+            done = 0
+            if n > 4096:
+                least_so_far = least
+                seen_so_far = seen
                 run_float64_loop1_in.v_x = x
-                run_float64_loop1_in.v_start = start
                 run_float64_loop1_in.v_element = element
                 run_float64_loop1_in.v_x_step = x_step
-                run_float64_loop1_out[0].v_greatest_so_far = greatest_so_far
+                run_float64_loop1_out[0].v_least_so_far = least_so_far
+                run_float64_loop1_out[0].v_seen_so_far = seen_so_far
                 status = run_loop(
-                    frame, run_float64_loop1, &run_float64_loop1_in, groups, 4.48,
+                    frame, run_float64_loop1, &run_float64_loop1_in, n >> 9, 97.28,
                     run_float64_loop1_merge, run_float64_loop1_out, sizeof(run_float64_loop1_totals),
                 )
                 if status:
                     return status
-                greatest_so_far = run_float64_loop1_out[0].v_greatest_so_far
-                greatest = greatest_so_far
-            for i_trip in range(groups * 32, i_count):
-                i = start + i_trip
-                greatest = maximum[double](greatest, x[element * x_step + i])
-            fuel -= i_count
-            top = greatest
-            # along_axis.yaml:44
-            a = top
-            b = best
-            if not ((a <= b) | isnan_f64(b)):
-                # along_axis.yaml:45
-                held_2 = top
-                held_3 = start
-                best = held_2
-                home = held_3
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-        # along_axis.yaml:46
-        i_count_2 = range_length(home, n, 1)
-        if (i_count_2 > 0) & all_inside(home, 1, i_count_2, n):
-            for i_2 in range(home, n):
-                # along_axis.yaml:47
-                if x[element * x_step + i_2] == best or isnan_f64(x[element * x_step + i_2]):
-                    # along_axis.yaml:48
-                    index = i_2
-                    # along_axis.yaml:49
-                    break
-        else:
-            # along_axis.yaml:46
-            for i_2 in range(home, n):
-                # along_axis.yaml:47
-                if rarely(outside(i_2, n)):
-                    frame.details[0].integer = i_2
-                    frame.details[1].integer = n
-                    return 1  # IndexError
-                if x[element * x_step + i_2] == best or isnan_f64(x[element * x_step + i_2]):
-                    # along_axis.yaml:48
-                    index = i_2
-                    # along_axis.yaml:49
-                    break
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
+                least_so_far = run_float64_loop1_out[0].v_least_so_far
+                seen_so_far = run_float64_loop1_out[0].v_seen_so_far
+                least = least_so_far
+                seen = seen_so_far
+                done = (n >> 9) * 512
+            for i_2 in range(done, n):
+                if isnan_f64(x[element * x_step + i_2]):
+                    least = minimum[int64_t](least, i_2)
+                    seen = seen + 1
+            if rarely(seen == 0):
+                return 1  # ValueError
+            index = least
         # along_axis.yaml:40
         index_data[element * index_step] = index
         fuel -= 1
@@ -327,137 +415,195 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
 
 cdef double run_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](range_length(0, n, 2048), 0) * (<double>maximum[int64_t](range_length(n >> 1, minimum[int64_t]((n >> 1) + 2048, n), 1), 0) * 0.14 + 2.54) + 23.24
+    return <double>maximum[int64_t](n, 0) * 1.61 + maximum[double](<double>maximum[int64_t](n, 0) * 0.19 + 2.02, 0.0) + 3.0
 
 
 cdef struct run_int32_loop1_captured:
     const int32_t* v_x
-    int64_t v_start
     int64_t v_element
     int64_t v_x_step
 
 
 cdef struct run_int32_loop1_totals:
-    int64_t v_greatest_so_far
+    int64_t v_least_so_far
+    int64_t v_seen_so_far
 
 
 cdef void run_int32_loop1_merge(void* merged, const void* partial) noexcept nogil:
-    cdef int64_t greatest_so_far = (<run_int32_loop1_totals*>merged).v_greatest_so_far
-    cdef int64_t greatest_next = (<run_int32_loop1_totals*>partial).v_greatest_so_far
-    greatest_so_far = maximum[int64_t](greatest_so_far, greatest_next)
-    (<run_int32_loop1_totals*>merged).v_greatest_so_far = greatest_so_far
+    cdef int64_t least_so_far = (<run_int32_loop1_totals*>merged).v_least_so_far
+    cdef int64_t least_next = (<run_int32_loop1_totals*>partial).v_least_so_far
+    cdef int64_t seen_so_far = (<run_int32_loop1_totals*>merged).v_seen_so_far
+    cdef int64_t seen_next = (<run_int32_loop1_totals*>partial).v_seen_so_far
+    least_so_far = minimum[int64_t](least_so_far, least_next)
+    seen_so_far = seen_so_far + seen_next
+    (<run_int32_loop1_totals*>merged).v_least_so_far = least_so_far
+    (<run_int32_loop1_totals*>merged).v_seen_so_far = seen_so_far
 
 
 cdef int run_int32_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_int32_loop1_captured* shared = <const run_int32_loop1_captured*>captured
-    cdef const int32_t* x = shared.v_x
-    cdef int64_t start = shared.v_start
+    return run_int32_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_int32_loop1_body(
+    Frame* frame, const run_int32_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const int32_t* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
-    cdef int64_t greatest_so_far, greatest, i_trip, i
-    greatest_so_far = INT64_MIN
-    greatest = INT64_MIN
-    # along_axis.yaml:43
-    for i_trip in range(first * 32, last * 32):
-        i = start + i_trip
-        greatest = maximum[int64_t](greatest, <int64_t>x[element * x_step + i])
-    greatest_so_far = maximum[int64_t](greatest_so_far, greatest)
-    (<run_int32_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
+    cdef int64_t least_so_far, seen_so_far, least, seen, i
+    least_so_far = 9223372036854775807LL
+    seen_so_far = 0
+    least = 9223372036854775807LL
+    seen = 0
+    # along_axis.yaml:46
+    for i in range(first * 512, last * 512):
+        if isnan_f64(<double><int64_t>x[element * x_step + i]):
+            least = minimum[int64_t](least, i)
+            seen = seen + 1
+    least_so_far = minimum[int64_t](least_so_far, least)
+    seen_so_far = seen_so_far + seen
+    (<run_int32_loop1_totals*>partial).v_least_so_far = least_so_far
+    (<run_int32_loop1_totals*>partial).v_seen_so_far = seen_so_far
     return 0
 
 
-cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const int32_t* x = <const int32_t*>frame.data[0]
-    cdef int64_t* index_data = <int64_t*>frame.data[1]
+cdef int run_int32(Frame* frame, int64_t count) noexcept nogil:
+    return run_int32_body(
+        frame, count,
+        <const int32_t*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_int32_body(
+    Frame* frame, int64_t batch_size,
+    const int32_t* x,
+    only_int64_t index_data,
+) noexcept nogil:
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t n = frame.values[0].integer
     cdef int64_t index_step = frame.steps[1]
     cdef run_int32_loop1_captured run_int32_loop1_in
     cdef run_int32_loop1_totals run_int32_loop1_out[2]
     cdef int status
-    cdef int64_t element, index, held, best, home, start_count
-    cdef int64_t start_trip, start, greatest, i_count, groups, greatest_so_far
-    cdef int64_t i_trip, i, top, a, b, held_2
-    cdef int64_t held_3, i_count_2, i_2
+    cdef bint has_nan, before
+    cdef int32_t place, number
+    cdef int64_t element, index, held, best, window, length
+    cdef int64_t lane, group, start, lane_2, leader, i
+    cdef int64_t lane_3, lane_4, held_2, held_3, least, seen
+    cdef int64_t done, least_so_far, seen_so_far, i_2
+    cdef int64_t leader_lanes[16]
+    cdef int32_t place_lanes[16]
+    cdef bint has_nan_lanes[16]
+    cdef int64_t leader_lanes_2[8]
+    cdef bint has_nan_lanes_2[8]
+    cdef int64_t leader_lanes_3[4]
+    cdef bint has_nan_lanes_3[4]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         index = 0
-        # along_axis.yaml:41
+        # along_axis.yaml:40
         held = <int64_t>x[element * x_step]
         best = held
-        home = 0
-        # along_axis.yaml:42
-        start_count = range_length(0, n, 2048)
-        for start_trip in range(start_count):
-            start = start_trip * 2048
-            # along_axis.yaml:43
-            greatest = INT64_MIN
-            i_count = range_length(start, minimum[int64_t](start + 2048, n), 1)
-            groups = shift_right[int64_t](maximum[int64_t](i_count, 0), 5)
-            if groups > 0:
-                greatest_so_far = greatest
+        has_nan = False
+        # along_axis.yaml:41
+        for window in range(0, n, 1048576):
+            length = minimum[int64_t](n - window, 1048576)
+            if length >= 16:
+                before = has_nan
+                for lane in range(16):
+                    leader_lanes[lane] = INT64_MIN
+                    place_lanes[lane] = 0
+                    has_nan_lanes[lane] = False
+                for group in range(0, length, 16):
+                    start = minimum[int64_t](group, length - 16)
+                    for lane_2 in range(16):
+                        leader = leader_lanes[lane_2]
+                        place = place_lanes[lane_2]
+                        has_nan = has_nan_lanes[lane_2]
+                        i = window + start + lane_2
+                        # along_axis.yaml:42
+                        has_nan = has_nan | isnan_f64(<double><int64_t>x[element * x_step + i])
+                        place = <int32_t>start if <int64_t>x[element * x_step + i] > leader else place
+                        leader = <int64_t>x[element * x_step + i] if <int64_t>x[element * x_step + i] > leader else leader
+                        leader_lanes[lane_2] = leader
+                        place_lanes[lane_2] = place
+                        has_nan_lanes[lane_2] = has_nan
+                for lane_3 in range(8):
+                    leader_lanes_2[lane_3] = leader_lanes[lane_3 + 8] if leader_lanes[lane_3 + 8] > leader_lanes[lane_3] else leader_lanes[lane_3]
+                    has_nan_lanes_2[lane_3] = has_nan_lanes[lane_3] | has_nan_lanes[lane_3 + 8]
+                for lane_4 in range(4):
+                    leader_lanes_3[lane_4] = leader_lanes_2[lane_4 + 4] if leader_lanes_2[lane_4 + 4] > leader_lanes_2[lane_4] else leader_lanes_2[lane_4]
+                    has_nan_lanes_3[lane_4] = has_nan_lanes_2[lane_4] | has_nan_lanes_2[lane_4 + 4]
+                leader = (leader_lanes_3[3] if leader_lanes_3[3] > leader_lanes_3[1] else leader_lanes_3[1]) if (leader_lanes_3[3] if leader_lanes_3[3] > leader_lanes_3[1] else leader_lanes_3[1]) > (leader_lanes_3[2] if leader_lanes_3[2] > leader_lanes_3[0] else leader_lanes_3[0]) else (leader_lanes_3[2] if leader_lanes_3[2] > leader_lanes_3[0] else leader_lanes_3[0])
+                has_nan = (has_nan_lanes_3[0] | has_nan_lanes_3[2]) | (has_nan_lanes_3[1] | has_nan_lanes_3[3])
+                has_nan = before | has_nan
+                place = 1048576
+                number = 0
+                for lane_2 in range(16):
+                    place = minimum[int32_t](place, place_lanes[lane_2] + number if leader_lanes[lane_2] == leader else 1048576)
+                    number = number + 1
+                # along_axis.yaml:41
+                i = window + <int64_t>place
+                # along_axis.yaml:42
+                has_nan = has_nan | isnan_f64(<double><int64_t>x[element * x_step + i])
+                # along_axis.yaml:43
+                if <int64_t>x[element * x_step + i] > best:
+                    # along_axis.yaml:44
+                    held_2 = <int64_t>x[element * x_step + i]
+                    held_3 = i
+                    best = held_2
+                    index = held_3
+            else:
+                # along_axis.yaml:41
+                for i in range(window, n):
+                    # along_axis.yaml:42
+                    has_nan = has_nan | isnan_f64(<double><int64_t>x[element * x_step + i])
+                    # along_axis.yaml:43
+                    if <int64_t>x[element * x_step + i] > best:
+                        # along_axis.yaml:44
+                        held_2 = <int64_t>x[element * x_step + i]
+                        held_3 = i
+                        best = held_2
+                        index = held_3
+        # along_axis.yaml:45
+        if has_nan:
+            # along_axis.yaml:46
+            least = 9223372036854775807LL
+            seen = 0
+            done = 0
+            if n > 4096:
+                least_so_far = least
+                seen_so_far = seen
                 run_int32_loop1_in.v_x = x
-                run_int32_loop1_in.v_start = start
                 run_int32_loop1_in.v_element = element
                 run_int32_loop1_in.v_x_step = x_step
-                run_int32_loop1_out[0].v_greatest_so_far = greatest_so_far
+                run_int32_loop1_out[0].v_least_so_far = least_so_far
+                run_int32_loop1_out[0].v_seen_so_far = seen_so_far
                 status = run_loop(
-                    frame, run_int32_loop1, &run_int32_loop1_in, groups, 2.88,
+                    frame, run_int32_loop1, &run_int32_loop1_in, n >> 9, 71.68,
                     run_int32_loop1_merge, run_int32_loop1_out, sizeof(run_int32_loop1_totals),
                 )
                 if status:
                     return status
-                greatest_so_far = run_int32_loop1_out[0].v_greatest_so_far
-                greatest = greatest_so_far
-            for i_trip in range(groups * 32, i_count):
-                i = start + i_trip
-                greatest = maximum[int64_t](greatest, <int64_t>x[element * x_step + i])
-            fuel -= i_count
-            top = greatest
-            # along_axis.yaml:44
-            a = top
-            b = best
-            if not ((a <= b) | isnan_f64(<double>b)):
-                # along_axis.yaml:45
-                held_2 = top
-                held_3 = start
-                best = held_2
-                home = held_3
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-        # along_axis.yaml:46
-        i_count_2 = range_length(home, n, 1)
-        if (i_count_2 > 0) & all_inside(home, 1, i_count_2, n):
-            for i_2 in range(home, n):
-                # along_axis.yaml:47
-                if <int64_t>x[element * x_step + i_2] == best or isnan_f64(<double><int64_t>x[element * x_step + i_2]):
-                    # along_axis.yaml:48
-                    index = i_2
-                    # along_axis.yaml:49
-                    break
-        else:
-            # along_axis.yaml:46
-            for i_2 in range(home, n):
-                # along_axis.yaml:47
-                if rarely(outside(i_2, n)):
-                    frame.details[0].integer = i_2
-                    frame.details[1].integer = n
-                    return 1  # IndexError
-                if <int64_t>x[element * x_step + i_2] == best or isnan_f64(<double><int64_t>x[element * x_step + i_2]):
-                    # along_axis.yaml:48
-                    index = i_2
-                    # along_axis.yaml:49
-                    break
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
+                least_so_far = run_int32_loop1_out[0].v_least_so_far
+                seen_so_far = run_int32_loop1_out[0].v_seen_so_far
+                least = least_so_far
+                seen = seen_so_far
+                done = (n >> 9) * 512
+            for i_2 in range(done, n):
+                if isnan_f64(<double><int64_t>x[element * x_step + i_2]):
+                    least = minimum[int64_t](least, i_2)
+                    seen = seen + 1
+            if rarely(seen == 0):
+                return 1  # ValueError
+            index = least
         # along_axis.yaml:40
         index_data[element * index_step] = index
         fuel -= 1
@@ -470,137 +616,195 @@ cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
 
 cdef double run_int32_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](range_length(0, n, 2048), 0) * (<double>maximum[int64_t](range_length(n >> 1, minimum[int64_t]((n >> 1) + 2048, n), 1), 0) * 0.09 + 2.54) + 14.99
+    return <double>maximum[int64_t](n, 0) * 0.86 + maximum[double](<double>maximum[int64_t](n, 0) * 0.14 + 2.02, 0.0) + 2.75
 
 
 cdef struct run_int64_loop1_captured:
     const int64_t* v_x
-    int64_t v_start
     int64_t v_element
     int64_t v_x_step
 
 
 cdef struct run_int64_loop1_totals:
-    int64_t v_greatest_so_far
+    int64_t v_least_so_far
+    int64_t v_seen_so_far
 
 
 cdef void run_int64_loop1_merge(void* merged, const void* partial) noexcept nogil:
-    cdef int64_t greatest_so_far = (<run_int64_loop1_totals*>merged).v_greatest_so_far
-    cdef int64_t greatest_next = (<run_int64_loop1_totals*>partial).v_greatest_so_far
-    greatest_so_far = maximum[int64_t](greatest_so_far, greatest_next)
-    (<run_int64_loop1_totals*>merged).v_greatest_so_far = greatest_so_far
+    cdef int64_t least_so_far = (<run_int64_loop1_totals*>merged).v_least_so_far
+    cdef int64_t least_next = (<run_int64_loop1_totals*>partial).v_least_so_far
+    cdef int64_t seen_so_far = (<run_int64_loop1_totals*>merged).v_seen_so_far
+    cdef int64_t seen_next = (<run_int64_loop1_totals*>partial).v_seen_so_far
+    least_so_far = minimum[int64_t](least_so_far, least_next)
+    seen_so_far = seen_so_far + seen_next
+    (<run_int64_loop1_totals*>merged).v_least_so_far = least_so_far
+    (<run_int64_loop1_totals*>merged).v_seen_so_far = seen_so_far
 
 
 cdef int run_int64_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_int64_loop1_captured* shared = <const run_int64_loop1_captured*>captured
-    cdef const int64_t* x = shared.v_x
-    cdef int64_t start = shared.v_start
+    return run_int64_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_int64_loop1_body(
+    Frame* frame, const run_int64_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const int64_t* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
-    cdef int64_t greatest_so_far, greatest, i_trip, i
-    greatest_so_far = INT64_MIN
-    greatest = INT64_MIN
-    # along_axis.yaml:43
-    for i_trip in range(first * 32, last * 32):
-        i = start + i_trip
-        greatest = maximum[int64_t](greatest, x[element * x_step + i])
-    greatest_so_far = maximum[int64_t](greatest_so_far, greatest)
-    (<run_int64_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
+    cdef int64_t least_so_far, seen_so_far, least, seen, i
+    least_so_far = 9223372036854775807LL
+    seen_so_far = 0
+    least = 9223372036854775807LL
+    seen = 0
+    # along_axis.yaml:46
+    for i in range(first * 512, last * 512):
+        if isnan_f64(int_to_double(x[element * x_step + i])):
+            least = minimum[int64_t](least, i)
+            seen = seen + 1
+    least_so_far = minimum[int64_t](least_so_far, least)
+    seen_so_far = seen_so_far + seen
+    (<run_int64_loop1_totals*>partial).v_least_so_far = least_so_far
+    (<run_int64_loop1_totals*>partial).v_seen_so_far = seen_so_far
     return 0
 
 
-cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const int64_t* x = <const int64_t*>frame.data[0]
-    cdef int64_t* index_data = <int64_t*>frame.data[1]
+cdef int run_int64(Frame* frame, int64_t count) noexcept nogil:
+    return run_int64_body(
+        frame, count,
+        <const int64_t*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_int64_body(
+    Frame* frame, int64_t batch_size,
+    const int64_t* x,
+    only_int64_t index_data,
+) noexcept nogil:
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t n = frame.values[0].integer
     cdef int64_t index_step = frame.steps[1]
     cdef run_int64_loop1_captured run_int64_loop1_in
     cdef run_int64_loop1_totals run_int64_loop1_out[2]
     cdef int status
-    cdef int64_t element, index, held, best, home, start_count
-    cdef int64_t start_trip, start, greatest, i_count, groups, greatest_so_far
-    cdef int64_t i_trip, i, top, a, b, held_2
-    cdef int64_t held_3, i_count_2, i_2
+    cdef bint has_nan, before
+    cdef int32_t place, number
+    cdef int64_t element, index, held, best, window, length
+    cdef int64_t lane, group, start, lane_2, leader, i
+    cdef int64_t lane_3, lane_4, held_2, held_3, least, seen
+    cdef int64_t done, least_so_far, seen_so_far, i_2
+    cdef int64_t leader_lanes[16]
+    cdef int32_t place_lanes[16]
+    cdef bint has_nan_lanes[16]
+    cdef int64_t leader_lanes_2[8]
+    cdef bint has_nan_lanes_2[8]
+    cdef int64_t leader_lanes_3[4]
+    cdef bint has_nan_lanes_3[4]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         index = 0
-        # along_axis.yaml:41
+        # along_axis.yaml:40
         held = x[element * x_step]
         best = held
-        home = 0
-        # along_axis.yaml:42
-        start_count = range_length(0, n, 2048)
-        for start_trip in range(start_count):
-            start = start_trip * 2048
-            # along_axis.yaml:43
-            greatest = INT64_MIN
-            i_count = range_length(start, minimum[int64_t](start + 2048, n), 1)
-            groups = shift_right[int64_t](maximum[int64_t](i_count, 0), 5)
-            if groups > 0:
-                greatest_so_far = greatest
+        has_nan = False
+        # along_axis.yaml:41
+        for window in range(0, n, 1048576):
+            length = minimum[int64_t](n - window, 1048576)
+            if length >= 16:
+                before = has_nan
+                for lane in range(16):
+                    leader_lanes[lane] = INT64_MIN
+                    place_lanes[lane] = 0
+                    has_nan_lanes[lane] = False
+                for group in range(0, length, 16):
+                    start = minimum[int64_t](group, length - 16)
+                    for lane_2 in range(16):
+                        leader = leader_lanes[lane_2]
+                        place = place_lanes[lane_2]
+                        has_nan = has_nan_lanes[lane_2]
+                        i = window + start + lane_2
+                        # along_axis.yaml:42
+                        has_nan = has_nan | isnan_f64(<double>x[element * x_step + i])
+                        place = <int32_t>start if x[element * x_step + i] > leader else place
+                        leader = x[element * x_step + i] if x[element * x_step + i] > leader else leader
+                        leader_lanes[lane_2] = leader
+                        place_lanes[lane_2] = place
+                        has_nan_lanes[lane_2] = has_nan
+                for lane_3 in range(8):
+                    leader_lanes_2[lane_3] = leader_lanes[lane_3 + 8] if leader_lanes[lane_3 + 8] > leader_lanes[lane_3] else leader_lanes[lane_3]
+                    has_nan_lanes_2[lane_3] = has_nan_lanes[lane_3] | has_nan_lanes[lane_3 + 8]
+                for lane_4 in range(4):
+                    leader_lanes_3[lane_4] = leader_lanes_2[lane_4 + 4] if leader_lanes_2[lane_4 + 4] > leader_lanes_2[lane_4] else leader_lanes_2[lane_4]
+                    has_nan_lanes_3[lane_4] = has_nan_lanes_2[lane_4] | has_nan_lanes_2[lane_4 + 4]
+                leader = (leader_lanes_3[3] if leader_lanes_3[3] > leader_lanes_3[1] else leader_lanes_3[1]) if (leader_lanes_3[3] if leader_lanes_3[3] > leader_lanes_3[1] else leader_lanes_3[1]) > (leader_lanes_3[2] if leader_lanes_3[2] > leader_lanes_3[0] else leader_lanes_3[0]) else (leader_lanes_3[2] if leader_lanes_3[2] > leader_lanes_3[0] else leader_lanes_3[0])
+                has_nan = (has_nan_lanes_3[0] | has_nan_lanes_3[2]) | (has_nan_lanes_3[1] | has_nan_lanes_3[3])
+                has_nan = before | has_nan
+                place = 1048576
+                number = 0
+                for lane_2 in range(16):
+                    place = minimum[int32_t](place, place_lanes[lane_2] + number if leader_lanes[lane_2] == leader else 1048576)
+                    number = number + 1
+                # along_axis.yaml:41
+                i = window + <int64_t>place
+                # along_axis.yaml:42
+                has_nan = has_nan | isnan_f64(<double>x[element * x_step + i])
+                # along_axis.yaml:43
+                if x[element * x_step + i] > best:
+                    # along_axis.yaml:44
+                    held_2 = x[element * x_step + i]
+                    held_3 = i
+                    best = held_2
+                    index = held_3
+            else:
+                # along_axis.yaml:41
+                for i in range(window, n):
+                    # along_axis.yaml:42
+                    has_nan = has_nan | isnan_f64(<double>x[element * x_step + i])
+                    # along_axis.yaml:43
+                    if x[element * x_step + i] > best:
+                        # along_axis.yaml:44
+                        held_2 = x[element * x_step + i]
+                        held_3 = i
+                        best = held_2
+                        index = held_3
+        # along_axis.yaml:45
+        if has_nan:
+            # along_axis.yaml:46
+            least = 9223372036854775807LL
+            seen = 0
+            done = 0
+            if n > 4096:
+                least_so_far = least
+                seen_so_far = seen
                 run_int64_loop1_in.v_x = x
-                run_int64_loop1_in.v_start = start
                 run_int64_loop1_in.v_element = element
                 run_int64_loop1_in.v_x_step = x_step
-                run_int64_loop1_out[0].v_greatest_so_far = greatest_so_far
+                run_int64_loop1_out[0].v_least_so_far = least_so_far
+                run_int64_loop1_out[0].v_seen_so_far = seen_so_far
                 status = run_loop(
-                    frame, run_int64_loop1, &run_int64_loop1_in, groups, 4.48,
+                    frame, run_int64_loop1, &run_int64_loop1_in, n >> 9, 117.76,
                     run_int64_loop1_merge, run_int64_loop1_out, sizeof(run_int64_loop1_totals),
                 )
                 if status:
                     return status
-                greatest_so_far = run_int64_loop1_out[0].v_greatest_so_far
-                greatest = greatest_so_far
-            for i_trip in range(groups * 32, i_count):
-                i = start + i_trip
-                greatest = maximum[int64_t](greatest, x[element * x_step + i])
-            fuel -= i_count
-            top = greatest
-            # along_axis.yaml:44
-            a = top
-            b = best
-            if not ((a <= b) | isnan_f64(<double>b)):
-                # along_axis.yaml:45
-                held_2 = top
-                held_3 = start
-                best = held_2
-                home = held_3
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-        # along_axis.yaml:46
-        i_count_2 = range_length(home, n, 1)
-        if (i_count_2 > 0) & all_inside(home, 1, i_count_2, n):
-            for i_2 in range(home, n):
-                # along_axis.yaml:47
-                if x[element * x_step + i_2] == best or isnan_f64(<double>x[element * x_step + i_2]):
-                    # along_axis.yaml:48
-                    index = i_2
-                    # along_axis.yaml:49
-                    break
-        else:
-            # along_axis.yaml:46
-            for i_2 in range(home, n):
-                # along_axis.yaml:47
-                if rarely(outside(i_2, n)):
-                    frame.details[0].integer = i_2
-                    frame.details[1].integer = n
-                    return 1  # IndexError
-                if x[element * x_step + i_2] == best or isnan_f64(<double>x[element * x_step + i_2]):
-                    # along_axis.yaml:48
-                    index = i_2
-                    # along_axis.yaml:49
-                    break
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
+                least_so_far = run_int64_loop1_out[0].v_least_so_far
+                seen_so_far = run_int64_loop1_out[0].v_seen_so_far
+                least = least_so_far
+                seen = seen_so_far
+                done = (n >> 9) * 512
+            for i_2 in range(done, n):
+                if isnan_f64(int_to_double(x[element * x_step + i_2])):
+                    least = minimum[int64_t](least, i_2)
+                    seen = seen + 1
+            if rarely(seen == 0):
+                return 1  # ValueError
+            index = least
         # along_axis.yaml:40
         index_data[element * index_step] = index
         fuel -= 1
@@ -613,7 +817,7 @@ cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
 
 cdef double run_int64_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](range_length(0, n, 2048), 0) * (<double>maximum[int64_t](range_length(n >> 1, minimum[int64_t]((n >> 1) + 2048, n), 1), 0) * 0.14 + 2.54) + 23.24
+    return <double>maximum[int64_t](n, 0) * 1.61 + maximum[double](<double>maximum[int64_t](n, 0) * 0.19 + 2.02, 0.0) + 3.0
 
 
 cdef Kernel table[4]

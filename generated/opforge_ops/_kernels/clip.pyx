@@ -12,11 +12,23 @@ from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 from opforge.kernel_support.arithmetic cimport maximum, minimum
 
 
-cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const float* x_data = <const float*>frame.data[0]
-    cdef const float* low_data = <const float*>frame.data[1]
-    cdef const float* high_data = <const float*>frame.data[2]
-    cdef float* out_data = <float*>frame.data[3]
+cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <const float*>frame.data[1],
+        <const float*>frame.data[2],
+        <float*>frame.data[3],
+    )
+
+
+cdef int run_float32_body(
+    Frame* frame, int64_t batch_size,
+    const float* x_data,
+    const float* low_data,
+    const float* high_data,
+    float* out_data,
+) noexcept nogil:
     cdef float x, low, high, out
     cdef int64_t element
     for element in range(batch_size):
@@ -33,11 +45,23 @@ cdef double run_float32_cost(const Value* values) noexcept nogil:
     return 0.24
 
 
-cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const double* x_data = <const double*>frame.data[0]
-    cdef const double* low_data = <const double*>frame.data[1]
-    cdef const double* high_data = <const double*>frame.data[2]
-    cdef double* out_data = <double*>frame.data[3]
+cdef int run_float64(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <const double*>frame.data[1],
+        <const double*>frame.data[2],
+        <double*>frame.data[3],
+    )
+
+
+cdef int run_float64_body(
+    Frame* frame, int64_t batch_size,
+    const double* x_data,
+    const double* low_data,
+    const double* high_data,
+    double* out_data,
+) noexcept nogil:
     cdef double x, low, high, out
     cdef int64_t element
     for element in range(batch_size):
@@ -54,11 +78,23 @@ cdef double run_float64_cost(const Value* values) noexcept nogil:
     return 0.48
 
 
-cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const int32_t* x_data = <const int32_t*>frame.data[0]
-    cdef const int32_t* low_data = <const int32_t*>frame.data[1]
-    cdef const int32_t* high_data = <const int32_t*>frame.data[2]
-    cdef int32_t* out_data = <int32_t*>frame.data[3]
+cdef int run_int32(Frame* frame, int64_t count) noexcept nogil:
+    return run_int32_body(
+        frame, count,
+        <const int32_t*>frame.data[0],
+        <const int32_t*>frame.data[1],
+        <const int32_t*>frame.data[2],
+        <int32_t*>frame.data[3],
+    )
+
+
+cdef int run_int32_body(
+    Frame* frame, int64_t batch_size,
+    const int32_t* x_data,
+    const int32_t* low_data,
+    const int32_t* high_data,
+    int32_t* out_data,
+) noexcept nogil:
     cdef int64_t element, x, low, high, out
     for element in range(batch_size):
         x = <int64_t>x_data[element]
@@ -74,11 +110,23 @@ cdef double run_int32_cost(const Value* values) noexcept nogil:
     return 0.28
 
 
-cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const int64_t* x_data = <const int64_t*>frame.data[0]
-    cdef const int64_t* low_data = <const int64_t*>frame.data[1]
-    cdef const int64_t* high_data = <const int64_t*>frame.data[2]
-    cdef int64_t* out_data = <int64_t*>frame.data[3]
+cdef int run_int64(Frame* frame, int64_t count) noexcept nogil:
+    return run_int64_body(
+        frame, count,
+        <const int64_t*>frame.data[0],
+        <const int64_t*>frame.data[1],
+        <const int64_t*>frame.data[2],
+        <int64_t*>frame.data[3],
+    )
+
+
+cdef int run_int64_body(
+    Frame* frame, int64_t batch_size,
+    const int64_t* x_data,
+    const int64_t* low_data,
+    const int64_t* high_data,
+    int64_t* out_data,
+) noexcept nogil:
     cdef int64_t element, x, low, high, out
     for element in range(batch_size):
         x = x_data[element]

@@ -11,53 +11,67 @@ from libc.string cimport memset
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 from opforge.kernel_support.arithmetic cimport maximum, minimum
 from opforge.kernel_support.checks cimport rarely
+from opforge.kernel_support.pointers cimport only_double, only_float, only_int64_t
 
 
-cdef int run_float32_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const float* x = <const float*>frame.data[0]
-    cdef float* out = <float*>frame.data[1]
+cdef int run_float32_float32(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_float32_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <float*>frame.data[1],
+    )
+
+
+cdef int run_float32_float32_body(
+    Frame* frame, int64_t batch_size,
+    const float* x,
+    only_float out,
+) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
-    cdef float total
-    cdef int64_t done, width, lane, i, lane_2, element
-    cdef float total_lanes[64]
+    cdef float total, total_2, total_3, total_4, total_5
+    cdef int64_t done, i, element
     cdef int64_t fuel = FUEL
     done = 0
-    if n < 12:
+    if batch_size >= 4:
         while True:
-            width = minimum[int64_t](batch_size - done, 64)
-            if width <= 0:
+            if done >= batch_size:
                 break
-            for lane in range(width):
-                # along_axis.yaml:79
-                total = <float>0.0
-                total_lanes[lane] = total
-            # along_axis.yaml:80
+            done = minimum[int64_t](done, batch_size - 4)
+            # along_axis.yaml:76
+            total = <float>0.0
+            total_2 = <float>0.0
+            total_3 = <float>0.0
+            total_4 = <float>0.0
+            # along_axis.yaml:77
             for i in range(n):
-                for lane_2 in range(width):
-                    total = total_lanes[lane_2]
-                    # along_axis.yaml:81
-                    total = total + x[(done + lane_2) * x_step + i]
-                    # along_axis.yaml:82
-                    out[(done + lane_2) * out_step + i] = total
-                    total_lanes[lane_2] = total
+                # along_axis.yaml:78
+                total = total + x[done * x_step + i]
+                total_2 = total_2 + x[(done + 1) * x_step + i]
+                total_3 = total_3 + x[(done + 2) * x_step + i]
+                total_4 = total_4 + x[(done + 3) * x_step + i]
+                # along_axis.yaml:79
+                out[done * out_step + i] = total
+                out[(done + 1) * out_step + i] = total_2
+                out[(done + 2) * out_step + i] = total_3
+                out[(done + 3) * out_step + i] = total_4
             fuel -= n
-            done = done + width
+            done = done + 4
             fuel -= 1
             if rarely(<uint64_t>fuel > FUEL):
                 fuel = FUEL
                 if frame.host.poll(frame):
                     return INTERRUPTED
     for element in range(done, batch_size):
-        # along_axis.yaml:79
-        total = <float>0.0
-        # along_axis.yaml:80
+        # along_axis.yaml:76
+        total_5 = <float>0.0
+        # along_axis.yaml:77
         for i in range(n):
-            # along_axis.yaml:81
-            total = total + x[element * x_step + i]
-            # along_axis.yaml:82
-            out[element * out_step + i] = total
+            # along_axis.yaml:78
+            total_5 = total_5 + x[element * x_step + i]
+            # along_axis.yaml:79
+            out[element * out_step + i] = total_5
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL
@@ -71,51 +85,64 @@ cdef double run_float32_float32_cost(const Value* values) noexcept nogil:
     return <double>maximum[int64_t](n, 0) * 0.6 + 2.0
 
 
-cdef int run_float64_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const double* x = <const double*>frame.data[0]
-    cdef double* out = <double*>frame.data[1]
+cdef int run_float64_float64(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_float64_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <double*>frame.data[1],
+    )
+
+
+cdef int run_float64_float64_body(
+    Frame* frame, int64_t batch_size,
+    const double* x,
+    only_double out,
+) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
-    cdef double total
-    cdef int64_t done, width, lane, i, lane_2, element
-    cdef double total_lanes[64]
+    cdef double total, total_2, total_3, total_4, total_5
+    cdef int64_t done, i, element
     cdef int64_t fuel = FUEL
     done = 0
-    if n < 12:
+    if batch_size >= 4:
         while True:
-            width = minimum[int64_t](batch_size - done, 64)
-            if width <= 0:
+            if done >= batch_size:
                 break
-            for lane in range(width):
-                # along_axis.yaml:79
-                total = 0.0
-                total_lanes[lane] = total
-            # along_axis.yaml:80
+            done = minimum[int64_t](done, batch_size - 4)
+            # along_axis.yaml:76
+            total = 0.0
+            total_2 = 0.0
+            total_3 = 0.0
+            total_4 = 0.0
+            # along_axis.yaml:77
             for i in range(n):
-                for lane_2 in range(width):
-                    total = total_lanes[lane_2]
-                    # along_axis.yaml:81
-                    total = total + x[(done + lane_2) * x_step + i]
-                    # along_axis.yaml:82
-                    out[(done + lane_2) * out_step + i] = total
-                    total_lanes[lane_2] = total
+                # along_axis.yaml:78
+                total = total + x[done * x_step + i]
+                total_2 = total_2 + x[(done + 1) * x_step + i]
+                total_3 = total_3 + x[(done + 2) * x_step + i]
+                total_4 = total_4 + x[(done + 3) * x_step + i]
+                # along_axis.yaml:79
+                out[done * out_step + i] = total
+                out[(done + 1) * out_step + i] = total_2
+                out[(done + 2) * out_step + i] = total_3
+                out[(done + 3) * out_step + i] = total_4
             fuel -= n
-            done = done + width
+            done = done + 4
             fuel -= 1
             if rarely(<uint64_t>fuel > FUEL):
                 fuel = FUEL
                 if frame.host.poll(frame):
                     return INTERRUPTED
     for element in range(done, batch_size):
-        # along_axis.yaml:79
-        total = 0.0
-        # along_axis.yaml:80
+        # along_axis.yaml:76
+        total_5 = 0.0
+        # along_axis.yaml:77
         for i in range(n):
-            # along_axis.yaml:81
-            total = total + x[element * x_step + i]
-            # along_axis.yaml:82
-            out[element * out_step + i] = total
+            # along_axis.yaml:78
+            total_5 = total_5 + x[element * x_step + i]
+            # along_axis.yaml:79
+            out[element * out_step + i] = total_5
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL
@@ -129,9 +156,19 @@ cdef double run_float64_float64_cost(const Value* values) noexcept nogil:
     return <double>maximum[int64_t](n, 0) * 1.2 + 2.0
 
 
-cdef int run_int32_int64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const int32_t* x = <const int32_t*>frame.data[0]
-    cdef int64_t* out = <int64_t*>frame.data[1]
+cdef int run_int32_int64(Frame* frame, int64_t count) noexcept nogil:
+    return run_int32_int64_body(
+        frame, count,
+        <const int32_t*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_int32_int64_body(
+    Frame* frame, int64_t batch_size,
+    const int32_t* x,
+    only_int64_t out,
+) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
@@ -142,20 +179,20 @@ cdef int run_int32_int64(Frame* frame, int64_t batch_size) noexcept nogil:
     done = 0
     if n < 12:
         while True:
-            width = minimum[int64_t](batch_size - done, 64)
-            if width <= 0:
+            if done >= batch_size:
                 break
+            width = minimum[int64_t](batch_size - done, 64)
             for lane in range(width):
-                # along_axis.yaml:79
+                # along_axis.yaml:76
                 total = 0
                 total_lanes[lane] = total
-            # along_axis.yaml:80
+            # along_axis.yaml:77
             for i in range(n):
                 for lane_2 in range(width):
                     total = total_lanes[lane_2]
-                    # along_axis.yaml:81
+                    # along_axis.yaml:78
                     total = total + <int64_t>x[(done + lane_2) * x_step + i]
-                    # along_axis.yaml:82
+                    # along_axis.yaml:79
                     out[(done + lane_2) * out_step + i] = total
                     total_lanes[lane_2] = total
             fuel -= n
@@ -166,13 +203,13 @@ cdef int run_int32_int64(Frame* frame, int64_t batch_size) noexcept nogil:
                 if frame.host.poll(frame):
                     return INTERRUPTED
     for element in range(done, batch_size):
-        # along_axis.yaml:79
+        # along_axis.yaml:76
         total = 0
-        # along_axis.yaml:80
+        # along_axis.yaml:77
         for i in range(n):
-            # along_axis.yaml:81
+            # along_axis.yaml:78
             total = total + <int64_t>x[element * x_step + i]
-            # along_axis.yaml:82
+            # along_axis.yaml:79
             out[element * out_step + i] = total
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
@@ -187,9 +224,19 @@ cdef double run_int32_int64_cost(const Value* values) noexcept nogil:
     return <double>maximum[int64_t](n, 0) * 0.95 + 2.0
 
 
-cdef int run_int64_int64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const int64_t* x = <const int64_t*>frame.data[0]
-    cdef int64_t* out = <int64_t*>frame.data[1]
+cdef int run_int64_int64(Frame* frame, int64_t count) noexcept nogil:
+    return run_int64_int64_body(
+        frame, count,
+        <const int64_t*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_int64_int64_body(
+    Frame* frame, int64_t batch_size,
+    const int64_t* x,
+    only_int64_t out,
+) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
@@ -200,20 +247,20 @@ cdef int run_int64_int64(Frame* frame, int64_t batch_size) noexcept nogil:
     done = 0
     if n < 12:
         while True:
-            width = minimum[int64_t](batch_size - done, 64)
-            if width <= 0:
+            if done >= batch_size:
                 break
+            width = minimum[int64_t](batch_size - done, 64)
             for lane in range(width):
-                # along_axis.yaml:79
+                # along_axis.yaml:76
                 total = 0
                 total_lanes[lane] = total
-            # along_axis.yaml:80
+            # along_axis.yaml:77
             for i in range(n):
                 for lane_2 in range(width):
                     total = total_lanes[lane_2]
-                    # along_axis.yaml:81
+                    # along_axis.yaml:78
                     total = total + x[(done + lane_2) * x_step + i]
-                    # along_axis.yaml:82
+                    # along_axis.yaml:79
                     out[(done + lane_2) * out_step + i] = total
                     total_lanes[lane_2] = total
             fuel -= n
@@ -224,13 +271,13 @@ cdef int run_int64_int64(Frame* frame, int64_t batch_size) noexcept nogil:
                 if frame.host.poll(frame):
                     return INTERRUPTED
     for element in range(done, batch_size):
-        # along_axis.yaml:79
+        # along_axis.yaml:76
         total = 0
-        # along_axis.yaml:80
+        # along_axis.yaml:77
         for i in range(n):
-            # along_axis.yaml:81
+            # along_axis.yaml:78
             total = total + x[element * x_step + i]
-            # along_axis.yaml:82
+            # along_axis.yaml:79
             out[element * out_step + i] = total
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
@@ -245,9 +292,19 @@ cdef double run_int64_int64_cost(const Value* values) noexcept nogil:
     return <double>maximum[int64_t](n, 0) * 1.2 + 2.0
 
 
-cdef int run_bool_int64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const uint8_t* x = <const uint8_t*>frame.data[0]
-    cdef int64_t* out = <int64_t*>frame.data[1]
+cdef int run_bool_int64(Frame* frame, int64_t count) noexcept nogil:
+    return run_bool_int64_body(
+        frame, count,
+        <const uint8_t*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_bool_int64_body(
+    Frame* frame, int64_t batch_size,
+    const uint8_t* x,
+    only_int64_t out,
+) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
@@ -258,20 +315,20 @@ cdef int run_bool_int64(Frame* frame, int64_t batch_size) noexcept nogil:
     done = 0
     if n < 12:
         while True:
-            width = minimum[int64_t](batch_size - done, 64)
-            if width <= 0:
+            if done >= batch_size:
                 break
+            width = minimum[int64_t](batch_size - done, 64)
             for lane in range(width):
-                # along_axis.yaml:79
+                # along_axis.yaml:76
                 total = 0
                 total_lanes[lane] = total
-            # along_axis.yaml:80
+            # along_axis.yaml:77
             for i in range(n):
                 for lane_2 in range(width):
                     total = total_lanes[lane_2]
-                    # along_axis.yaml:81
+                    # along_axis.yaml:78
                     total = total + <int64_t>(x[(done + lane_2) * x_step + i] != 0)
-                    # along_axis.yaml:82
+                    # along_axis.yaml:79
                     out[(done + lane_2) * out_step + i] = total
                     total_lanes[lane_2] = total
             fuel -= n
@@ -282,13 +339,13 @@ cdef int run_bool_int64(Frame* frame, int64_t batch_size) noexcept nogil:
                 if frame.host.poll(frame):
                     return INTERRUPTED
     for element in range(done, batch_size):
-        # along_axis.yaml:79
+        # along_axis.yaml:76
         total = 0
-        # along_axis.yaml:80
+        # along_axis.yaml:77
         for i in range(n):
-            # along_axis.yaml:81
+            # along_axis.yaml:78
             total = total + <int64_t>(x[element * x_step + i] != 0)
-            # along_axis.yaml:82
+            # along_axis.yaml:79
             out[element * out_step + i] = total
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):

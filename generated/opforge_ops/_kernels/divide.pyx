@@ -11,10 +11,21 @@ from libc.string cimport memset
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 
 
-cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const float* x_data = <const float*>frame.data[0]
-    cdef const float* y_data = <const float*>frame.data[1]
-    cdef float* out_data = <float*>frame.data[2]
+cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <const float*>frame.data[1],
+        <float*>frame.data[2],
+    )
+
+
+cdef int run_float32_body(
+    Frame* frame, int64_t batch_size,
+    const float* x_data,
+    const float* y_data,
+    float* out_data,
+) noexcept nogil:
     cdef float x, y, out
     cdef int64_t element
     for element in range(batch_size):
@@ -30,10 +41,21 @@ cdef double run_float32_cost(const Value* values) noexcept nogil:
     return 0.3
 
 
-cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const double* x_data = <const double*>frame.data[0]
-    cdef const double* y_data = <const double*>frame.data[1]
-    cdef double* out_data = <double*>frame.data[2]
+cdef int run_float64(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <const double*>frame.data[1],
+        <double*>frame.data[2],
+    )
+
+
+cdef int run_float64_body(
+    Frame* frame, int64_t batch_size,
+    const double* x_data,
+    const double* y_data,
+    double* out_data,
+) noexcept nogil:
     cdef double x, y, out
     cdef int64_t element
     for element in range(batch_size):

@@ -13,7 +13,9 @@ from opforge.kernel_support.arithmetic cimport corrected, maximum, minimum, roun
 from opforge.kernel_support.checks cimport range_length, rarely
 from opforge.kernel_support.host cimport run_loop
 from opforge.kernel_support.integers cimport shift_right
+from opforge.kernel_support.pointers cimport only_double, only_float
 from opforge.vmath.basic cimport sqrt_f32, sqrt_f64
+from opforge.vmath.bits cimport fma_f32, fma_f64
 
 
 cdef struct run_float32_loop1_captured:
@@ -37,32 +39,41 @@ cdef int run_float32_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop1_captured* shared = <const run_float32_loop1_captured*>captured
-    cdef const float* x = shared.v_x
+    return run_float32_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float32_loop1_body(
+    Frame* frame, const run_float32_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const float* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef float total
     cdef double total_so_far
-    cdef int64_t block, lane, group, i, lane_2, lane_3
+    cdef int64_t block, lane, group, lane_2, i, lane_3
     cdef int64_t lane_4
     cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     total_so_far = 0.0
-    for block in range(first, last, 16):
+    for block in range(first, last):
         for lane in range(32):
             total_lanes[lane] = <float>0.0
-        for group in range(block, minimum[int64_t](block + 16, last)):
-            for lane in range(32):
-                total = total_lanes[lane]
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                total = total_lanes[lane_2]
                 # network.yaml:30
-                i = group * 32 + lane
+                i = block * 512 + group + lane_2
                 total = total + x[element * x_step + i]
-                total_lanes[lane] = total
-        for lane_2 in range(16):
-            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
+                total_lanes[lane_2] = total
         for lane_3 in range(8):
-            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
         for lane_4 in range(4):
-            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
-        total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far = total_so_far + <double>total
     (<run_float32_loop1_totals*>partial).v_total_so_far = total_so_far
     return 0
@@ -90,33 +101,42 @@ cdef int run_float32_loop2(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop2_captured* shared = <const run_float32_loop2_captured*>captured
-    cdef const float* x = shared.v_x
+    return run_float32_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float32_loop2_body(
+    Frame* frame, const run_float32_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    const float* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef float mean = shared.v_mean
     cdef float total
     cdef double total_so_far
-    cdef int64_t block, lane, group, i, lane_2, lane_3
+    cdef int64_t block, lane, group, lane_2, i, lane_3
     cdef int64_t lane_4
     cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     total_so_far = 0.0
-    for block in range(first, last, 16):
+    for block in range(first, last):
         for lane in range(32):
             total_lanes[lane] = <float>0.0
-        for group in range(block, minimum[int64_t](block + 16, last)):
-            for lane in range(32):
-                total = total_lanes[lane]
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                total = total_lanes[lane_2]
                 # network.yaml:31
-                i = group * 32 + lane
-                total = total + square[float](x[element * x_step + i] - mean)
-                total_lanes[lane] = total
-        for lane_2 in range(16):
-            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
+                i = block * 512 + group + lane_2
+                total = fma_f32(x[element * x_step + i] - mean, x[element * x_step + i] - mean, total)
+                total_lanes[lane_2] = total
         for lane_3 in range(8):
-            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
         for lane_4 in range(4):
-            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
-        total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far = total_so_far + <double>total
     (<run_float32_loop2_totals*>partial).v_total_so_far = total_so_far
     return 0
@@ -138,10 +158,22 @@ cdef int run_float32_loop3(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop3_captured* shared = <const run_float32_loop3_captured*>captured
-    cdef const float* x = shared.v_x
-    cdef const float* weight = shared.v_weight
-    cdef const float* bias = shared.v_bias
-    cdef float* y = shared.v_y
+    return run_float32_loop3_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_weight,
+        shared.v_bias,
+        shared.v_y,
+    )
+
+
+cdef int run_float32_loop3_body(
+    Frame* frame, const run_float32_loop3_captured* shared, int64_t first, int64_t last, void* partial,
+    const float* x,
+    const float* weight,
+    const float* bias,
+    only_float y,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef float mean = shared.v_mean
@@ -150,7 +182,7 @@ cdef int run_float32_loop3(
     cdef float value
     cdef int64_t i
     # network.yaml:33
-    for i in range(first * 32, last * 32):
+    for i in range(first * 512, last * 512):
         # network.yaml:34
         value = (x[element * x_step + i] - mean) * inverse
         # network.yaml:36
@@ -177,9 +209,20 @@ cdef int run_float32_loop4(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop4_captured* shared = <const run_float32_loop4_captured*>captured
-    cdef const float* x = shared.v_x
-    cdef const float* weight = shared.v_weight
-    cdef float* y = shared.v_y
+    return run_float32_loop4_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_weight,
+        shared.v_y,
+    )
+
+
+cdef int run_float32_loop4_body(
+    Frame* frame, const run_float32_loop4_captured* shared, int64_t first, int64_t last, void* partial,
+    const float* x,
+    const float* weight,
+    only_float y,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef float mean = shared.v_mean
@@ -188,7 +231,7 @@ cdef int run_float32_loop4(
     cdef float value
     cdef int64_t i
     # network.yaml:33
-    for i in range(first * 32, last * 32):
+    for i in range(first * 512, last * 512):
         # network.yaml:34
         value = (x[element * x_step + i] - mean) * inverse
         # network.yaml:36
@@ -213,9 +256,20 @@ cdef int run_float32_loop5(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop5_captured* shared = <const run_float32_loop5_captured*>captured
-    cdef const float* x = shared.v_x
-    cdef const float* bias = shared.v_bias
-    cdef float* y = shared.v_y
+    return run_float32_loop5_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_bias,
+        shared.v_y,
+    )
+
+
+cdef int run_float32_loop5_body(
+    Frame* frame, const run_float32_loop5_captured* shared, int64_t first, int64_t last, void* partial,
+    const float* x,
+    const float* bias,
+    only_float y,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef float mean = shared.v_mean
@@ -224,7 +278,7 @@ cdef int run_float32_loop5(
     cdef float value
     cdef int64_t i
     # network.yaml:33
-    for i in range(first * 32, last * 32):
+    for i in range(first * 512, last * 512):
         # network.yaml:34
         value = (x[element * x_step + i] - mean) * inverse
         # network.yaml:38
@@ -248,8 +302,18 @@ cdef int run_float32_loop6(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop6_captured* shared = <const run_float32_loop6_captured*>captured
-    cdef const float* x = shared.v_x
-    cdef float* y = shared.v_y
+    return run_float32_loop6_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_y,
+    )
+
+
+cdef int run_float32_loop6_body(
+    Frame* frame, const run_float32_loop6_captured* shared, int64_t first, int64_t last, void* partial,
+    const float* x,
+    only_float y,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef float mean = shared.v_mean
@@ -258,7 +322,7 @@ cdef int run_float32_loop6(
     cdef float value
     cdef int64_t i
     # network.yaml:33
-    for i in range(first * 32, last * 32):
+    for i in range(first * 512, last * 512):
         # network.yaml:34
         value = (x[element * x_step + i] - mean) * inverse
         # network.yaml:39
@@ -266,11 +330,23 @@ cdef int run_float32_loop6(
     return 0
 
 
-cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const float* x = <const float*>frame.data[0]
-    cdef const float* weight = <const float*>frame.data[1]
-    cdef const float* bias = <const float*>frame.data[2]
-    cdef float* y = <float*>frame.data[3]
+cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <const float*>frame.data[1],
+        <const float*>frame.data[2],
+        <float*>frame.data[3],
+    )
+
+
+cdef int run_float32_body(
+    Frame* frame, int64_t batch_size,
+    const float* x,
+    const float* weight,
+    const float* bias,
+    only_float y,
+) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef double eps = frame.values[1].real
@@ -287,13 +363,16 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float32_loop6_captured run_float32_loop6_in
     cdef int status
     cdef float total, mean, total_2, variance, inverse, value
-    cdef float total_bulk, total_bulk_2
+    cdef float total_before, total_bulk, total_before_2, total_bulk_2
     cdef double total_so_far, total_so_far_2, total_so_far_3, total_so_far_4
     cdef int64_t done, width, lane, lane_2, block, i
     cdef int64_t lane_3, lane_4, lane_5, lane_6, lane_7, block_2
     cdef int64_t i_2, lane_8, lane_9, lane_10, lane_11, i_3
-    cdef int64_t lane_12, lane_13, lane_14, lane_15, element, groups
-    cdef int64_t groups_2, groups_3, groups_4, groups_5, groups_6
+    cdef int64_t lane_12, lane_13, lane_14, lane_15, element, done_2
+    cdef int64_t lane_16, group, lane_17, lane_18, group_2, lane_19
+    cdef int64_t lane_20, done_3, lane_21, group_3, lane_22, lane_23
+    cdef int64_t group_4, lane_24, lane_25, done_4, done_5, done_6
+    cdef int64_t done_7
     cdef float total_lanes[64]
     cdef double total_so_far_lanes[64]
     cdef float mean_lanes[64]
@@ -301,13 +380,19 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef double total_so_far_lanes_2[64]
     cdef float inverse_lanes[64]
     cdef float value_lanes[64]
+    cdef float total_lanes_3[32]
+    cdef float total_lanes_4[8]
+    cdef float total_lanes_5[4]
+    cdef float total_lanes_6[32]
+    cdef float total_lanes_7[8]
+    cdef float total_lanes_8[4]
     cdef int64_t fuel = FUEL
     done = 0
     if n < 12:
         while True:
-            width = minimum[int64_t](batch_size - done, 64)
-            if width <= 0:
+            if done >= batch_size:
                 break
+            width = minimum[int64_t](batch_size - done, 64)
             for lane in range(width):
                 # network.yaml:30
                 total = <float>0.0
@@ -458,31 +543,56 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     for element in range(done, batch_size):
         # network.yaml:30
         total = <float>0.0
-        groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups > 0:
+        done_2 = 0
+        if n > 1024:
             total_so_far_3 = <double>total
             run_float32_loop1_in.v_x = x
             run_float32_loop1_in.v_element = element
             run_float32_loop1_in.v_x_step = x_step
             run_float32_loop1_out[0].v_total_so_far = total_so_far_3
             status = run_loop(
-                frame, run_float32_loop1, &run_float32_loop1_in, groups, 2.24,
+                frame, run_float32_loop1, &run_float32_loop1_in, n >> 9, 35.84,
                 run_float32_loop1_merge, run_float32_loop1_out, sizeof(run_float32_loop1_totals),
             )
             if status:
                 return status
             total_so_far_3 = run_float32_loop1_out[0].v_total_so_far
             total = <float>total_so_far_3
+            done_2 = (n >> 9) * 512
+        if n >= done_2 + 8:
+            total_before = total
+            for lane_16 in range(32):
+                total_lanes_3[lane_16] = <float>0.0
+            for group in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_17 in range(32):
+                    total = total_lanes_3[lane_17]
+                    i = done_2 + lane_17
+                    total = total + x[element * x_step + i]
+                    total_lanes_3[lane_17] = total
+                done_2 = done_2 + 32
+            for lane_18 in range(8):
+                total_lanes_4[lane_18] = total_lanes_3[lane_18] + total_lanes_3[lane_18 + 16] + (total_lanes_3[lane_18 + 8] + total_lanes_3[lane_18 + 8 + 16])
+            for group_2 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_19 in range(8):
+                    total = total_lanes_4[lane_19]
+                    i = done_2 + lane_19
+                    total = total + x[element * x_step + i]
+                    total_lanes_4[lane_19] = total
+                done_2 = done_2 + 8
+            for lane_20 in range(4):
+                total_lanes_5[lane_20] = total_lanes_4[lane_20] + total_lanes_4[lane_20 + 4]
+            total = total_lanes_5[0] + total_lanes_5[2] + (total_lanes_5[1] + total_lanes_5[3])
+            total = total_before + total
         total_bulk = total
         total = <float>0.0
-        for i in range(groups * 32, n):
+        for i in range(done_2, n):
             total = total + x[element * x_step + i]
         total = total_bulk + total
         mean = total / <float>n
         # network.yaml:31
         total_2 = <float>0.0
-        groups_2 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups_2 > 0:
+        done_3 = 0
+        if n > 1024:
             total_so_far_4 = <double>total_2
             run_float32_loop2_in.v_x = x
             run_float32_loop2_in.v_element = element
@@ -490,16 +600,41 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
             run_float32_loop2_in.v_mean = mean
             run_float32_loop2_out[0].v_total_so_far = total_so_far_4
             status = run_loop(
-                frame, run_float32_loop2, &run_float32_loop2_in, groups_2, 3.52,
+                frame, run_float32_loop2, &run_float32_loop2_in, n >> 9, 56.32,
                 run_float32_loop2_merge, run_float32_loop2_out, sizeof(run_float32_loop2_totals),
             )
             if status:
                 return status
             total_so_far_4 = run_float32_loop2_out[0].v_total_so_far
             total_2 = <float>total_so_far_4
+            done_3 = (n >> 9) * 512
+        if n >= done_3 + 8:
+            total_before_2 = total_2
+            for lane_21 in range(32):
+                total_lanes_6[lane_21] = <float>0.0
+            for group_3 in range(shift_right[int64_t](n - done_3, 5)):
+                for lane_22 in range(32):
+                    total_2 = total_lanes_6[lane_22]
+                    i_2 = done_3 + lane_22
+                    total_2 = fma_f32(x[element * x_step + i_2] - mean, x[element * x_step + i_2] - mean, total_2)
+                    total_lanes_6[lane_22] = total_2
+                done_3 = done_3 + 32
+            for lane_23 in range(8):
+                total_lanes_7[lane_23] = total_lanes_6[lane_23] + total_lanes_6[lane_23 + 16] + (total_lanes_6[lane_23 + 8] + total_lanes_6[lane_23 + 8 + 16])
+            for group_4 in range(shift_right[int64_t](n - done_3, 3)):
+                for lane_24 in range(8):
+                    total_2 = total_lanes_7[lane_24]
+                    i_2 = done_3 + lane_24
+                    total_2 = fma_f32(x[element * x_step + i_2] - mean, x[element * x_step + i_2] - mean, total_2)
+                    total_lanes_7[lane_24] = total_2
+                done_3 = done_3 + 8
+            for lane_25 in range(4):
+                total_lanes_8[lane_25] = total_lanes_7[lane_25] + total_lanes_7[lane_25 + 4]
+            total_2 = total_lanes_8[0] + total_lanes_8[2] + (total_lanes_8[1] + total_lanes_8[3])
+            total_2 = total_before_2 + total_2
         total_bulk_2 = total_2
         total_2 = <float>0.0
-        for i_2 in range(groups_2 * 32, n):
+        for i_2 in range(done_3, n):
             total_2 = total_2 + square[float](x[element * x_step + i_2] - mean)
         total_2 = total_bulk_2 + total_2
         variance = total_2 / <float>n
@@ -508,8 +643,8 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
         # network.yaml:33
         if has_weight:
             if has_bias:
-                groups_3 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-                if groups_3 > 0:
+                done_4 = 0
+                if n > 4096:
                     run_float32_loop3_in.v_x = x
                     run_float32_loop3_in.v_weight = weight
                     run_float32_loop3_in.v_bias = bias
@@ -520,12 +655,13 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
                     run_float32_loop3_in.v_inverse = inverse
                     run_float32_loop3_in.v_y_step = y_step
                     status = run_loop(
-                        frame, run_float32_loop3, &run_float32_loop3_in, groups_3, 8.96,
+                        frame, run_float32_loop3, &run_float32_loop3_in, n >> 9, 143.36,
                         NULL, NULL, 0,
                     )
                     if status:
                         return status
-                for i_3 in range(groups_3 * 32, n):
+                    done_4 = (n >> 9) * 512
+                for i_3 in range(done_4, n):
                     # network.yaml:34
                     value = (x[element * x_step + i_3] - mean) * inverse
                     # network.yaml:36
@@ -536,8 +672,8 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
                     y[element * y_step + i_3] = value
             else:
                 # network.yaml:33
-                groups_4 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-                if groups_4 > 0:
+                done_5 = 0
+                if n > 4096:
                     run_float32_loop4_in.v_x = x
                     run_float32_loop4_in.v_weight = weight
                     run_float32_loop4_in.v_y = y
@@ -547,12 +683,13 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
                     run_float32_loop4_in.v_inverse = inverse
                     run_float32_loop4_in.v_y_step = y_step
                     status = run_loop(
-                        frame, run_float32_loop4, &run_float32_loop4_in, groups_4, 6.72,
+                        frame, run_float32_loop4, &run_float32_loop4_in, n >> 9, 107.52,
                         NULL, NULL, 0,
                     )
                     if status:
                         return status
-                for i_3 in range(groups_4 * 32, n):
+                    done_5 = (n >> 9) * 512
+                for i_3 in range(done_5, n):
                     # network.yaml:34
                     value = (x[element * x_step + i_3] - mean) * inverse
                     # network.yaml:36
@@ -561,8 +698,8 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
                     y[element * y_step + i_3] = value
         elif has_bias:
             # network.yaml:33
-            groups_5 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-            if groups_5 > 0:
+            done_6 = 0
+            if n > 4096:
                 run_float32_loop5_in.v_x = x
                 run_float32_loop5_in.v_bias = bias
                 run_float32_loop5_in.v_y = y
@@ -572,12 +709,13 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
                 run_float32_loop5_in.v_inverse = inverse
                 run_float32_loop5_in.v_y_step = y_step
                 status = run_loop(
-                    frame, run_float32_loop5, &run_float32_loop5_in, groups_5, 6.72,
+                    frame, run_float32_loop5, &run_float32_loop5_in, n >> 9, 107.52,
                     NULL, NULL, 0,
                 )
                 if status:
                     return status
-            for i_3 in range(groups_5 * 32, n):
+                done_6 = (n >> 9) * 512
+            for i_3 in range(done_6, n):
                 # network.yaml:34
                 value = (x[element * x_step + i_3] - mean) * inverse
                 # network.yaml:38
@@ -586,8 +724,8 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
                 y[element * y_step + i_3] = value
         else:
             # network.yaml:33
-            groups_6 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-            if groups_6 > 0:
+            done_7 = 0
+            if n > 4096:
                 run_float32_loop6_in.v_x = x
                 run_float32_loop6_in.v_y = y
                 run_float32_loop6_in.v_element = element
@@ -596,12 +734,13 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
                 run_float32_loop6_in.v_inverse = inverse
                 run_float32_loop6_in.v_y_step = y_step
                 status = run_loop(
-                    frame, run_float32_loop6, &run_float32_loop6_in, groups_6, 4.48,
+                    frame, run_float32_loop6, &run_float32_loop6_in, n >> 9, 71.68,
                     NULL, NULL, 0,
                 )
                 if status:
                     return status
-            for i_3 in range(groups_6 * 32, n):
+                done_7 = (n >> 9) * 512
+            for i_3 in range(done_7, n):
                 # network.yaml:34
                 value = (x[element * x_step + i_3] - mean) * inverse
                 # network.yaml:39
@@ -646,32 +785,41 @@ cdef int run_float64_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop1_captured* shared = <const run_float64_loop1_captured*>captured
-    cdef const double* x = shared.v_x
+    return run_float64_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float64_loop1_body(
+    Frame* frame, const run_float64_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const double* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef double total_so_far, total_so_far_error, total
-    cdef int64_t block, lane, group, i, lane_2, lane_3
+    cdef int64_t block, lane, group, lane_2, i, lane_3
     cdef int64_t lane_4
     cdef double total_lanes[32]
+    cdef double total_lanes_2[8]
+    cdef double total_lanes_3[4]
     total_so_far = 0.0
     total_so_far_error = 0.0
-    for block in range(first, last, 16):
+    for block in range(first, last):
         for lane in range(32):
             total_lanes[lane] = 0.0
-        for group in range(block, minimum[int64_t](block + 16, last)):
-            for lane in range(32):
-                total = total_lanes[lane]
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                total = total_lanes[lane_2]
                 # network.yaml:30
-                i = group * 32 + lane
+                i = block * 512 + group + lane_2
                 total = total + x[element * x_step + i]
-                total_lanes[lane] = total
-        for lane_2 in range(16):
-            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
+                total_lanes[lane_2] = total
         for lane_3 in range(8):
-            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
         for lane_4 in range(4):
-            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
-        total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
         total_so_far = total_so_far + total
     (<run_float64_loop1_totals*>partial).v_total_so_far = total_so_far
@@ -707,33 +855,42 @@ cdef int run_float64_loop2(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop2_captured* shared = <const run_float64_loop2_captured*>captured
-    cdef const double* x = shared.v_x
+    return run_float64_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float64_loop2_body(
+    Frame* frame, const run_float64_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    const double* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef double mean = shared.v_mean
     cdef double total_so_far, total_so_far_error, total
-    cdef int64_t block, lane, group, i, lane_2, lane_3
+    cdef int64_t block, lane, group, lane_2, i, lane_3
     cdef int64_t lane_4
     cdef double total_lanes[32]
+    cdef double total_lanes_2[8]
+    cdef double total_lanes_3[4]
     total_so_far = 0.0
     total_so_far_error = 0.0
-    for block in range(first, last, 16):
+    for block in range(first, last):
         for lane in range(32):
             total_lanes[lane] = 0.0
-        for group in range(block, minimum[int64_t](block + 16, last)):
-            for lane in range(32):
-                total = total_lanes[lane]
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                total = total_lanes[lane_2]
                 # network.yaml:31
-                i = group * 32 + lane
-                total = total + square[double](x[element * x_step + i] - mean)
-                total_lanes[lane] = total
-        for lane_2 in range(16):
-            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
+                i = block * 512 + group + lane_2
+                total = fma_f64(x[element * x_step + i] - mean, x[element * x_step + i] - mean, total)
+                total_lanes[lane_2] = total
         for lane_3 in range(8):
-            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
         for lane_4 in range(4):
-            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
-        total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
         total_so_far = total_so_far + total
     (<run_float64_loop2_totals*>partial).v_total_so_far = total_so_far
@@ -757,10 +914,22 @@ cdef int run_float64_loop3(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop3_captured* shared = <const run_float64_loop3_captured*>captured
-    cdef const double* x = shared.v_x
-    cdef const double* weight = shared.v_weight
-    cdef const double* bias = shared.v_bias
-    cdef double* y = shared.v_y
+    return run_float64_loop3_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_weight,
+        shared.v_bias,
+        shared.v_y,
+    )
+
+
+cdef int run_float64_loop3_body(
+    Frame* frame, const run_float64_loop3_captured* shared, int64_t first, int64_t last, void* partial,
+    const double* x,
+    const double* weight,
+    const double* bias,
+    only_double y,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef double mean = shared.v_mean
@@ -769,7 +938,7 @@ cdef int run_float64_loop3(
     cdef double value
     cdef int64_t i
     # network.yaml:33
-    for i in range(first * 32, last * 32):
+    for i in range(first * 512, last * 512):
         # network.yaml:34
         value = (x[element * x_step + i] - mean) * inverse
         # network.yaml:36
@@ -796,9 +965,20 @@ cdef int run_float64_loop4(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop4_captured* shared = <const run_float64_loop4_captured*>captured
-    cdef const double* x = shared.v_x
-    cdef const double* weight = shared.v_weight
-    cdef double* y = shared.v_y
+    return run_float64_loop4_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_weight,
+        shared.v_y,
+    )
+
+
+cdef int run_float64_loop4_body(
+    Frame* frame, const run_float64_loop4_captured* shared, int64_t first, int64_t last, void* partial,
+    const double* x,
+    const double* weight,
+    only_double y,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef double mean = shared.v_mean
@@ -807,7 +987,7 @@ cdef int run_float64_loop4(
     cdef double value
     cdef int64_t i
     # network.yaml:33
-    for i in range(first * 32, last * 32):
+    for i in range(first * 512, last * 512):
         # network.yaml:34
         value = (x[element * x_step + i] - mean) * inverse
         # network.yaml:36
@@ -832,9 +1012,20 @@ cdef int run_float64_loop5(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop5_captured* shared = <const run_float64_loop5_captured*>captured
-    cdef const double* x = shared.v_x
-    cdef const double* bias = shared.v_bias
-    cdef double* y = shared.v_y
+    return run_float64_loop5_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_bias,
+        shared.v_y,
+    )
+
+
+cdef int run_float64_loop5_body(
+    Frame* frame, const run_float64_loop5_captured* shared, int64_t first, int64_t last, void* partial,
+    const double* x,
+    const double* bias,
+    only_double y,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef double mean = shared.v_mean
@@ -843,7 +1034,7 @@ cdef int run_float64_loop5(
     cdef double value
     cdef int64_t i
     # network.yaml:33
-    for i in range(first * 32, last * 32):
+    for i in range(first * 512, last * 512):
         # network.yaml:34
         value = (x[element * x_step + i] - mean) * inverse
         # network.yaml:38
@@ -867,8 +1058,18 @@ cdef int run_float64_loop6(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop6_captured* shared = <const run_float64_loop6_captured*>captured
-    cdef const double* x = shared.v_x
-    cdef double* y = shared.v_y
+    return run_float64_loop6_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_y,
+    )
+
+
+cdef int run_float64_loop6_body(
+    Frame* frame, const run_float64_loop6_captured* shared, int64_t first, int64_t last, void* partial,
+    const double* x,
+    only_double y,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef double mean = shared.v_mean
@@ -877,7 +1078,7 @@ cdef int run_float64_loop6(
     cdef double value
     cdef int64_t i
     # network.yaml:33
-    for i in range(first * 32, last * 32):
+    for i in range(first * 512, last * 512):
         # network.yaml:34
         value = (x[element * x_step + i] - mean) * inverse
         # network.yaml:39
@@ -885,11 +1086,23 @@ cdef int run_float64_loop6(
     return 0
 
 
-cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const double* x = <const double*>frame.data[0]
-    cdef const double* weight = <const double*>frame.data[1]
-    cdef const double* bias = <const double*>frame.data[2]
-    cdef double* y = <double*>frame.data[3]
+cdef int run_float64(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <const double*>frame.data[1],
+        <const double*>frame.data[2],
+        <double*>frame.data[3],
+    )
+
+
+cdef int run_float64_body(
+    Frame* frame, int64_t batch_size,
+    const double* x,
+    const double* weight,
+    const double* bias,
+    only_double y,
+) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef double eps = frame.values[1].real
@@ -907,12 +1120,15 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef int status
     cdef double total, total_so_far, total_so_far_error, mean, total_2, total_so_far_2
     cdef double total_so_far_error_2, variance, inverse, value, total_so_far_3, total_so_far_error_3
-    cdef double total_bulk, total_so_far_4, total_so_far_error_4, total_bulk_2
+    cdef double total_before, total_bulk, total_so_far_4, total_so_far_error_4, total_before_2, total_bulk_2
     cdef int64_t done, width, lane, lane_2, block, i
     cdef int64_t lane_3, lane_4, lane_5, lane_6, lane_7, block_2
     cdef int64_t i_2, lane_8, lane_9, lane_10, lane_11, i_3
-    cdef int64_t lane_12, lane_13, lane_14, lane_15, element, groups
-    cdef int64_t groups_2, groups_3, groups_4, groups_5, groups_6
+    cdef int64_t lane_12, lane_13, lane_14, lane_15, element, done_2
+    cdef int64_t lane_16, group, lane_17, lane_18, group_2, lane_19
+    cdef int64_t lane_20, done_3, lane_21, group_3, lane_22, lane_23
+    cdef int64_t group_4, lane_24, lane_25, done_4, done_5, done_6
+    cdef int64_t done_7
     cdef double total_lanes[64]
     cdef double total_so_far_lanes[64]
     cdef double total_so_far_error_lanes[64]
@@ -922,13 +1138,19 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef double total_so_far_error_lanes_2[64]
     cdef double inverse_lanes[64]
     cdef double value_lanes[64]
+    cdef double total_lanes_3[32]
+    cdef double total_lanes_4[8]
+    cdef double total_lanes_5[4]
+    cdef double total_lanes_6[32]
+    cdef double total_lanes_7[8]
+    cdef double total_lanes_8[4]
     cdef int64_t fuel = FUEL
     done = 0
     if n < 12:
         while True:
-            width = minimum[int64_t](batch_size - done, 64)
-            if width <= 0:
+            if done >= batch_size:
                 break
+            width = minimum[int64_t](batch_size - done, 64)
             for lane in range(width):
                 # network.yaml:30
                 total = 0.0
@@ -1091,8 +1313,8 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     for element in range(done, batch_size):
         # network.yaml:30
         total = 0.0
-        groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups > 0:
+        done_2 = 0
+        if n > 1024:
             total_so_far_3 = total
             total_so_far_error_3 = 0.0
             run_float64_loop1_in.v_x = x
@@ -1101,7 +1323,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
             run_float64_loop1_out[0].v_total_so_far = total_so_far_3
             run_float64_loop1_out[0].v_total_so_far_error = total_so_far_error_3
             status = run_loop(
-                frame, run_float64_loop1, &run_float64_loop1_in, groups, 4.48,
+                frame, run_float64_loop1, &run_float64_loop1_in, n >> 9, 71.68,
                 run_float64_loop1_merge, run_float64_loop1_out, sizeof(run_float64_loop1_totals),
             )
             if status:
@@ -1109,16 +1331,41 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
             total_so_far_3 = run_float64_loop1_out[0].v_total_so_far
             total_so_far_error_3 = run_float64_loop1_out[0].v_total_so_far_error
             total = corrected(total_so_far_3, total_so_far_error_3)
+            done_2 = (n >> 9) * 512
+        if n >= done_2 + 8:
+            total_before = total
+            for lane_16 in range(32):
+                total_lanes_3[lane_16] = 0.0
+            for group in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_17 in range(32):
+                    total = total_lanes_3[lane_17]
+                    i = done_2 + lane_17
+                    total = total + x[element * x_step + i]
+                    total_lanes_3[lane_17] = total
+                done_2 = done_2 + 32
+            for lane_18 in range(8):
+                total_lanes_4[lane_18] = total_lanes_3[lane_18] + total_lanes_3[lane_18 + 16] + (total_lanes_3[lane_18 + 8] + total_lanes_3[lane_18 + 8 + 16])
+            for group_2 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_19 in range(8):
+                    total = total_lanes_4[lane_19]
+                    i = done_2 + lane_19
+                    total = total + x[element * x_step + i]
+                    total_lanes_4[lane_19] = total
+                done_2 = done_2 + 8
+            for lane_20 in range(4):
+                total_lanes_5[lane_20] = total_lanes_4[lane_20] + total_lanes_4[lane_20 + 4]
+            total = total_lanes_5[0] + total_lanes_5[2] + (total_lanes_5[1] + total_lanes_5[3])
+            total = total_before + total
         total_bulk = total
         total = 0.0
-        for i in range(groups * 32, n):
+        for i in range(done_2, n):
             total = total + x[element * x_step + i]
         total = total_bulk + total
         mean = total / <double>n
         # network.yaml:31
         total_2 = 0.0
-        groups_2 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups_2 > 0:
+        done_3 = 0
+        if n > 1024:
             total_so_far_4 = total_2
             total_so_far_error_4 = 0.0
             run_float64_loop2_in.v_x = x
@@ -1128,7 +1375,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
             run_float64_loop2_out[0].v_total_so_far = total_so_far_4
             run_float64_loop2_out[0].v_total_so_far_error = total_so_far_error_4
             status = run_loop(
-                frame, run_float64_loop2, &run_float64_loop2_in, groups_2, 7.04,
+                frame, run_float64_loop2, &run_float64_loop2_in, n >> 9, 112.64,
                 run_float64_loop2_merge, run_float64_loop2_out, sizeof(run_float64_loop2_totals),
             )
             if status:
@@ -1136,9 +1383,34 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
             total_so_far_4 = run_float64_loop2_out[0].v_total_so_far
             total_so_far_error_4 = run_float64_loop2_out[0].v_total_so_far_error
             total_2 = corrected(total_so_far_4, total_so_far_error_4)
+            done_3 = (n >> 9) * 512
+        if n >= done_3 + 8:
+            total_before_2 = total_2
+            for lane_21 in range(32):
+                total_lanes_6[lane_21] = 0.0
+            for group_3 in range(shift_right[int64_t](n - done_3, 5)):
+                for lane_22 in range(32):
+                    total_2 = total_lanes_6[lane_22]
+                    i_2 = done_3 + lane_22
+                    total_2 = fma_f64(x[element * x_step + i_2] - mean, x[element * x_step + i_2] - mean, total_2)
+                    total_lanes_6[lane_22] = total_2
+                done_3 = done_3 + 32
+            for lane_23 in range(8):
+                total_lanes_7[lane_23] = total_lanes_6[lane_23] + total_lanes_6[lane_23 + 16] + (total_lanes_6[lane_23 + 8] + total_lanes_6[lane_23 + 8 + 16])
+            for group_4 in range(shift_right[int64_t](n - done_3, 3)):
+                for lane_24 in range(8):
+                    total_2 = total_lanes_7[lane_24]
+                    i_2 = done_3 + lane_24
+                    total_2 = fma_f64(x[element * x_step + i_2] - mean, x[element * x_step + i_2] - mean, total_2)
+                    total_lanes_7[lane_24] = total_2
+                done_3 = done_3 + 8
+            for lane_25 in range(4):
+                total_lanes_8[lane_25] = total_lanes_7[lane_25] + total_lanes_7[lane_25 + 4]
+            total_2 = total_lanes_8[0] + total_lanes_8[2] + (total_lanes_8[1] + total_lanes_8[3])
+            total_2 = total_before_2 + total_2
         total_bulk_2 = total_2
         total_2 = 0.0
-        for i_2 in range(groups_2 * 32, n):
+        for i_2 in range(done_3, n):
             total_2 = total_2 + square[double](x[element * x_step + i_2] - mean)
         total_2 = total_bulk_2 + total_2
         variance = total_2 / <double>n
@@ -1147,8 +1419,8 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
         # network.yaml:33
         if has_weight:
             if has_bias:
-                groups_3 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-                if groups_3 > 0:
+                done_4 = 0
+                if n > 4096:
                     run_float64_loop3_in.v_x = x
                     run_float64_loop3_in.v_weight = weight
                     run_float64_loop3_in.v_bias = bias
@@ -1159,12 +1431,13 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
                     run_float64_loop3_in.v_inverse = inverse
                     run_float64_loop3_in.v_y_step = y_step
                     status = run_loop(
-                        frame, run_float64_loop3, &run_float64_loop3_in, groups_3, 17.92,
+                        frame, run_float64_loop3, &run_float64_loop3_in, n >> 9, 286.72,
                         NULL, NULL, 0,
                     )
                     if status:
                         return status
-                for i_3 in range(groups_3 * 32, n):
+                    done_4 = (n >> 9) * 512
+                for i_3 in range(done_4, n):
                     # network.yaml:34
                     value = (x[element * x_step + i_3] - mean) * inverse
                     # network.yaml:36
@@ -1175,8 +1448,8 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
                     y[element * y_step + i_3] = value
             else:
                 # network.yaml:33
-                groups_4 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-                if groups_4 > 0:
+                done_5 = 0
+                if n > 4096:
                     run_float64_loop4_in.v_x = x
                     run_float64_loop4_in.v_weight = weight
                     run_float64_loop4_in.v_y = y
@@ -1186,12 +1459,13 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
                     run_float64_loop4_in.v_inverse = inverse
                     run_float64_loop4_in.v_y_step = y_step
                     status = run_loop(
-                        frame, run_float64_loop4, &run_float64_loop4_in, groups_4, 13.44,
+                        frame, run_float64_loop4, &run_float64_loop4_in, n >> 9, 215.04,
                         NULL, NULL, 0,
                     )
                     if status:
                         return status
-                for i_3 in range(groups_4 * 32, n):
+                    done_5 = (n >> 9) * 512
+                for i_3 in range(done_5, n):
                     # network.yaml:34
                     value = (x[element * x_step + i_3] - mean) * inverse
                     # network.yaml:36
@@ -1200,8 +1474,8 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
                     y[element * y_step + i_3] = value
         elif has_bias:
             # network.yaml:33
-            groups_5 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-            if groups_5 > 0:
+            done_6 = 0
+            if n > 4096:
                 run_float64_loop5_in.v_x = x
                 run_float64_loop5_in.v_bias = bias
                 run_float64_loop5_in.v_y = y
@@ -1211,12 +1485,13 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
                 run_float64_loop5_in.v_inverse = inverse
                 run_float64_loop5_in.v_y_step = y_step
                 status = run_loop(
-                    frame, run_float64_loop5, &run_float64_loop5_in, groups_5, 13.44,
+                    frame, run_float64_loop5, &run_float64_loop5_in, n >> 9, 215.04,
                     NULL, NULL, 0,
                 )
                 if status:
                     return status
-            for i_3 in range(groups_5 * 32, n):
+                done_6 = (n >> 9) * 512
+            for i_3 in range(done_6, n):
                 # network.yaml:34
                 value = (x[element * x_step + i_3] - mean) * inverse
                 # network.yaml:38
@@ -1225,8 +1500,8 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
                 y[element * y_step + i_3] = value
         else:
             # network.yaml:33
-            groups_6 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-            if groups_6 > 0:
+            done_7 = 0
+            if n > 4096:
                 run_float64_loop6_in.v_x = x
                 run_float64_loop6_in.v_y = y
                 run_float64_loop6_in.v_element = element
@@ -1235,12 +1510,13 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
                 run_float64_loop6_in.v_inverse = inverse
                 run_float64_loop6_in.v_y_step = y_step
                 status = run_loop(
-                    frame, run_float64_loop6, &run_float64_loop6_in, groups_6, 8.96,
+                    frame, run_float64_loop6, &run_float64_loop6_in, n >> 9, 143.36,
                     NULL, NULL, 0,
                 )
                 if status:
                     return status
-            for i_3 in range(groups_6 * 32, n):
+                done_7 = (n >> 9) * 512
+            for i_3 in range(done_7, n):
                 # network.yaml:34
                 value = (x[element * x_step + i_3] - mean) * inverse
                 # network.yaml:39

@@ -13,6 +13,7 @@ from opforge.kernel_support.arithmetic cimport corrected, maximum, minimum, roun
 from opforge.kernel_support.checks cimport range_length, rarely
 from opforge.kernel_support.host cimport run_loop
 from opforge.kernel_support.integers cimport shift_right
+from opforge.kernel_support.pointers cimport only_double, only_float
 from opforge.vmath.exp cimport exp_f32, exp_f64
 from opforge.vmath.log cimport log_f32, log_f64
 
@@ -38,30 +39,41 @@ cdef int run_float32_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop1_captured* shared = <const run_float32_loop1_captured*>captured
-    cdef const float* x = shared.v_x
+    return run_float32_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float32_loop1_body(
+    Frame* frame, const run_float32_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const float* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef float greatest_so_far, greatest
-    cdef int64_t lane, group, i, lane_2, lane_3, lane_4
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef int64_t lane_4
     cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
     greatest_so_far = <float>-INFINITY
-    for lane in range(32):
-        greatest_lanes[lane] = <float>-INFINITY
-    for group in range(first, last):
+    for block in range(first, last):
         for lane in range(32):
-            greatest = greatest_lanes[lane]
-            # along_axis.yaml:58
-            i = group * 32 + lane
-            greatest = maximum[float](greatest, x[element * x_step + i])
-            greatest_lanes[lane] = greatest
-    for lane_2 in range(16):
-        greatest_lanes[lane_2] = maximum[float](greatest_lanes[lane_2], greatest_lanes[lane_2 + 16])
-    for lane_3 in range(8):
-        greatest_lanes[lane_3] = maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 8])
-    for lane_4 in range(4):
-        greatest_lanes[lane_4] = maximum[float](greatest_lanes[lane_4], greatest_lanes[lane_4 + 4])
-    greatest = maximum[float](maximum[float](greatest_lanes[0], greatest_lanes[2]), maximum[float](greatest_lanes[1], greatest_lanes[3]))
-    greatest_so_far = maximum[float](greatest_so_far, greatest)
+            greatest_lanes[lane] = <float>-INFINITY
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                greatest = greatest_lanes[lane_2]
+                # along_axis.yaml:55
+                i = block * 512 + group + lane_2
+                greatest = maximum[float](greatest, x[element * x_step + i])
+                greatest_lanes[lane_2] = greatest
+        for lane_3 in range(8):
+            greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+        for lane_4 in range(4):
+            greatest_lanes_3[lane_4] = maximum[float](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
+        greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+        greatest_so_far = maximum[float](greatest_so_far, greatest)
     (<run_float32_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
     return 0
 
@@ -88,33 +100,38 @@ cdef int run_float32_loop2(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop2_captured* shared = <const run_float32_loop2_captured*>captured
-    cdef const float* x = shared.v_x
+    return run_float32_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float32_loop2_body(
+    Frame* frame, const run_float32_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    const float* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef float top = shared.v_top
     cdef float total
     cdef double total_so_far
-    cdef int64_t block, lane, group, i, lane_2, lane_3
-    cdef int64_t lane_4
-    cdef float total_lanes[32]
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef float total_lanes[8]
+    cdef float total_lanes_2[4]
     total_so_far = 0.0
-    for block in range(first, last, 16):
-        for lane in range(32):
+    for block in range(first, last):
+        for lane in range(8):
             total_lanes[lane] = <float>0.0
-        for group in range(block, minimum[int64_t](block + 16, last)):
-            for lane in range(32):
-                total = total_lanes[lane]
-                # along_axis.yaml:110
-                i = group * 32 + lane
+        for group in range(0, 128, 8):
+            for lane_2 in range(8):
+                total = total_lanes[lane_2]
+                # along_axis.yaml:107
+                i = block * 128 + group + lane_2
                 total = total + exp_f32(x[element * x_step + i] - top)
-                total_lanes[lane] = total
-        for lane_2 in range(16):
-            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
-        for lane_3 in range(8):
-            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
-        for lane_4 in range(4):
-            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
-        total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
+                total_lanes[lane_2] = total
+        for lane_3 in range(4):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
+        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
         total_so_far = total_so_far + <double>total
     (<run_float32_loop2_totals*>partial).v_total_so_far = total_so_far
     return 0
@@ -134,24 +151,44 @@ cdef int run_float32_loop3(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop3_captured* shared = <const run_float32_loop3_captured*>captured
-    cdef float* out = shared.v_out
-    cdef const float* x = shared.v_x
+    return run_float32_loop3_body(
+        frame, shared, first, last, partial,
+        shared.v_out,
+        shared.v_x,
+    )
+
+
+cdef int run_float32_loop3_body(
+    Frame* frame, const run_float32_loop3_captured* shared, int64_t first, int64_t last, void* partial,
+    only_float out,
+    const float* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t out_step = shared.v_out_step
     cdef int64_t x_step = shared.v_x_step
     cdef float top = shared.v_top
     cdef float spread = shared.v_spread
     cdef int64_t i
-    # along_axis.yaml:111
-    for i in range(first * 32, last * 32):
-        # along_axis.yaml:112
+    # along_axis.yaml:108
+    for i in range(first * 512, last * 512):
+        # along_axis.yaml:109
         out[element * out_step + i] = x[element * x_step + i] - top - spread
     return 0
 
 
-cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const float* x = <const float*>frame.data[0]
-    cdef float* out = <float*>frame.data[1]
+cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <float*>frame.data[1],
+    )
+
+
+cdef int run_float32_body(
+    Frame* frame, int64_t batch_size,
+    const float* x,
+    only_float out,
+) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
@@ -161,39 +198,61 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float32_loop2_totals run_float32_loop2_out[2]
     cdef run_float32_loop3_captured run_float32_loop3_in
     cdef int status
-    cdef bint left, careful
-    cdef float greatest, top, total, spread, greatest_so_far, total_bulk
+    cdef bint left, careful, careful_so_far, rare
+    cdef float greatest, top, total, spread, greatest_so_far, greatest_before
+    cdef float total_before, total_bulk
     cdef double total_so_far, total_so_far_2
-    cdef int64_t done, width, lane, lane_2, i, lane_3
-    cdef int64_t lane_4, lane_5, block, i_2, lane_6, lane_7
-    cdef int64_t lane_8, lane_9, i_3, lane_10, element, groups
-    cdef int64_t groups_2, groups_3
+    cdef int64_t done, width, lane, done_2, block, lane_2
+    cdef int64_t i, lane_3, lane_4, lane_5, block_2, i_2
+    cdef int64_t lane_6, lane_7, lane_8, lane_9, i_3, lane_10
+    cdef int64_t element, done_3, lane_11, group, lane_12, lane_13
+    cdef int64_t group_2, lane_14, lane_15, done_4, lane_16, group_3
+    cdef int64_t lane_17, lane_18, done_5
     cdef float greatest_lanes[64]
     cdef float top_lanes[64]
     cdef float total_lanes[64]
     cdef double total_so_far_lanes[64]
     cdef float spread_lanes[64]
+    cdef float greatest_lanes_2[32]
+    cdef float greatest_lanes_3[8]
+    cdef float greatest_lanes_4[4]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     cdef int64_t fuel = FUEL
     done = 0
     if n < 12:
         left = False
         while True:
-            width = minimum[int64_t](batch_size - done, 64)
-            if width <= 0:
+            if done >= batch_size:
                 break
+            width = minimum[int64_t](batch_size - done, 64)
             for lane in range(width):
-                # along_axis.yaml:58
+                # along_axis.yaml:55
                 greatest = <float>-INFINITY
                 greatest_lanes[lane] = greatest
             if n <= 0:
                 careful = False
-                for lane_2 in range(width):
-                    careful = careful | True
-                    fuel -= 1
-                    if rarely(<uint64_t>fuel > FUEL):
-                        fuel = FUEL
-                        if frame.host.poll(frame):
-                            return INTERRUPTED
+                done_2 = 0
+                if width > 4096:
+                    careful_so_far = careful
+                    for block in range(width >> 9):
+                        careful = False
+                        for lane_2 in range(block * 512, block * 512 + 512):
+                            rare = False
+                            rare = rare | True
+                            careful = careful | rare
+                        careful_so_far = careful_so_far | careful
+                        fuel -= 1
+                        if rarely(<uint64_t>fuel > FUEL):
+                            fuel = FUEL
+                            if frame.host.poll(frame):
+                                return INTERRUPTED
+                    careful = careful_so_far
+                    done_2 = (width >> 9) * 512
+                for lane_2 in range(done_2, width):
+                    rare = False
+                    rare = rare | True
+                    careful = careful | rare
                 if careful:
                     for lane_2 in range(width):
                         left = True
@@ -213,9 +272,9 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
             fuel -= n
             for lane_4 in range(width):
                 greatest = greatest_lanes[lane_4]
-                # along_axis.yaml:109
+                # along_axis.yaml:106
                 top = greatest
-                # along_axis.yaml:110
+                # along_axis.yaml:107
                 total = <float>0.0
                 top_lanes[lane_4] = top
                 total_lanes[lane_4] = total
@@ -226,14 +285,14 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
                     total = <float>0.0
                     total_lanes[lane_5] = total
                     total_so_far_lanes[lane_5] = total_so_far
-            for block in range(0, n, 32):
-                for i_2 in range(block, minimum[int64_t](block + 32, n)):
+            for block_2 in range(0, n, 32):
+                for i_2 in range(block_2, minimum[int64_t](block_2 + 32, n)):
                     for lane_6 in range(width):
                         total = total_lanes[lane_6]
                         top = top_lanes[lane_6]
                         total = total + exp_f32(x[(done + lane_6) * x_step + i_2] - top)
                         total_lanes[lane_6] = total
-                fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+                fuel -= range_length(block_2, minimum[int64_t](block_2 + 32, n), 1)
                 if n > 32:
                     for lane_7 in range(width):
                         total_so_far = total_so_far_lanes[lane_7]
@@ -257,12 +316,12 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
                 total = total_lanes[lane_9]
                 spread = log_f32(total)
                 spread_lanes[lane_9] = spread
-            # along_axis.yaml:111
+            # along_axis.yaml:108
             for i_3 in range(n):
                 for lane_10 in range(width):
                     top = top_lanes[lane_10]
                     spread = spread_lanes[lane_10]
-                    # along_axis.yaml:112
+                    # along_axis.yaml:109
                     out[(done + lane_10) * out_step + i_3] = x[(done + lane_10) * x_step + i_3] - top - spread
             fuel -= n
             done = done + width
@@ -272,33 +331,58 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
                 if frame.host.poll(frame):
                     return INTERRUPTED
     for element in range(done, batch_size):
-        # along_axis.yaml:58
+        # along_axis.yaml:55
         greatest = <float>-INFINITY
         if rarely(n <= 0):
             return 1  # ValueError
-        groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups > 0:
+        done_3 = 0
+        if n > 1024:
             greatest_so_far = greatest
             run_float32_loop1_in.v_x = x
             run_float32_loop1_in.v_element = element
             run_float32_loop1_in.v_x_step = x_step
             run_float32_loop1_out[0].v_greatest_so_far = greatest_so_far
             status = run_loop(
-                frame, run_float32_loop1, &run_float32_loop1_in, groups, 2.24,
+                frame, run_float32_loop1, &run_float32_loop1_in, n >> 9, 35.84,
                 run_float32_loop1_merge, run_float32_loop1_out, sizeof(run_float32_loop1_totals),
             )
             if status:
                 return status
             greatest_so_far = run_float32_loop1_out[0].v_greatest_so_far
             greatest = greatest_so_far
-        for i in range(groups * 32, n):
+            done_3 = (n >> 9) * 512
+        if n >= done_3 + 8:
+            greatest_before = greatest
+            for lane_11 in range(32):
+                greatest_lanes_2[lane_11] = <float>-INFINITY
+            for group in range(shift_right[int64_t](n - done_3, 5)):
+                for lane_12 in range(32):
+                    greatest = greatest_lanes_2[lane_12]
+                    i = done_3 + lane_12
+                    greatest = maximum[float](greatest, x[element * x_step + i])
+                    greatest_lanes_2[lane_12] = greatest
+                done_3 = done_3 + 32
+            for lane_13 in range(8):
+                greatest_lanes_3[lane_13] = maximum[float](maximum[float](greatest_lanes_2[lane_13], greatest_lanes_2[lane_13 + 16]), maximum[float](greatest_lanes_2[lane_13 + 8], greatest_lanes_2[lane_13 + 8 + 16]))
+            for group_2 in range(shift_right[int64_t](n - done_3, 3)):
+                for lane_14 in range(8):
+                    greatest = greatest_lanes_3[lane_14]
+                    i = done_3 + lane_14
+                    greatest = maximum[float](greatest, x[element * x_step + i])
+                    greatest_lanes_3[lane_14] = greatest
+                done_3 = done_3 + 8
+            for lane_15 in range(4):
+                greatest_lanes_4[lane_15] = maximum[float](greatest_lanes_3[lane_15], greatest_lanes_3[lane_15 + 4])
+            greatest = maximum[float](maximum[float](greatest_lanes_4[0], greatest_lanes_4[2]), maximum[float](greatest_lanes_4[1], greatest_lanes_4[3]))
+            greatest = maximum[float](greatest_before, greatest)
+        for i in range(done_3, n):
             greatest = maximum[float](greatest, x[element * x_step + i])
-        # along_axis.yaml:109
+        # along_axis.yaml:106
         top = greatest
-        # along_axis.yaml:110
+        # along_axis.yaml:107
         total = <float>0.0
-        groups_2 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups_2 > 0:
+        done_4 = 0
+        if n > 256:
             total_so_far_2 = <double>total
             run_float32_loop2_in.v_x = x
             run_float32_loop2_in.v_element = element
@@ -306,22 +390,38 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
             run_float32_loop2_in.v_top = top
             run_float32_loop2_out[0].v_total_so_far = total_so_far_2
             status = run_loop(
-                frame, run_float32_loop2, &run_float32_loop2_in, groups_2, 15.68,
+                frame, run_float32_loop2, &run_float32_loop2_in, n >> 7, 62.72,
                 run_float32_loop2_merge, run_float32_loop2_out, sizeof(run_float32_loop2_totals),
             )
             if status:
                 return status
             total_so_far_2 = run_float32_loop2_out[0].v_total_so_far
             total = <float>total_so_far_2
+            done_4 = (n >> 7) * 128
+        if n >= done_4 + 8:
+            total_before = total
+            for lane_16 in range(8):
+                total_lanes_2[lane_16] = <float>0.0
+            for group_3 in range(shift_right[int64_t](n - done_4, 3)):
+                for lane_17 in range(8):
+                    total = total_lanes_2[lane_17]
+                    i_2 = done_4 + lane_17
+                    total = total + exp_f32(x[element * x_step + i_2] - top)
+                    total_lanes_2[lane_17] = total
+                done_4 = done_4 + 8
+            for lane_18 in range(4):
+                total_lanes_3[lane_18] = total_lanes_2[lane_18] + total_lanes_2[lane_18 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
+            total = total_before + total
         total_bulk = total
         total = <float>0.0
-        for i_2 in range(groups_2 * 32, n):
+        for i_2 in range(done_4, n):
             total = total + exp_f32(x[element * x_step + i_2] - top)
         total = total_bulk + total
         spread = log_f32(total)
-        # along_axis.yaml:111
-        groups_3 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups_3 > 0:
+        # along_axis.yaml:108
+        done_5 = 0
+        if n > 4096:
             run_float32_loop3_in.v_out = out
             run_float32_loop3_in.v_x = x
             run_float32_loop3_in.v_element = element
@@ -330,13 +430,14 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
             run_float32_loop3_in.v_top = top
             run_float32_loop3_in.v_spread = spread
             status = run_loop(
-                frame, run_float32_loop3, &run_float32_loop3_in, groups_3, 4.48,
+                frame, run_float32_loop3, &run_float32_loop3_in, n >> 9, 71.68,
                 NULL, NULL, 0,
             )
             if status:
                 return status
-        for i_3 in range(groups_3 * 32, n):
-            # along_axis.yaml:112
+            done_5 = (n >> 9) * 512
+        for i_3 in range(done_5, n):
+            # along_axis.yaml:109
             out[element * out_step + i_3] = x[element * x_step + i_3] - top - spread
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
@@ -372,30 +473,41 @@ cdef int run_float64_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop1_captured* shared = <const run_float64_loop1_captured*>captured
-    cdef const double* x = shared.v_x
+    return run_float64_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float64_loop1_body(
+    Frame* frame, const run_float64_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const double* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef double greatest_so_far, greatest
-    cdef int64_t lane, group, i, lane_2, lane_3, lane_4
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef int64_t lane_4
     cdef double greatest_lanes[32]
+    cdef double greatest_lanes_2[8]
+    cdef double greatest_lanes_3[4]
     greatest_so_far = <double>-INFINITY
-    for lane in range(32):
-        greatest_lanes[lane] = <double>-INFINITY
-    for group in range(first, last):
+    for block in range(first, last):
         for lane in range(32):
-            greatest = greatest_lanes[lane]
-            # along_axis.yaml:58
-            i = group * 32 + lane
-            greatest = maximum[double](greatest, x[element * x_step + i])
-            greatest_lanes[lane] = greatest
-    for lane_2 in range(16):
-        greatest_lanes[lane_2] = maximum[double](greatest_lanes[lane_2], greatest_lanes[lane_2 + 16])
-    for lane_3 in range(8):
-        greatest_lanes[lane_3] = maximum[double](greatest_lanes[lane_3], greatest_lanes[lane_3 + 8])
-    for lane_4 in range(4):
-        greatest_lanes[lane_4] = maximum[double](greatest_lanes[lane_4], greatest_lanes[lane_4 + 4])
-    greatest = maximum[double](maximum[double](greatest_lanes[0], greatest_lanes[2]), maximum[double](greatest_lanes[1], greatest_lanes[3]))
-    greatest_so_far = maximum[double](greatest_so_far, greatest)
+            greatest_lanes[lane] = <double>-INFINITY
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                greatest = greatest_lanes[lane_2]
+                # along_axis.yaml:55
+                i = block * 512 + group + lane_2
+                greatest = maximum[double](greatest, x[element * x_step + i])
+                greatest_lanes[lane_2] = greatest
+        for lane_3 in range(8):
+            greatest_lanes_2[lane_3] = maximum[double](maximum[double](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[double](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+        for lane_4 in range(4):
+            greatest_lanes_3[lane_4] = maximum[double](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
+        greatest = maximum[double](maximum[double](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[double](greatest_lanes_3[1], greatest_lanes_3[3]))
+        greatest_so_far = maximum[double](greatest_so_far, greatest)
     (<run_float64_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
     return 0
 
@@ -428,33 +540,38 @@ cdef int run_float64_loop2(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop2_captured* shared = <const run_float64_loop2_captured*>captured
-    cdef const double* x = shared.v_x
+    return run_float64_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float64_loop2_body(
+    Frame* frame, const run_float64_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    const double* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef double top = shared.v_top
     cdef double total_so_far, total_so_far_error, total
-    cdef int64_t block, lane, group, i, lane_2, lane_3
-    cdef int64_t lane_4
-    cdef double total_lanes[32]
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef double total_lanes[8]
+    cdef double total_lanes_2[4]
     total_so_far = 0.0
     total_so_far_error = 0.0
-    for block in range(first, last, 16):
-        for lane in range(32):
+    for block in range(first, last):
+        for lane in range(8):
             total_lanes[lane] = 0.0
-        for group in range(block, minimum[int64_t](block + 16, last)):
-            for lane in range(32):
-                total = total_lanes[lane]
-                # along_axis.yaml:110
-                i = group * 32 + lane
+        for group in range(0, 128, 8):
+            for lane_2 in range(8):
+                total = total_lanes[lane_2]
+                # along_axis.yaml:107
+                i = block * 128 + group + lane_2
                 total = total + exp_f64(x[element * x_step + i] - top)
-                total_lanes[lane] = total
-        for lane_2 in range(16):
-            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
-        for lane_3 in range(8):
-            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
-        for lane_4 in range(4):
-            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
-        total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
+                total_lanes[lane_2] = total
+        for lane_3 in range(4):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
+        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
         total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
         total_so_far = total_so_far + total
     (<run_float64_loop2_totals*>partial).v_total_so_far = total_so_far
@@ -476,24 +593,44 @@ cdef int run_float64_loop3(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop3_captured* shared = <const run_float64_loop3_captured*>captured
-    cdef double* out = shared.v_out
-    cdef const double* x = shared.v_x
+    return run_float64_loop3_body(
+        frame, shared, first, last, partial,
+        shared.v_out,
+        shared.v_x,
+    )
+
+
+cdef int run_float64_loop3_body(
+    Frame* frame, const run_float64_loop3_captured* shared, int64_t first, int64_t last, void* partial,
+    only_double out,
+    const double* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t out_step = shared.v_out_step
     cdef int64_t x_step = shared.v_x_step
     cdef double top = shared.v_top
     cdef double spread = shared.v_spread
     cdef int64_t i
-    # along_axis.yaml:111
-    for i in range(first * 32, last * 32):
-        # along_axis.yaml:112
+    # along_axis.yaml:108
+    for i in range(first * 512, last * 512):
+        # along_axis.yaml:109
         out[element * out_step + i] = x[element * x_step + i] - top - spread
     return 0
 
 
-cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const double* x = <const double*>frame.data[0]
-    cdef double* out = <double*>frame.data[1]
+cdef int run_float64(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <double*>frame.data[1],
+    )
+
+
+cdef int run_float64_body(
+    Frame* frame, int64_t batch_size,
+    const double* x,
+    only_double out,
+) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
@@ -503,40 +640,61 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float64_loop2_totals run_float64_loop2_out[2]
     cdef run_float64_loop3_captured run_float64_loop3_in
     cdef int status
-    cdef bint left, careful
+    cdef bint left, careful, careful_so_far, rare
     cdef double greatest, top, total, total_so_far, total_so_far_error, spread
-    cdef double greatest_so_far, total_so_far_2, total_so_far_error_2, total_bulk
-    cdef int64_t done, width, lane, lane_2, i, lane_3
-    cdef int64_t lane_4, lane_5, block, i_2, lane_6, lane_7
-    cdef int64_t lane_8, lane_9, i_3, lane_10, element, groups
-    cdef int64_t groups_2, groups_3
+    cdef double greatest_so_far, greatest_before, total_so_far_2, total_so_far_error_2, total_before, total_bulk
+    cdef int64_t done, width, lane, done_2, block, lane_2
+    cdef int64_t i, lane_3, lane_4, lane_5, block_2, i_2
+    cdef int64_t lane_6, lane_7, lane_8, lane_9, i_3, lane_10
+    cdef int64_t element, done_3, lane_11, group, lane_12, lane_13
+    cdef int64_t group_2, lane_14, lane_15, done_4, lane_16, group_3
+    cdef int64_t lane_17, lane_18, done_5
     cdef double greatest_lanes[64]
     cdef double top_lanes[64]
     cdef double total_lanes[64]
     cdef double total_so_far_lanes[64]
     cdef double total_so_far_error_lanes[64]
     cdef double spread_lanes[64]
+    cdef double greatest_lanes_2[32]
+    cdef double greatest_lanes_3[8]
+    cdef double greatest_lanes_4[4]
+    cdef double total_lanes_2[8]
+    cdef double total_lanes_3[4]
     cdef int64_t fuel = FUEL
     done = 0
     if n < 12:
         left = False
         while True:
-            width = minimum[int64_t](batch_size - done, 64)
-            if width <= 0:
+            if done >= batch_size:
                 break
+            width = minimum[int64_t](batch_size - done, 64)
             for lane in range(width):
-                # along_axis.yaml:58
+                # along_axis.yaml:55
                 greatest = <double>-INFINITY
                 greatest_lanes[lane] = greatest
             if n <= 0:
                 careful = False
-                for lane_2 in range(width):
-                    careful = careful | True
-                    fuel -= 1
-                    if rarely(<uint64_t>fuel > FUEL):
-                        fuel = FUEL
-                        if frame.host.poll(frame):
-                            return INTERRUPTED
+                done_2 = 0
+                if width > 4096:
+                    careful_so_far = careful
+                    for block in range(width >> 9):
+                        careful = False
+                        for lane_2 in range(block * 512, block * 512 + 512):
+                            rare = False
+                            rare = rare | True
+                            careful = careful | rare
+                        careful_so_far = careful_so_far | careful
+                        fuel -= 1
+                        if rarely(<uint64_t>fuel > FUEL):
+                            fuel = FUEL
+                            if frame.host.poll(frame):
+                                return INTERRUPTED
+                    careful = careful_so_far
+                    done_2 = (width >> 9) * 512
+                for lane_2 in range(done_2, width):
+                    rare = False
+                    rare = rare | True
+                    careful = careful | rare
                 if careful:
                     for lane_2 in range(width):
                         left = True
@@ -556,9 +714,9 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
             fuel -= n
             for lane_4 in range(width):
                 greatest = greatest_lanes[lane_4]
-                # along_axis.yaml:109
+                # along_axis.yaml:106
                 top = greatest
-                # along_axis.yaml:110
+                # along_axis.yaml:107
                 total = 0.0
                 top_lanes[lane_4] = top
                 total_lanes[lane_4] = total
@@ -571,14 +729,14 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
                     total_lanes[lane_5] = total
                     total_so_far_lanes[lane_5] = total_so_far
                     total_so_far_error_lanes[lane_5] = total_so_far_error
-            for block in range(0, n, 32):
-                for i_2 in range(block, minimum[int64_t](block + 32, n)):
+            for block_2 in range(0, n, 32):
+                for i_2 in range(block_2, minimum[int64_t](block_2 + 32, n)):
                     for lane_6 in range(width):
                         total = total_lanes[lane_6]
                         top = top_lanes[lane_6]
                         total = total + exp_f64(x[(done + lane_6) * x_step + i_2] - top)
                         total_lanes[lane_6] = total
-                fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+                fuel -= range_length(block_2, minimum[int64_t](block_2 + 32, n), 1)
                 if n > 32:
                     for lane_7 in range(width):
                         total_so_far_error = total_so_far_error_lanes[lane_7]
@@ -606,12 +764,12 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
                 total = total_lanes[lane_9]
                 spread = log_f64(total)
                 spread_lanes[lane_9] = spread
-            # along_axis.yaml:111
+            # along_axis.yaml:108
             for i_3 in range(n):
                 for lane_10 in range(width):
                     top = top_lanes[lane_10]
                     spread = spread_lanes[lane_10]
-                    # along_axis.yaml:112
+                    # along_axis.yaml:109
                     out[(done + lane_10) * out_step + i_3] = x[(done + lane_10) * x_step + i_3] - top - spread
             fuel -= n
             done = done + width
@@ -621,33 +779,58 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
                 if frame.host.poll(frame):
                     return INTERRUPTED
     for element in range(done, batch_size):
-        # along_axis.yaml:58
+        # along_axis.yaml:55
         greatest = <double>-INFINITY
         if rarely(n <= 0):
             return 1  # ValueError
-        groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups > 0:
+        done_3 = 0
+        if n > 1024:
             greatest_so_far = greatest
             run_float64_loop1_in.v_x = x
             run_float64_loop1_in.v_element = element
             run_float64_loop1_in.v_x_step = x_step
             run_float64_loop1_out[0].v_greatest_so_far = greatest_so_far
             status = run_loop(
-                frame, run_float64_loop1, &run_float64_loop1_in, groups, 4.48,
+                frame, run_float64_loop1, &run_float64_loop1_in, n >> 9, 71.68,
                 run_float64_loop1_merge, run_float64_loop1_out, sizeof(run_float64_loop1_totals),
             )
             if status:
                 return status
             greatest_so_far = run_float64_loop1_out[0].v_greatest_so_far
             greatest = greatest_so_far
-        for i in range(groups * 32, n):
+            done_3 = (n >> 9) * 512
+        if n >= done_3 + 8:
+            greatest_before = greatest
+            for lane_11 in range(32):
+                greatest_lanes_2[lane_11] = <double>-INFINITY
+            for group in range(shift_right[int64_t](n - done_3, 5)):
+                for lane_12 in range(32):
+                    greatest = greatest_lanes_2[lane_12]
+                    i = done_3 + lane_12
+                    greatest = maximum[double](greatest, x[element * x_step + i])
+                    greatest_lanes_2[lane_12] = greatest
+                done_3 = done_3 + 32
+            for lane_13 in range(8):
+                greatest_lanes_3[lane_13] = maximum[double](maximum[double](greatest_lanes_2[lane_13], greatest_lanes_2[lane_13 + 16]), maximum[double](greatest_lanes_2[lane_13 + 8], greatest_lanes_2[lane_13 + 8 + 16]))
+            for group_2 in range(shift_right[int64_t](n - done_3, 3)):
+                for lane_14 in range(8):
+                    greatest = greatest_lanes_3[lane_14]
+                    i = done_3 + lane_14
+                    greatest = maximum[double](greatest, x[element * x_step + i])
+                    greatest_lanes_3[lane_14] = greatest
+                done_3 = done_3 + 8
+            for lane_15 in range(4):
+                greatest_lanes_4[lane_15] = maximum[double](greatest_lanes_3[lane_15], greatest_lanes_3[lane_15 + 4])
+            greatest = maximum[double](maximum[double](greatest_lanes_4[0], greatest_lanes_4[2]), maximum[double](greatest_lanes_4[1], greatest_lanes_4[3]))
+            greatest = maximum[double](greatest_before, greatest)
+        for i in range(done_3, n):
             greatest = maximum[double](greatest, x[element * x_step + i])
-        # along_axis.yaml:109
+        # along_axis.yaml:106
         top = greatest
-        # along_axis.yaml:110
+        # along_axis.yaml:107
         total = 0.0
-        groups_2 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups_2 > 0:
+        done_4 = 0
+        if n > 256:
             total_so_far_2 = total
             total_so_far_error_2 = 0.0
             run_float64_loop2_in.v_x = x
@@ -657,7 +840,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
             run_float64_loop2_out[0].v_total_so_far = total_so_far_2
             run_float64_loop2_out[0].v_total_so_far_error = total_so_far_error_2
             status = run_loop(
-                frame, run_float64_loop2, &run_float64_loop2_in, groups_2, 31.36,
+                frame, run_float64_loop2, &run_float64_loop2_in, n >> 7, 125.44,
                 run_float64_loop2_merge, run_float64_loop2_out, sizeof(run_float64_loop2_totals),
             )
             if status:
@@ -665,15 +848,31 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
             total_so_far_2 = run_float64_loop2_out[0].v_total_so_far
             total_so_far_error_2 = run_float64_loop2_out[0].v_total_so_far_error
             total = corrected(total_so_far_2, total_so_far_error_2)
+            done_4 = (n >> 7) * 128
+        if n >= done_4 + 8:
+            total_before = total
+            for lane_16 in range(8):
+                total_lanes_2[lane_16] = 0.0
+            for group_3 in range(shift_right[int64_t](n - done_4, 3)):
+                for lane_17 in range(8):
+                    total = total_lanes_2[lane_17]
+                    i_2 = done_4 + lane_17
+                    total = total + exp_f64(x[element * x_step + i_2] - top)
+                    total_lanes_2[lane_17] = total
+                done_4 = done_4 + 8
+            for lane_18 in range(4):
+                total_lanes_3[lane_18] = total_lanes_2[lane_18] + total_lanes_2[lane_18 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
+            total = total_before + total
         total_bulk = total
         total = 0.0
-        for i_2 in range(groups_2 * 32, n):
+        for i_2 in range(done_4, n):
             total = total + exp_f64(x[element * x_step + i_2] - top)
         total = total_bulk + total
         spread = log_f64(total)
-        # along_axis.yaml:111
-        groups_3 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups_3 > 0:
+        # along_axis.yaml:108
+        done_5 = 0
+        if n > 4096:
             run_float64_loop3_in.v_out = out
             run_float64_loop3_in.v_x = x
             run_float64_loop3_in.v_element = element
@@ -682,13 +881,14 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
             run_float64_loop3_in.v_top = top
             run_float64_loop3_in.v_spread = spread
             status = run_loop(
-                frame, run_float64_loop3, &run_float64_loop3_in, groups_3, 8.96,
+                frame, run_float64_loop3, &run_float64_loop3_in, n >> 9, 143.36,
                 NULL, NULL, 0,
             )
             if status:
                 return status
-        for i_3 in range(groups_3 * 32, n):
-            # along_axis.yaml:112
+            done_5 = (n >> 9) * 512
+        for i_3 in range(done_5, n):
+            # along_axis.yaml:109
             out[element * out_step + i_3] = x[element * x_step + i_3] - top - spread
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):

@@ -9,10 +9,11 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
-from opforge.kernel_support.arithmetic cimport corrected, maximum, minimum, rounding_error
+from opforge.kernel_support.arithmetic cimport corrected, maximum, rounding_error
 from opforge.kernel_support.checks cimport rarely
 from opforge.kernel_support.host cimport run_loop
 from opforge.kernel_support.integers cimport shift_right
+from opforge.kernel_support.pointers cimport only_double, only_float
 from opforge.vmath.basic cimport isfinite_f32, isfinite_f64
 from opforge.vmath.exp cimport exp_f32, exp_f64
 from opforge.vmath.log cimport log_f32, log_f64
@@ -39,30 +40,41 @@ cdef int run_float32_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop1_captured* shared = <const run_float32_loop1_captured*>captured
-    cdef const float* x = shared.v_x
+    return run_float32_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float32_loop1_body(
+    Frame* frame, const run_float32_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const float* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef float greatest_so_far, greatest
-    cdef int64_t lane, group, i, lane_2, lane_3, lane_4
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef int64_t lane_4
     cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
     greatest_so_far = <float>-INFINITY
-    for lane in range(32):
-        greatest_lanes[lane] = <float>-INFINITY
-    for group in range(first, last):
+    for block in range(first, last):
         for lane in range(32):
-            greatest = greatest_lanes[lane]
-            # along_axis.yaml:58
-            i = group * 32 + lane
-            greatest = maximum[float](greatest, x[element * x_step + i])
-            greatest_lanes[lane] = greatest
-    for lane_2 in range(16):
-        greatest_lanes[lane_2] = maximum[float](greatest_lanes[lane_2], greatest_lanes[lane_2 + 16])
-    for lane_3 in range(8):
-        greatest_lanes[lane_3] = maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 8])
-    for lane_4 in range(4):
-        greatest_lanes[lane_4] = maximum[float](greatest_lanes[lane_4], greatest_lanes[lane_4 + 4])
-    greatest = maximum[float](maximum[float](greatest_lanes[0], greatest_lanes[2]), maximum[float](greatest_lanes[1], greatest_lanes[3]))
-    greatest_so_far = maximum[float](greatest_so_far, greatest)
+            greatest_lanes[lane] = <float>-INFINITY
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                greatest = greatest_lanes[lane_2]
+                # along_axis.yaml:55
+                i = block * 512 + group + lane_2
+                greatest = maximum[float](greatest, x[element * x_step + i])
+                greatest_lanes[lane_2] = greatest
+        for lane_3 in range(8):
+            greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+        for lane_4 in range(4):
+            greatest_lanes_3[lane_4] = maximum[float](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
+        greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+        greatest_so_far = maximum[float](greatest_so_far, greatest)
     (<run_float32_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
     return 0
 
@@ -89,41 +101,56 @@ cdef int run_float32_loop2(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop2_captured* shared = <const run_float32_loop2_captured*>captured
-    cdef const float* x = shared.v_x
+    return run_float32_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float32_loop2_body(
+    Frame* frame, const run_float32_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    const float* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef float top = shared.v_top
     cdef float total
     cdef double total_so_far
-    cdef int64_t block, lane, group, i, lane_2, lane_3
-    cdef int64_t lane_4
-    cdef float total_lanes[32]
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef float total_lanes[8]
+    cdef float total_lanes_2[4]
     total_so_far = 0.0
-    for block in range(first, last, 16):
-        for lane in range(32):
+    for block in range(first, last):
+        for lane in range(8):
             total_lanes[lane] = <float>0.0
-        for group in range(block, minimum[int64_t](block + 16, last)):
-            for lane in range(32):
-                total = total_lanes[lane]
-                # along_axis.yaml:69
-                i = group * 32 + lane
+        for group in range(0, 128, 8):
+            for lane_2 in range(8):
+                total = total_lanes[lane_2]
+                # along_axis.yaml:66
+                i = block * 128 + group + lane_2
                 total = total + exp_f32(x[element * x_step + i] - top)
-                total_lanes[lane] = total
-        for lane_2 in range(16):
-            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
-        for lane_3 in range(8):
-            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
-        for lane_4 in range(4):
-            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
-        total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
+                total_lanes[lane_2] = total
+        for lane_3 in range(4):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
+        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
         total_so_far = total_so_far + <double>total
     (<run_float32_loop2_totals*>partial).v_total_so_far = total_so_far
     return 0
 
 
-cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const float* x = <const float*>frame.data[0]
-    cdef float* out_data = <float*>frame.data[1]
+cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <float*>frame.data[1],
+    )
+
+
+cdef int run_float32_body(
+    Frame* frame, int64_t batch_size,
+    const float* x,
+    only_float out_data,
+) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
@@ -132,46 +159,78 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float32_loop2_captured run_float32_loop2_in
     cdef run_float32_loop2_totals run_float32_loop2_out[2]
     cdef int status
-    cdef float greatest, greatest_so_far, chosen, out, top, total
-    cdef float total_bulk
+    cdef float greatest, greatest_so_far, greatest_before, chosen, out, top
+    cdef float total, total_before, total_bulk
     cdef double total_so_far
-    cdef int64_t element, groups, i, groups_2, i_2
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
+    cdef int64_t group_3, lane_7, i_2, lane_8
+    cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    cdef float total_lanes[8]
+    cdef float total_lanes_2[4]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
-        # along_axis.yaml:66
+        # along_axis.yaml:63
         if n > 0:
-            # along_axis.yaml:58
+            # along_axis.yaml:55
             greatest = <float>-INFINITY
-            groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-            if groups > 0:
+            done = 0
+            if n > 1024:
                 greatest_so_far = greatest
                 run_float32_loop1_in.v_x = x
                 run_float32_loop1_in.v_element = element
                 run_float32_loop1_in.v_x_step = x_step
                 run_float32_loop1_out[0].v_greatest_so_far = greatest_so_far
                 status = run_loop(
-                    frame, run_float32_loop1, &run_float32_loop1_in, groups, 2.24,
+                    frame, run_float32_loop1, &run_float32_loop1_in, n >> 9, 35.84,
                     run_float32_loop1_merge, run_float32_loop1_out, sizeof(run_float32_loop1_totals),
                 )
                 if status:
                     return status
                 greatest_so_far = run_float32_loop1_out[0].v_greatest_so_far
                 greatest = greatest_so_far
-            for i in range(groups * 32, n):
+                done = (n >> 9) * 512
+            if n >= done + 8:
+                greatest_before = greatest
+                for lane in range(32):
+                    greatest_lanes[lane] = <float>-INFINITY
+                for group in range(shift_right[int64_t](n - done, 5)):
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        i = done + lane_2
+                        greatest = maximum[float](greatest, x[element * x_step + i])
+                        greatest_lanes[lane_2] = greatest
+                    done = done + 32
+                for lane_3 in range(8):
+                    greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+                for group_2 in range(shift_right[int64_t](n - done, 3)):
+                    for lane_4 in range(8):
+                        greatest = greatest_lanes_2[lane_4]
+                        i = done + lane_4
+                        greatest = maximum[float](greatest, x[element * x_step + i])
+                        greatest_lanes_2[lane_4] = greatest
+                    done = done + 8
+                for lane_5 in range(4):
+                    greatest_lanes_3[lane_5] = maximum[float](greatest_lanes_2[lane_5], greatest_lanes_2[lane_5 + 4])
+                greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+                greatest = maximum[float](greatest_before, greatest)
+            for i in range(done, n):
                 greatest = maximum[float](greatest, x[element * x_step + i])
-            # along_axis.yaml:66
+            # along_axis.yaml:63
             chosen = greatest
         else:
             chosen = <float>-INFINITY
         out = chosen
-        # along_axis.yaml:67
+        # along_axis.yaml:64
         if isfinite_f32(out):
-            # along_axis.yaml:68
+            # along_axis.yaml:65
             top = out
-            # along_axis.yaml:69
+            # along_axis.yaml:66
             total = <float>0.0
-            groups_2 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-            if groups_2 > 0:
+            done_2 = 0
+            if n > 256:
                 total_so_far = <double>total
                 run_float32_loop2_in.v_x = x
                 run_float32_loop2_in.v_element = element
@@ -179,20 +238,36 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
                 run_float32_loop2_in.v_top = top
                 run_float32_loop2_out[0].v_total_so_far = total_so_far
                 status = run_loop(
-                    frame, run_float32_loop2, &run_float32_loop2_in, groups_2, 15.68,
+                    frame, run_float32_loop2, &run_float32_loop2_in, n >> 7, 62.72,
                     run_float32_loop2_merge, run_float32_loop2_out, sizeof(run_float32_loop2_totals),
                 )
                 if status:
                     return status
                 total_so_far = run_float32_loop2_out[0].v_total_so_far
                 total = <float>total_so_far
+                done_2 = (n >> 7) * 128
+            if n >= done_2 + 8:
+                total_before = total
+                for lane_6 in range(8):
+                    total_lanes[lane_6] = <float>0.0
+                for group_3 in range(shift_right[int64_t](n - done_2, 3)):
+                    for lane_7 in range(8):
+                        total = total_lanes[lane_7]
+                        i_2 = done_2 + lane_7
+                        total = total + exp_f32(x[element * x_step + i_2] - top)
+                        total_lanes[lane_7] = total
+                    done_2 = done_2 + 8
+                for lane_8 in range(4):
+                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+                total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+                total = total_before + total
             total_bulk = total
             total = <float>0.0
-            for i_2 in range(groups_2 * 32, n):
+            for i_2 in range(done_2, n):
                 total = total + exp_f32(x[element * x_step + i_2] - top)
             total = total_bulk + total
             out = top + log_f32(total)
-        # along_axis.yaml:66
+        # along_axis.yaml:63
         out_data[element * out_step] = out
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
@@ -228,30 +303,41 @@ cdef int run_float64_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop1_captured* shared = <const run_float64_loop1_captured*>captured
-    cdef const double* x = shared.v_x
+    return run_float64_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float64_loop1_body(
+    Frame* frame, const run_float64_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const double* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef double greatest_so_far, greatest
-    cdef int64_t lane, group, i, lane_2, lane_3, lane_4
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef int64_t lane_4
     cdef double greatest_lanes[32]
+    cdef double greatest_lanes_2[8]
+    cdef double greatest_lanes_3[4]
     greatest_so_far = <double>-INFINITY
-    for lane in range(32):
-        greatest_lanes[lane] = <double>-INFINITY
-    for group in range(first, last):
+    for block in range(first, last):
         for lane in range(32):
-            greatest = greatest_lanes[lane]
-            # along_axis.yaml:58
-            i = group * 32 + lane
-            greatest = maximum[double](greatest, x[element * x_step + i])
-            greatest_lanes[lane] = greatest
-    for lane_2 in range(16):
-        greatest_lanes[lane_2] = maximum[double](greatest_lanes[lane_2], greatest_lanes[lane_2 + 16])
-    for lane_3 in range(8):
-        greatest_lanes[lane_3] = maximum[double](greatest_lanes[lane_3], greatest_lanes[lane_3 + 8])
-    for lane_4 in range(4):
-        greatest_lanes[lane_4] = maximum[double](greatest_lanes[lane_4], greatest_lanes[lane_4 + 4])
-    greatest = maximum[double](maximum[double](greatest_lanes[0], greatest_lanes[2]), maximum[double](greatest_lanes[1], greatest_lanes[3]))
-    greatest_so_far = maximum[double](greatest_so_far, greatest)
+            greatest_lanes[lane] = <double>-INFINITY
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                greatest = greatest_lanes[lane_2]
+                # along_axis.yaml:55
+                i = block * 512 + group + lane_2
+                greatest = maximum[double](greatest, x[element * x_step + i])
+                greatest_lanes[lane_2] = greatest
+        for lane_3 in range(8):
+            greatest_lanes_2[lane_3] = maximum[double](maximum[double](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[double](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+        for lane_4 in range(4):
+            greatest_lanes_3[lane_4] = maximum[double](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
+        greatest = maximum[double](maximum[double](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[double](greatest_lanes_3[1], greatest_lanes_3[3]))
+        greatest_so_far = maximum[double](greatest_so_far, greatest)
     (<run_float64_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
     return 0
 
@@ -284,33 +370,38 @@ cdef int run_float64_loop2(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop2_captured* shared = <const run_float64_loop2_captured*>captured
-    cdef const double* x = shared.v_x
+    return run_float64_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float64_loop2_body(
+    Frame* frame, const run_float64_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    const double* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef double top = shared.v_top
     cdef double total_so_far, total_so_far_error, total
-    cdef int64_t block, lane, group, i, lane_2, lane_3
-    cdef int64_t lane_4
-    cdef double total_lanes[32]
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef double total_lanes[8]
+    cdef double total_lanes_2[4]
     total_so_far = 0.0
     total_so_far_error = 0.0
-    for block in range(first, last, 16):
-        for lane in range(32):
+    for block in range(first, last):
+        for lane in range(8):
             total_lanes[lane] = 0.0
-        for group in range(block, minimum[int64_t](block + 16, last)):
-            for lane in range(32):
-                total = total_lanes[lane]
-                # along_axis.yaml:69
-                i = group * 32 + lane
+        for group in range(0, 128, 8):
+            for lane_2 in range(8):
+                total = total_lanes[lane_2]
+                # along_axis.yaml:66
+                i = block * 128 + group + lane_2
                 total = total + exp_f64(x[element * x_step + i] - top)
-                total_lanes[lane] = total
-        for lane_2 in range(16):
-            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
-        for lane_3 in range(8):
-            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
-        for lane_4 in range(4):
-            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
-        total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
+                total_lanes[lane_2] = total
+        for lane_3 in range(4):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
+        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
         total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
         total_so_far = total_so_far + total
     (<run_float64_loop2_totals*>partial).v_total_so_far = total_so_far
@@ -318,9 +409,19 @@ cdef int run_float64_loop2(
     return 0
 
 
-cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const double* x = <const double*>frame.data[0]
-    cdef double* out_data = <double*>frame.data[1]
+cdef int run_float64(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <double*>frame.data[1],
+    )
+
+
+cdef int run_float64_body(
+    Frame* frame, int64_t batch_size,
+    const double* x,
+    only_double out_data,
+) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
@@ -329,45 +430,77 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float64_loop2_captured run_float64_loop2_in
     cdef run_float64_loop2_totals run_float64_loop2_out[2]
     cdef int status
-    cdef double greatest, greatest_so_far, chosen, out, top, total
-    cdef double total_so_far, total_so_far_error, total_bulk
-    cdef int64_t element, groups, i, groups_2, i_2
+    cdef double greatest, greatest_so_far, greatest_before, chosen, out, top
+    cdef double total, total_so_far, total_so_far_error, total_before, total_bulk
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
+    cdef int64_t group_3, lane_7, i_2, lane_8
+    cdef double greatest_lanes[32]
+    cdef double greatest_lanes_2[8]
+    cdef double greatest_lanes_3[4]
+    cdef double total_lanes[8]
+    cdef double total_lanes_2[4]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
-        # along_axis.yaml:66
+        # along_axis.yaml:63
         if n > 0:
-            # along_axis.yaml:58
+            # along_axis.yaml:55
             greatest = <double>-INFINITY
-            groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-            if groups > 0:
+            done = 0
+            if n > 1024:
                 greatest_so_far = greatest
                 run_float64_loop1_in.v_x = x
                 run_float64_loop1_in.v_element = element
                 run_float64_loop1_in.v_x_step = x_step
                 run_float64_loop1_out[0].v_greatest_so_far = greatest_so_far
                 status = run_loop(
-                    frame, run_float64_loop1, &run_float64_loop1_in, groups, 4.48,
+                    frame, run_float64_loop1, &run_float64_loop1_in, n >> 9, 71.68,
                     run_float64_loop1_merge, run_float64_loop1_out, sizeof(run_float64_loop1_totals),
                 )
                 if status:
                     return status
                 greatest_so_far = run_float64_loop1_out[0].v_greatest_so_far
                 greatest = greatest_so_far
-            for i in range(groups * 32, n):
+                done = (n >> 9) * 512
+            if n >= done + 8:
+                greatest_before = greatest
+                for lane in range(32):
+                    greatest_lanes[lane] = <double>-INFINITY
+                for group in range(shift_right[int64_t](n - done, 5)):
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        i = done + lane_2
+                        greatest = maximum[double](greatest, x[element * x_step + i])
+                        greatest_lanes[lane_2] = greatest
+                    done = done + 32
+                for lane_3 in range(8):
+                    greatest_lanes_2[lane_3] = maximum[double](maximum[double](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[double](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+                for group_2 in range(shift_right[int64_t](n - done, 3)):
+                    for lane_4 in range(8):
+                        greatest = greatest_lanes_2[lane_4]
+                        i = done + lane_4
+                        greatest = maximum[double](greatest, x[element * x_step + i])
+                        greatest_lanes_2[lane_4] = greatest
+                    done = done + 8
+                for lane_5 in range(4):
+                    greatest_lanes_3[lane_5] = maximum[double](greatest_lanes_2[lane_5], greatest_lanes_2[lane_5 + 4])
+                greatest = maximum[double](maximum[double](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[double](greatest_lanes_3[1], greatest_lanes_3[3]))
+                greatest = maximum[double](greatest_before, greatest)
+            for i in range(done, n):
                 greatest = maximum[double](greatest, x[element * x_step + i])
-            # along_axis.yaml:66
+            # along_axis.yaml:63
             chosen = greatest
         else:
             chosen = <double>-INFINITY
         out = chosen
-        # along_axis.yaml:67
+        # along_axis.yaml:64
         if isfinite_f64(out):
-            # along_axis.yaml:68
+            # along_axis.yaml:65
             top = out
-            # along_axis.yaml:69
+            # along_axis.yaml:66
             total = 0.0
-            groups_2 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-            if groups_2 > 0:
+            done_2 = 0
+            if n > 256:
                 total_so_far = total
                 total_so_far_error = 0.0
                 run_float64_loop2_in.v_x = x
@@ -377,7 +510,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
                 run_float64_loop2_out[0].v_total_so_far = total_so_far
                 run_float64_loop2_out[0].v_total_so_far_error = total_so_far_error
                 status = run_loop(
-                    frame, run_float64_loop2, &run_float64_loop2_in, groups_2, 31.36,
+                    frame, run_float64_loop2, &run_float64_loop2_in, n >> 7, 125.44,
                     run_float64_loop2_merge, run_float64_loop2_out, sizeof(run_float64_loop2_totals),
                 )
                 if status:
@@ -385,13 +518,29 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
                 total_so_far = run_float64_loop2_out[0].v_total_so_far
                 total_so_far_error = run_float64_loop2_out[0].v_total_so_far_error
                 total = corrected(total_so_far, total_so_far_error)
+                done_2 = (n >> 7) * 128
+            if n >= done_2 + 8:
+                total_before = total
+                for lane_6 in range(8):
+                    total_lanes[lane_6] = 0.0
+                for group_3 in range(shift_right[int64_t](n - done_2, 3)):
+                    for lane_7 in range(8):
+                        total = total_lanes[lane_7]
+                        i_2 = done_2 + lane_7
+                        total = total + exp_f64(x[element * x_step + i_2] - top)
+                        total_lanes[lane_7] = total
+                    done_2 = done_2 + 8
+                for lane_8 in range(4):
+                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+                total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+                total = total_before + total
             total_bulk = total
             total = 0.0
-            for i_2 in range(groups_2 * 32, n):
+            for i_2 in range(done_2, n):
                 total = total + exp_f64(x[element * x_step + i_2] - top)
             total = total_bulk + total
             out = top + log_f64(total)
-        # along_axis.yaml:66
+        # along_axis.yaml:63
         out_data[element * out_step] = out
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):

@@ -13,6 +13,7 @@ from opforge.kernel_support.arithmetic cimport maximum, minimum
 from opforge.kernel_support.checks cimport rarely
 from opforge.kernel_support.host cimport run_loop
 from opforge.kernel_support.integers cimport shift_right
+from opforge.kernel_support.pointers cimport only_double, only_float, only_int32_t, only_int64_t
 
 
 cdef struct run_float32_loop1_captured:
@@ -36,54 +37,79 @@ cdef int run_float32_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop1_captured* shared = <const run_float32_loop1_captured*>captured
-    cdef const float* x = shared.v_x
+    return run_float32_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float32_loop1_body(
+    Frame* frame, const run_float32_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const float* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef float greatest_so_far, greatest
-    cdef int64_t lane, group, i, lane_2, lane_3, lane_4
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef int64_t lane_4
     cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
     greatest_so_far = <float>-INFINITY
-    for lane in range(32):
-        greatest_lanes[lane] = <float>-INFINITY
-    for group in range(first, last):
+    for block in range(first, last):
         for lane in range(32):
-            greatest = greatest_lanes[lane]
-            # along_axis.yaml:29
-            i = group * 32 + lane
-            greatest = maximum[float](greatest, x[element * x_step + i])
-            greatest_lanes[lane] = greatest
-    for lane_2 in range(16):
-        greatest_lanes[lane_2] = maximum[float](greatest_lanes[lane_2], greatest_lanes[lane_2 + 16])
-    for lane_3 in range(8):
-        greatest_lanes[lane_3] = maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 8])
-    for lane_4 in range(4):
-        greatest_lanes[lane_4] = maximum[float](greatest_lanes[lane_4], greatest_lanes[lane_4 + 4])
-    greatest = maximum[float](maximum[float](greatest_lanes[0], greatest_lanes[2]), maximum[float](greatest_lanes[1], greatest_lanes[3]))
-    greatest_so_far = maximum[float](greatest_so_far, greatest)
+            greatest_lanes[lane] = <float>-INFINITY
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                greatest = greatest_lanes[lane_2]
+                # along_axis.yaml:29
+                i = block * 512 + group + lane_2
+                greatest = maximum[float](greatest, x[element * x_step + i])
+                greatest_lanes[lane_2] = greatest
+        for lane_3 in range(8):
+            greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+        for lane_4 in range(4):
+            greatest_lanes_3[lane_4] = maximum[float](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
+        greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+        greatest_so_far = maximum[float](greatest_so_far, greatest)
     (<run_float32_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
     return 0
 
 
-cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const float* x = <const float*>frame.data[0]
-    cdef float* out_data = <float*>frame.data[1]
+cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <float*>frame.data[1],
+    )
+
+
+cdef int run_float32_body(
+    Frame* frame, int64_t batch_size,
+    const float* x,
+    only_float out_data,
+) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
     cdef run_float32_loop1_captured run_float32_loop1_in
     cdef run_float32_loop1_totals run_float32_loop1_out[2]
     cdef int status
-    cdef float greatest, out, greatest_so_far
+    cdef float greatest, out, greatest_so_far, greatest_before
     cdef int64_t done, width, lane, i, lane_2, lane_3
-    cdef int64_t element, groups
+    cdef int64_t element, done_2, lane_4, group, lane_5, lane_6
+    cdef int64_t group_2, lane_7, lane_8
     cdef float greatest_lanes[64]
+    cdef float greatest_lanes_2[32]
+    cdef float greatest_lanes_3[8]
+    cdef float greatest_lanes_4[4]
     cdef int64_t fuel = FUEL
     done = 0
     if n < 12:
         while True:
-            width = minimum[int64_t](batch_size - done, 64)
-            if width <= 0:
+            if done >= batch_size:
                 break
+            width = minimum[int64_t](batch_size - done, 64)
             for lane in range(width):
                 greatest = <float>-INFINITY
                 greatest_lanes[lane] = greatest
@@ -105,22 +131,47 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
                     return INTERRUPTED
     for element in range(done, batch_size):
         greatest = <float>-INFINITY
-        groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups > 0:
+        done_2 = 0
+        if n > 1024:
             greatest_so_far = greatest
             run_float32_loop1_in.v_x = x
             run_float32_loop1_in.v_element = element
             run_float32_loop1_in.v_x_step = x_step
             run_float32_loop1_out[0].v_greatest_so_far = greatest_so_far
             status = run_loop(
-                frame, run_float32_loop1, &run_float32_loop1_in, groups, 2.24,
+                frame, run_float32_loop1, &run_float32_loop1_in, n >> 9, 35.84,
                 run_float32_loop1_merge, run_float32_loop1_out, sizeof(run_float32_loop1_totals),
             )
             if status:
                 return status
             greatest_so_far = run_float32_loop1_out[0].v_greatest_so_far
             greatest = greatest_so_far
-        for i in range(groups * 32, n):
+            done_2 = (n >> 9) * 512
+        if n >= done_2 + 8:
+            greatest_before = greatest
+            for lane_4 in range(32):
+                greatest_lanes_2[lane_4] = <float>-INFINITY
+            for group in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_5 in range(32):
+                    greatest = greatest_lanes_2[lane_5]
+                    i = done_2 + lane_5
+                    greatest = maximum[float](greatest, x[element * x_step + i])
+                    greatest_lanes_2[lane_5] = greatest
+                done_2 = done_2 + 32
+            for lane_6 in range(8):
+                greatest_lanes_3[lane_6] = maximum[float](maximum[float](greatest_lanes_2[lane_6], greatest_lanes_2[lane_6 + 16]), maximum[float](greatest_lanes_2[lane_6 + 8], greatest_lanes_2[lane_6 + 8 + 16]))
+            for group_2 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_7 in range(8):
+                    greatest = greatest_lanes_3[lane_7]
+                    i = done_2 + lane_7
+                    greatest = maximum[float](greatest, x[element * x_step + i])
+                    greatest_lanes_3[lane_7] = greatest
+                done_2 = done_2 + 8
+            for lane_8 in range(4):
+                greatest_lanes_4[lane_8] = maximum[float](greatest_lanes_3[lane_8], greatest_lanes_3[lane_8 + 4])
+            greatest = maximum[float](maximum[float](greatest_lanes_4[0], greatest_lanes_4[2]), maximum[float](greatest_lanes_4[1], greatest_lanes_4[3]))
+            greatest = maximum[float](greatest_before, greatest)
+        for i in range(done_2, n):
             greatest = maximum[float](greatest, x[element * x_step + i])
         out = greatest
         out_data[element * out_step] = out
@@ -158,54 +209,79 @@ cdef int run_float64_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop1_captured* shared = <const run_float64_loop1_captured*>captured
-    cdef const double* x = shared.v_x
+    return run_float64_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float64_loop1_body(
+    Frame* frame, const run_float64_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const double* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef double greatest_so_far, greatest
-    cdef int64_t lane, group, i, lane_2, lane_3, lane_4
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef int64_t lane_4
     cdef double greatest_lanes[32]
+    cdef double greatest_lanes_2[8]
+    cdef double greatest_lanes_3[4]
     greatest_so_far = <double>-INFINITY
-    for lane in range(32):
-        greatest_lanes[lane] = <double>-INFINITY
-    for group in range(first, last):
+    for block in range(first, last):
         for lane in range(32):
-            greatest = greatest_lanes[lane]
-            # along_axis.yaml:29
-            i = group * 32 + lane
-            greatest = maximum[double](greatest, x[element * x_step + i])
-            greatest_lanes[lane] = greatest
-    for lane_2 in range(16):
-        greatest_lanes[lane_2] = maximum[double](greatest_lanes[lane_2], greatest_lanes[lane_2 + 16])
-    for lane_3 in range(8):
-        greatest_lanes[lane_3] = maximum[double](greatest_lanes[lane_3], greatest_lanes[lane_3 + 8])
-    for lane_4 in range(4):
-        greatest_lanes[lane_4] = maximum[double](greatest_lanes[lane_4], greatest_lanes[lane_4 + 4])
-    greatest = maximum[double](maximum[double](greatest_lanes[0], greatest_lanes[2]), maximum[double](greatest_lanes[1], greatest_lanes[3]))
-    greatest_so_far = maximum[double](greatest_so_far, greatest)
+            greatest_lanes[lane] = <double>-INFINITY
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                greatest = greatest_lanes[lane_2]
+                # along_axis.yaml:29
+                i = block * 512 + group + lane_2
+                greatest = maximum[double](greatest, x[element * x_step + i])
+                greatest_lanes[lane_2] = greatest
+        for lane_3 in range(8):
+            greatest_lanes_2[lane_3] = maximum[double](maximum[double](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[double](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+        for lane_4 in range(4):
+            greatest_lanes_3[lane_4] = maximum[double](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
+        greatest = maximum[double](maximum[double](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[double](greatest_lanes_3[1], greatest_lanes_3[3]))
+        greatest_so_far = maximum[double](greatest_so_far, greatest)
     (<run_float64_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
     return 0
 
 
-cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const double* x = <const double*>frame.data[0]
-    cdef double* out_data = <double*>frame.data[1]
+cdef int run_float64(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <double*>frame.data[1],
+    )
+
+
+cdef int run_float64_body(
+    Frame* frame, int64_t batch_size,
+    const double* x,
+    only_double out_data,
+) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
     cdef run_float64_loop1_captured run_float64_loop1_in
     cdef run_float64_loop1_totals run_float64_loop1_out[2]
     cdef int status
-    cdef double greatest, out, greatest_so_far
+    cdef double greatest, out, greatest_so_far, greatest_before
     cdef int64_t done, width, lane, i, lane_2, lane_3
-    cdef int64_t element, groups
+    cdef int64_t element, done_2, lane_4, group, lane_5, lane_6
+    cdef int64_t group_2, lane_7, lane_8
     cdef double greatest_lanes[64]
+    cdef double greatest_lanes_2[32]
+    cdef double greatest_lanes_3[8]
+    cdef double greatest_lanes_4[4]
     cdef int64_t fuel = FUEL
     done = 0
     if n < 12:
         while True:
-            width = minimum[int64_t](batch_size - done, 64)
-            if width <= 0:
+            if done >= batch_size:
                 break
+            width = minimum[int64_t](batch_size - done, 64)
             for lane in range(width):
                 greatest = <double>-INFINITY
                 greatest_lanes[lane] = greatest
@@ -227,22 +303,47 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
                     return INTERRUPTED
     for element in range(done, batch_size):
         greatest = <double>-INFINITY
-        groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups > 0:
+        done_2 = 0
+        if n > 1024:
             greatest_so_far = greatest
             run_float64_loop1_in.v_x = x
             run_float64_loop1_in.v_element = element
             run_float64_loop1_in.v_x_step = x_step
             run_float64_loop1_out[0].v_greatest_so_far = greatest_so_far
             status = run_loop(
-                frame, run_float64_loop1, &run_float64_loop1_in, groups, 4.48,
+                frame, run_float64_loop1, &run_float64_loop1_in, n >> 9, 71.68,
                 run_float64_loop1_merge, run_float64_loop1_out, sizeof(run_float64_loop1_totals),
             )
             if status:
                 return status
             greatest_so_far = run_float64_loop1_out[0].v_greatest_so_far
             greatest = greatest_so_far
-        for i in range(groups * 32, n):
+            done_2 = (n >> 9) * 512
+        if n >= done_2 + 8:
+            greatest_before = greatest
+            for lane_4 in range(32):
+                greatest_lanes_2[lane_4] = <double>-INFINITY
+            for group in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_5 in range(32):
+                    greatest = greatest_lanes_2[lane_5]
+                    i = done_2 + lane_5
+                    greatest = maximum[double](greatest, x[element * x_step + i])
+                    greatest_lanes_2[lane_5] = greatest
+                done_2 = done_2 + 32
+            for lane_6 in range(8):
+                greatest_lanes_3[lane_6] = maximum[double](maximum[double](greatest_lanes_2[lane_6], greatest_lanes_2[lane_6 + 16]), maximum[double](greatest_lanes_2[lane_6 + 8], greatest_lanes_2[lane_6 + 8 + 16]))
+            for group_2 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_7 in range(8):
+                    greatest = greatest_lanes_3[lane_7]
+                    i = done_2 + lane_7
+                    greatest = maximum[double](greatest, x[element * x_step + i])
+                    greatest_lanes_3[lane_7] = greatest
+                done_2 = done_2 + 8
+            for lane_8 in range(4):
+                greatest_lanes_4[lane_8] = maximum[double](greatest_lanes_3[lane_8], greatest_lanes_3[lane_8 + 4])
+            greatest = maximum[double](maximum[double](greatest_lanes_4[0], greatest_lanes_4[2]), maximum[double](greatest_lanes_4[1], greatest_lanes_4[3]))
+            greatest = maximum[double](greatest_before, greatest)
+        for i in range(done_2, n):
             greatest = maximum[double](greatest, x[element * x_step + i])
         out = greatest
         out_data[element * out_step] = out
@@ -280,23 +381,42 @@ cdef int run_int32_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_int32_loop1_captured* shared = <const run_int32_loop1_captured*>captured
-    cdef const int32_t* x = shared.v_x
+    return run_int32_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_int32_loop1_body(
+    Frame* frame, const run_int32_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const int32_t* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef int64_t greatest_so_far, greatest, i
     greatest_so_far = INT64_MIN
     greatest = INT64_MIN
     # along_axis.yaml:29
-    for i in range(first * 32, last * 32):
+    for i in range(first * 512, last * 512):
         greatest = maximum[int64_t](greatest, <int64_t>x[element * x_step + i])
     greatest_so_far = maximum[int64_t](greatest_so_far, greatest)
     (<run_int32_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
     return 0
 
 
-cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const int32_t* x = <const int32_t*>frame.data[0]
-    cdef int32_t* out_data = <int32_t*>frame.data[1]
+cdef int run_int32(Frame* frame, int64_t count) noexcept nogil:
+    return run_int32_body(
+        frame, count,
+        <const int32_t*>frame.data[0],
+        <int32_t*>frame.data[1],
+    )
+
+
+cdef int run_int32_body(
+    Frame* frame, int64_t batch_size,
+    const int32_t* x,
+    only_int32_t out_data,
+) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
@@ -304,15 +424,15 @@ cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_int32_loop1_totals run_int32_loop1_out[2]
     cdef int status
     cdef int64_t done, width, lane, greatest, i, lane_2
-    cdef int64_t lane_3, out, element, groups, greatest_so_far
+    cdef int64_t lane_3, out, element, done_2, greatest_so_far
     cdef int64_t greatest_lanes[64]
     cdef int64_t fuel = FUEL
     done = 0
     if n < 12:
         while True:
-            width = minimum[int64_t](batch_size - done, 64)
-            if width <= 0:
+            if done >= batch_size:
                 break
+            width = minimum[int64_t](batch_size - done, 64)
             for lane in range(width):
                 greatest = INT64_MIN
                 greatest_lanes[lane] = greatest
@@ -334,22 +454,23 @@ cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
                     return INTERRUPTED
     for element in range(done, batch_size):
         greatest = INT64_MIN
-        groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups > 0:
+        done_2 = 0
+        if n > 4096:
             greatest_so_far = greatest
             run_int32_loop1_in.v_x = x
             run_int32_loop1_in.v_element = element
             run_int32_loop1_in.v_x_step = x_step
             run_int32_loop1_out[0].v_greatest_so_far = greatest_so_far
             status = run_loop(
-                frame, run_int32_loop1, &run_int32_loop1_in, groups, 2.88,
+                frame, run_int32_loop1, &run_int32_loop1_in, n >> 9, 46.08,
                 run_int32_loop1_merge, run_int32_loop1_out, sizeof(run_int32_loop1_totals),
             )
             if status:
                 return status
             greatest_so_far = run_int32_loop1_out[0].v_greatest_so_far
             greatest = greatest_so_far
-        for i in range(groups * 32, n):
+            done_2 = (n >> 9) * 512
+        for i in range(done_2, n):
             greatest = maximum[int64_t](greatest, <int64_t>x[element * x_step + i])
         out = greatest
         out_data[element * out_step] = <int32_t>out
@@ -387,23 +508,42 @@ cdef int run_int64_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_int64_loop1_captured* shared = <const run_int64_loop1_captured*>captured
-    cdef const int64_t* x = shared.v_x
+    return run_int64_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_int64_loop1_body(
+    Frame* frame, const run_int64_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const int64_t* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef int64_t greatest_so_far, greatest, i
     greatest_so_far = INT64_MIN
     greatest = INT64_MIN
     # along_axis.yaml:29
-    for i in range(first * 32, last * 32):
+    for i in range(first * 512, last * 512):
         greatest = maximum[int64_t](greatest, x[element * x_step + i])
     greatest_so_far = maximum[int64_t](greatest_so_far, greatest)
     (<run_int64_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
     return 0
 
 
-cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const int64_t* x = <const int64_t*>frame.data[0]
-    cdef int64_t* out_data = <int64_t*>frame.data[1]
+cdef int run_int64(Frame* frame, int64_t count) noexcept nogil:
+    return run_int64_body(
+        frame, count,
+        <const int64_t*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_int64_body(
+    Frame* frame, int64_t batch_size,
+    const int64_t* x,
+    only_int64_t out_data,
+) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
@@ -411,15 +551,15 @@ cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_int64_loop1_totals run_int64_loop1_out[2]
     cdef int status
     cdef int64_t done, width, lane, greatest, i, lane_2
-    cdef int64_t lane_3, out, element, groups, greatest_so_far
+    cdef int64_t lane_3, out, element, done_2, greatest_so_far
     cdef int64_t greatest_lanes[64]
     cdef int64_t fuel = FUEL
     done = 0
     if n < 12:
         while True:
-            width = minimum[int64_t](batch_size - done, 64)
-            if width <= 0:
+            if done >= batch_size:
                 break
+            width = minimum[int64_t](batch_size - done, 64)
             for lane in range(width):
                 greatest = INT64_MIN
                 greatest_lanes[lane] = greatest
@@ -441,22 +581,23 @@ cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
                     return INTERRUPTED
     for element in range(done, batch_size):
         greatest = INT64_MIN
-        groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups > 0:
+        done_2 = 0
+        if n > 4096:
             greatest_so_far = greatest
             run_int64_loop1_in.v_x = x
             run_int64_loop1_in.v_element = element
             run_int64_loop1_in.v_x_step = x_step
             run_int64_loop1_out[0].v_greatest_so_far = greatest_so_far
             status = run_loop(
-                frame, run_int64_loop1, &run_int64_loop1_in, groups, 4.48,
+                frame, run_int64_loop1, &run_int64_loop1_in, n >> 9, 71.68,
                 run_int64_loop1_merge, run_int64_loop1_out, sizeof(run_int64_loop1_totals),
             )
             if status:
                 return status
             greatest_so_far = run_int64_loop1_out[0].v_greatest_so_far
             greatest = greatest_so_far
-        for i in range(groups * 32, n):
+            done_2 = (n >> 9) * 512
+        for i in range(done_2, n):
             greatest = maximum[int64_t](greatest, x[element * x_step + i])
         out = greatest
         out_data[element * out_step] = out

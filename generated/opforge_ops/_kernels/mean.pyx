@@ -13,6 +13,7 @@ from opforge.kernel_support.arithmetic cimport corrected, maximum, minimum, roun
 from opforge.kernel_support.checks cimport range_length, rarely
 from opforge.kernel_support.host cimport run_loop
 from opforge.kernel_support.integers cimport shift_right
+from opforge.kernel_support.pointers cimport only_double, only_float
 
 
 cdef struct run_float32_loop1_captured:
@@ -36,59 +37,83 @@ cdef int run_float32_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop1_captured* shared = <const run_float32_loop1_captured*>captured
-    cdef const float* x = shared.v_x
+    return run_float32_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float32_loop1_body(
+    Frame* frame, const run_float32_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const float* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef float total
     cdef double total_so_far
-    cdef int64_t block, lane, group, i, lane_2, lane_3
+    cdef int64_t block, lane, group, lane_2, i, lane_3
     cdef int64_t lane_4
     cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     total_so_far = 0.0
-    for block in range(first, last, 16):
+    for block in range(first, last):
         for lane in range(32):
             total_lanes[lane] = <float>0.0
-        for group in range(block, minimum[int64_t](block + 16, last)):
-            for lane in range(32):
-                total = total_lanes[lane]
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                total = total_lanes[lane_2]
                 # along_axis.yaml:19
-                i = group * 32 + lane
+                i = block * 512 + group + lane_2
                 total = total + x[element * x_step + i]
-                total_lanes[lane] = total
-        for lane_2 in range(16):
-            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
+                total_lanes[lane_2] = total
         for lane_3 in range(8):
-            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
         for lane_4 in range(4):
-            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
-        total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far = total_so_far + <double>total
     (<run_float32_loop1_totals*>partial).v_total_so_far = total_so_far
     return 0
 
 
-cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const float* x = <const float*>frame.data[0]
-    cdef float* out_data = <float*>frame.data[1]
+cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <float*>frame.data[1],
+    )
+
+
+cdef int run_float32_body(
+    Frame* frame, int64_t batch_size,
+    const float* x,
+    only_float out_data,
+) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
     cdef run_float32_loop1_captured run_float32_loop1_in
     cdef run_float32_loop1_totals run_float32_loop1_out[2]
     cdef int status
-    cdef float total, out, total_bulk
+    cdef float total, out, total_before, total_bulk
     cdef double total_so_far, total_so_far_2
     cdef int64_t done, width, lane, lane_2, block, i
-    cdef int64_t lane_3, lane_4, lane_5, lane_6, element, groups
+    cdef int64_t lane_3, lane_4, lane_5, lane_6, element, done_2
+    cdef int64_t lane_7, group, lane_8, lane_9, group_2, lane_10
+    cdef int64_t lane_11
     cdef float total_lanes[64]
     cdef double total_so_far_lanes[64]
+    cdef float total_lanes_2[32]
+    cdef float total_lanes_3[8]
+    cdef float total_lanes_4[4]
     cdef int64_t fuel = FUEL
     done = 0
     if n < 12:
         while True:
-            width = minimum[int64_t](batch_size - done, 64)
-            if width <= 0:
+            if done >= batch_size:
                 break
+            width = minimum[int64_t](batch_size - done, 64)
             for lane in range(width):
                 total = <float>0.0
                 total_lanes[lane] = total
@@ -137,24 +162,49 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
                     return INTERRUPTED
     for element in range(done, batch_size):
         total = <float>0.0
-        groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups > 0:
+        done_2 = 0
+        if n > 1024:
             total_so_far_2 = <double>total
             run_float32_loop1_in.v_x = x
             run_float32_loop1_in.v_element = element
             run_float32_loop1_in.v_x_step = x_step
             run_float32_loop1_out[0].v_total_so_far = total_so_far_2
             status = run_loop(
-                frame, run_float32_loop1, &run_float32_loop1_in, groups, 2.24,
+                frame, run_float32_loop1, &run_float32_loop1_in, n >> 9, 35.84,
                 run_float32_loop1_merge, run_float32_loop1_out, sizeof(run_float32_loop1_totals),
             )
             if status:
                 return status
             total_so_far_2 = run_float32_loop1_out[0].v_total_so_far
             total = <float>total_so_far_2
+            done_2 = (n >> 9) * 512
+        if n >= done_2 + 8:
+            total_before = total
+            for lane_7 in range(32):
+                total_lanes_2[lane_7] = <float>0.0
+            for group in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_8 in range(32):
+                    total = total_lanes_2[lane_8]
+                    i = done_2 + lane_8
+                    total = total + x[element * x_step + i]
+                    total_lanes_2[lane_8] = total
+                done_2 = done_2 + 32
+            for lane_9 in range(8):
+                total_lanes_3[lane_9] = total_lanes_2[lane_9] + total_lanes_2[lane_9 + 16] + (total_lanes_2[lane_9 + 8] + total_lanes_2[lane_9 + 8 + 16])
+            for group_2 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_10 in range(8):
+                    total = total_lanes_3[lane_10]
+                    i = done_2 + lane_10
+                    total = total + x[element * x_step + i]
+                    total_lanes_3[lane_10] = total
+                done_2 = done_2 + 8
+            for lane_11 in range(4):
+                total_lanes_4[lane_11] = total_lanes_3[lane_11] + total_lanes_3[lane_11 + 4]
+            total = total_lanes_4[0] + total_lanes_4[2] + (total_lanes_4[1] + total_lanes_4[3])
+            total = total_before + total
         total_bulk = total
         total = <float>0.0
-        for i in range(groups * 32, n):
+        for i in range(done_2, n):
             total = total + x[element * x_step + i]
         total = total_bulk + total
         out = total / <float>n
@@ -199,32 +249,41 @@ cdef int run_float64_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop1_captured* shared = <const run_float64_loop1_captured*>captured
-    cdef const double* x = shared.v_x
+    return run_float64_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float64_loop1_body(
+    Frame* frame, const run_float64_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const double* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef double total_so_far, total_so_far_error, total
-    cdef int64_t block, lane, group, i, lane_2, lane_3
+    cdef int64_t block, lane, group, lane_2, i, lane_3
     cdef int64_t lane_4
     cdef double total_lanes[32]
+    cdef double total_lanes_2[8]
+    cdef double total_lanes_3[4]
     total_so_far = 0.0
     total_so_far_error = 0.0
-    for block in range(first, last, 16):
+    for block in range(first, last):
         for lane in range(32):
             total_lanes[lane] = 0.0
-        for group in range(block, minimum[int64_t](block + 16, last)):
-            for lane in range(32):
-                total = total_lanes[lane]
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                total = total_lanes[lane_2]
                 # along_axis.yaml:19
-                i = group * 32 + lane
+                i = block * 512 + group + lane_2
                 total = total + x[element * x_step + i]
-                total_lanes[lane] = total
-        for lane_2 in range(16):
-            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
+                total_lanes[lane_2] = total
         for lane_3 in range(8):
-            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
         for lane_4 in range(4):
-            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
-        total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
         total_so_far = total_so_far + total
     (<run_float64_loop1_totals*>partial).v_total_so_far = total_so_far
@@ -232,9 +291,19 @@ cdef int run_float64_loop1(
     return 0
 
 
-cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const double* x = <const double*>frame.data[0]
-    cdef double* out_data = <double*>frame.data[1]
+cdef int run_float64(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <double*>frame.data[1],
+    )
+
+
+cdef int run_float64_body(
+    Frame* frame, int64_t batch_size,
+    const double* x,
+    only_double out_data,
+) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
@@ -242,19 +311,24 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float64_loop1_totals run_float64_loop1_out[2]
     cdef int status
     cdef double total, total_so_far, total_so_far_error, out, total_so_far_2, total_so_far_error_2
-    cdef double total_bulk
+    cdef double total_before, total_bulk
     cdef int64_t done, width, lane, lane_2, block, i
-    cdef int64_t lane_3, lane_4, lane_5, lane_6, element, groups
+    cdef int64_t lane_3, lane_4, lane_5, lane_6, element, done_2
+    cdef int64_t lane_7, group, lane_8, lane_9, group_2, lane_10
+    cdef int64_t lane_11
     cdef double total_lanes[64]
     cdef double total_so_far_lanes[64]
     cdef double total_so_far_error_lanes[64]
+    cdef double total_lanes_2[32]
+    cdef double total_lanes_3[8]
+    cdef double total_lanes_4[4]
     cdef int64_t fuel = FUEL
     done = 0
     if n < 12:
         while True:
-            width = minimum[int64_t](batch_size - done, 64)
-            if width <= 0:
+            if done >= batch_size:
                 break
+            width = minimum[int64_t](batch_size - done, 64)
             for lane in range(width):
                 total = 0.0
                 total_lanes[lane] = total
@@ -309,8 +383,8 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
                     return INTERRUPTED
     for element in range(done, batch_size):
         total = 0.0
-        groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups > 0:
+        done_2 = 0
+        if n > 1024:
             total_so_far_2 = total
             total_so_far_error_2 = 0.0
             run_float64_loop1_in.v_x = x
@@ -319,7 +393,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
             run_float64_loop1_out[0].v_total_so_far = total_so_far_2
             run_float64_loop1_out[0].v_total_so_far_error = total_so_far_error_2
             status = run_loop(
-                frame, run_float64_loop1, &run_float64_loop1_in, groups, 4.48,
+                frame, run_float64_loop1, &run_float64_loop1_in, n >> 9, 71.68,
                 run_float64_loop1_merge, run_float64_loop1_out, sizeof(run_float64_loop1_totals),
             )
             if status:
@@ -327,9 +401,34 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
             total_so_far_2 = run_float64_loop1_out[0].v_total_so_far
             total_so_far_error_2 = run_float64_loop1_out[0].v_total_so_far_error
             total = corrected(total_so_far_2, total_so_far_error_2)
+            done_2 = (n >> 9) * 512
+        if n >= done_2 + 8:
+            total_before = total
+            for lane_7 in range(32):
+                total_lanes_2[lane_7] = 0.0
+            for group in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_8 in range(32):
+                    total = total_lanes_2[lane_8]
+                    i = done_2 + lane_8
+                    total = total + x[element * x_step + i]
+                    total_lanes_2[lane_8] = total
+                done_2 = done_2 + 32
+            for lane_9 in range(8):
+                total_lanes_3[lane_9] = total_lanes_2[lane_9] + total_lanes_2[lane_9 + 16] + (total_lanes_2[lane_9 + 8] + total_lanes_2[lane_9 + 8 + 16])
+            for group_2 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_10 in range(8):
+                    total = total_lanes_3[lane_10]
+                    i = done_2 + lane_10
+                    total = total + x[element * x_step + i]
+                    total_lanes_3[lane_10] = total
+                done_2 = done_2 + 8
+            for lane_11 in range(4):
+                total_lanes_4[lane_11] = total_lanes_3[lane_11] + total_lanes_3[lane_11 + 4]
+            total = total_lanes_4[0] + total_lanes_4[2] + (total_lanes_4[1] + total_lanes_4[3])
+            total = total_before + total
         total_bulk = total
         total = 0.0
-        for i in range(groups * 32, n):
+        for i in range(done_2, n):
             total = total + x[element * x_step + i]
         total = total_bulk + total
         out = total / <double>n

@@ -11,9 +11,19 @@ from libc.string cimport memset
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 
 
-cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const float* x_data = <const float*>frame.data[0]
-    cdef float* out_data = <float*>frame.data[1]
+cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <float*>frame.data[1],
+    )
+
+
+cdef int run_float32_body(
+    Frame* frame, int64_t batch_size,
+    const float* x_data,
+    float* out_data,
+) noexcept nogil:
     cdef float x, out
     cdef int64_t element
     for element in range(batch_size):
@@ -28,9 +38,19 @@ cdef double run_float32_cost(const Value* values) noexcept nogil:
     return 0.12
 
 
-cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const double* x_data = <const double*>frame.data[0]
-    cdef double* out_data = <double*>frame.data[1]
+cdef int run_float64(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <double*>frame.data[1],
+    )
+
+
+cdef int run_float64_body(
+    Frame* frame, int64_t batch_size,
+    const double* x_data,
+    double* out_data,
+) noexcept nogil:
     cdef double x, out
     cdef int64_t element
     for element in range(batch_size):
@@ -45,9 +65,19 @@ cdef double run_float64_cost(const Value* values) noexcept nogil:
     return 0.25
 
 
-cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const int32_t* x_data = <const int32_t*>frame.data[0]
-    cdef int32_t* out_data = <int32_t*>frame.data[1]
+cdef int run_int32(Frame* frame, int64_t count) noexcept nogil:
+    return run_int32_body(
+        frame, count,
+        <const int32_t*>frame.data[0],
+        <int32_t*>frame.data[1],
+    )
+
+
+cdef int run_int32_body(
+    Frame* frame, int64_t batch_size,
+    const int32_t* x_data,
+    int32_t* out_data,
+) noexcept nogil:
     cdef int64_t element, x, out
     for element in range(batch_size):
         x = <int64_t>x_data[element]
@@ -61,9 +91,19 @@ cdef double run_int32_cost(const Value* values) noexcept nogil:
     return 0.15
 
 
-cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const int64_t* x_data = <const int64_t*>frame.data[0]
-    cdef int64_t* out_data = <int64_t*>frame.data[1]
+cdef int run_int64(Frame* frame, int64_t count) noexcept nogil:
+    return run_int64_body(
+        frame, count,
+        <const int64_t*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_int64_body(
+    Frame* frame, int64_t batch_size,
+    const int64_t* x_data,
+    int64_t* out_data,
+) noexcept nogil:
     cdef int64_t element, x, out
     for element in range(batch_size):
         x = x_data[element]

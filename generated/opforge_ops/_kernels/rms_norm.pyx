@@ -13,7 +13,9 @@ from opforge.kernel_support.arithmetic cimport corrected, maximum, minimum, roun
 from opforge.kernel_support.checks cimport range_length, rarely
 from opforge.kernel_support.host cimport run_loop
 from opforge.kernel_support.integers cimport shift_right
+from opforge.kernel_support.pointers cimport only_double, only_float
 from opforge.vmath.basic cimport sqrt_f32, sqrt_f64
+from opforge.vmath.bits cimport fma_f32, fma_f64
 
 
 cdef struct run_float32_loop1_captured:
@@ -37,32 +39,41 @@ cdef int run_float32_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop1_captured* shared = <const run_float32_loop1_captured*>captured
-    cdef const float* x = shared.v_x
+    return run_float32_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float32_loop1_body(
+    Frame* frame, const run_float32_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const float* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef float total
     cdef double total_so_far
-    cdef int64_t block, lane, group, i, lane_2, lane_3
+    cdef int64_t block, lane, group, lane_2, i, lane_3
     cdef int64_t lane_4
     cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     total_so_far = 0.0
-    for block in range(first, last, 16):
+    for block in range(first, last):
         for lane in range(32):
             total_lanes[lane] = <float>0.0
-        for group in range(block, minimum[int64_t](block + 16, last)):
-            for lane in range(32):
-                total = total_lanes[lane]
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                total = total_lanes[lane_2]
                 # network.yaml:13
-                i = group * 32 + lane
-                total = total + square[float](x[element * x_step + i])
-                total_lanes[lane] = total
-        for lane_2 in range(16):
-            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
+                i = block * 512 + group + lane_2
+                total = fma_f32(x[element * x_step + i], x[element * x_step + i], total)
+                total_lanes[lane_2] = total
         for lane_3 in range(8):
-            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
         for lane_4 in range(4):
-            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
-        total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far = total_so_far + <double>total
     (<run_float32_loop1_totals*>partial).v_total_so_far = total_so_far
     return 0
@@ -82,25 +93,47 @@ cdef int run_float32_loop2(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float32_loop2_captured* shared = <const run_float32_loop2_captured*>captured
-    cdef float* y = shared.v_y
-    cdef const float* x = shared.v_x
-    cdef const float* weight = shared.v_weight
+    return run_float32_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_y,
+        shared.v_x,
+        shared.v_weight,
+    )
+
+
+cdef int run_float32_loop2_body(
+    Frame* frame, const run_float32_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    only_float y,
+    const float* x,
+    const float* weight,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t y_step = shared.v_y_step
     cdef int64_t x_step = shared.v_x_step
     cdef float inverse = shared.v_inverse
     cdef int64_t i
     # network.yaml:15
-    for i in range(first * 32, last * 32):
+    for i in range(first * 512, last * 512):
         # network.yaml:16
         y[element * y_step + i] = x[element * x_step + i] * inverse * weight[i]
     return 0
 
 
-cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const float* x = <const float*>frame.data[0]
-    cdef const float* weight = <const float*>frame.data[1]
-    cdef float* y = <float*>frame.data[2]
+cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <float*>frame.data[2],
+        <const float*>frame.data[1],
+    )
+
+
+cdef int run_float32_body(
+    Frame* frame, int64_t batch_size,
+    const float* x,
+    only_float y,
+    const float* weight,
+) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef double eps = frame.values[1].real
@@ -109,21 +142,25 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float32_loop1_totals run_float32_loop1_out[2]
     cdef run_float32_loop2_captured run_float32_loop2_in
     cdef int status
-    cdef float total, mean_square, inverse, total_bulk
+    cdef float total, mean_square, inverse, total_before, total_bulk
     cdef double total_so_far, total_so_far_2
     cdef int64_t done, width, lane, lane_2, block, i
     cdef int64_t lane_3, lane_4, lane_5, lane_6, i_2, lane_7
-    cdef int64_t element, groups, groups_2
+    cdef int64_t element, done_2, lane_8, group, lane_9, lane_10
+    cdef int64_t group_2, lane_11, lane_12, done_3
     cdef float total_lanes[64]
     cdef double total_so_far_lanes[64]
     cdef float inverse_lanes[64]
+    cdef float total_lanes_2[32]
+    cdef float total_lanes_3[8]
+    cdef float total_lanes_4[4]
     cdef int64_t fuel = FUEL
     done = 0
     if n < 12:
         while True:
-            width = minimum[int64_t](batch_size - done, 64)
-            if width <= 0:
+            if done >= batch_size:
                 break
+            width = minimum[int64_t](batch_size - done, 64)
             for lane in range(width):
                 # network.yaml:13
                 total = <float>0.0
@@ -183,32 +220,57 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
     for element in range(done, batch_size):
         # network.yaml:13
         total = <float>0.0
-        groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups > 0:
+        done_2 = 0
+        if n > 1024:
             total_so_far_2 = <double>total
             run_float32_loop1_in.v_x = x
             run_float32_loop1_in.v_element = element
             run_float32_loop1_in.v_x_step = x_step
             run_float32_loop1_out[0].v_total_so_far = total_so_far_2
             status = run_loop(
-                frame, run_float32_loop1, &run_float32_loop1_in, groups, 2.88,
+                frame, run_float32_loop1, &run_float32_loop1_in, n >> 9, 46.08,
                 run_float32_loop1_merge, run_float32_loop1_out, sizeof(run_float32_loop1_totals),
             )
             if status:
                 return status
             total_so_far_2 = run_float32_loop1_out[0].v_total_so_far
             total = <float>total_so_far_2
+            done_2 = (n >> 9) * 512
+        if n >= done_2 + 8:
+            total_before = total
+            for lane_8 in range(32):
+                total_lanes_2[lane_8] = <float>0.0
+            for group in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_9 in range(32):
+                    total = total_lanes_2[lane_9]
+                    i = done_2 + lane_9
+                    total = fma_f32(x[element * x_step + i], x[element * x_step + i], total)
+                    total_lanes_2[lane_9] = total
+                done_2 = done_2 + 32
+            for lane_10 in range(8):
+                total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 16] + (total_lanes_2[lane_10 + 8] + total_lanes_2[lane_10 + 8 + 16])
+            for group_2 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_11 in range(8):
+                    total = total_lanes_3[lane_11]
+                    i = done_2 + lane_11
+                    total = fma_f32(x[element * x_step + i], x[element * x_step + i], total)
+                    total_lanes_3[lane_11] = total
+                done_2 = done_2 + 8
+            for lane_12 in range(4):
+                total_lanes_4[lane_12] = total_lanes_3[lane_12] + total_lanes_3[lane_12 + 4]
+            total = total_lanes_4[0] + total_lanes_4[2] + (total_lanes_4[1] + total_lanes_4[3])
+            total = total_before + total
         total_bulk = total
         total = <float>0.0
-        for i in range(groups * 32, n):
+        for i in range(done_2, n):
             total = total + square[float](x[element * x_step + i])
         total = total_bulk + total
         mean_square = total / <float>n
         # network.yaml:14
         inverse = <float>1.0 / sqrt_f32(mean_square + <float>eps)
         # network.yaml:15
-        groups_2 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups_2 > 0:
+        done_3 = 0
+        if n > 4096:
             run_float32_loop2_in.v_y = y
             run_float32_loop2_in.v_x = x
             run_float32_loop2_in.v_weight = weight
@@ -217,12 +279,13 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
             run_float32_loop2_in.v_x_step = x_step
             run_float32_loop2_in.v_inverse = inverse
             status = run_loop(
-                frame, run_float32_loop2, &run_float32_loop2_in, groups_2, 6.08,
+                frame, run_float32_loop2, &run_float32_loop2_in, n >> 9, 97.28,
                 NULL, NULL, 0,
             )
             if status:
                 return status
-        for i_2 in range(groups_2 * 32, n):
+            done_3 = (n >> 9) * 512
+        for i_2 in range(done_3, n):
             # network.yaml:16
             y[element * y_step + i_2] = x[element * x_step + i_2] * inverse * weight[i_2]
         fuel -= 1
@@ -265,32 +328,41 @@ cdef int run_float64_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop1_captured* shared = <const run_float64_loop1_captured*>captured
-    cdef const double* x = shared.v_x
+    return run_float64_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float64_loop1_body(
+    Frame* frame, const run_float64_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const double* x,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t x_step = shared.v_x_step
     cdef double total_so_far, total_so_far_error, total
-    cdef int64_t block, lane, group, i, lane_2, lane_3
+    cdef int64_t block, lane, group, lane_2, i, lane_3
     cdef int64_t lane_4
     cdef double total_lanes[32]
+    cdef double total_lanes_2[8]
+    cdef double total_lanes_3[4]
     total_so_far = 0.0
     total_so_far_error = 0.0
-    for block in range(first, last, 16):
+    for block in range(first, last):
         for lane in range(32):
             total_lanes[lane] = 0.0
-        for group in range(block, minimum[int64_t](block + 16, last)):
-            for lane in range(32):
-                total = total_lanes[lane]
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                total = total_lanes[lane_2]
                 # network.yaml:13
-                i = group * 32 + lane
-                total = total + square[double](x[element * x_step + i])
-                total_lanes[lane] = total
-        for lane_2 in range(16):
-            total_lanes[lane_2] = total_lanes[lane_2] + total_lanes[lane_2 + 16]
+                i = block * 512 + group + lane_2
+                total = fma_f64(x[element * x_step + i], x[element * x_step + i], total)
+                total_lanes[lane_2] = total
         for lane_3 in range(8):
-            total_lanes[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 8]
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
         for lane_4 in range(4):
-            total_lanes[lane_4] = total_lanes[lane_4] + total_lanes[lane_4 + 4]
-        total = total_lanes[0] + total_lanes[2] + (total_lanes[1] + total_lanes[3])
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
         total_so_far = total_so_far + total
     (<run_float64_loop1_totals*>partial).v_total_so_far = total_so_far
@@ -312,25 +384,47 @@ cdef int run_float64_loop2(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
     cdef const run_float64_loop2_captured* shared = <const run_float64_loop2_captured*>captured
-    cdef double* y = shared.v_y
-    cdef const double* x = shared.v_x
-    cdef const double* weight = shared.v_weight
+    return run_float64_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_y,
+        shared.v_x,
+        shared.v_weight,
+    )
+
+
+cdef int run_float64_loop2_body(
+    Frame* frame, const run_float64_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    only_double y,
+    const double* x,
+    const double* weight,
+) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t y_step = shared.v_y_step
     cdef int64_t x_step = shared.v_x_step
     cdef double inverse = shared.v_inverse
     cdef int64_t i
     # network.yaml:15
-    for i in range(first * 32, last * 32):
+    for i in range(first * 512, last * 512):
         # network.yaml:16
         y[element * y_step + i] = x[element * x_step + i] * inverse * weight[i]
     return 0
 
 
-cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const double* x = <const double*>frame.data[0]
-    cdef const double* weight = <const double*>frame.data[1]
-    cdef double* y = <double*>frame.data[2]
+cdef int run_float64(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <double*>frame.data[2],
+        <const double*>frame.data[1],
+    )
+
+
+cdef int run_float64_body(
+    Frame* frame, int64_t batch_size,
+    const double* x,
+    only_double y,
+    const double* weight,
+) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef double eps = frame.values[1].real
@@ -340,21 +434,25 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     cdef run_float64_loop2_captured run_float64_loop2_in
     cdef int status
     cdef double total, total_so_far, total_so_far_error, mean_square, inverse, total_so_far_2
-    cdef double total_so_far_error_2, total_bulk
+    cdef double total_so_far_error_2, total_before, total_bulk
     cdef int64_t done, width, lane, lane_2, block, i
     cdef int64_t lane_3, lane_4, lane_5, lane_6, i_2, lane_7
-    cdef int64_t element, groups, groups_2
+    cdef int64_t element, done_2, lane_8, group, lane_9, lane_10
+    cdef int64_t group_2, lane_11, lane_12, done_3
     cdef double total_lanes[64]
     cdef double total_so_far_lanes[64]
     cdef double total_so_far_error_lanes[64]
     cdef double inverse_lanes[64]
+    cdef double total_lanes_2[32]
+    cdef double total_lanes_3[8]
+    cdef double total_lanes_4[4]
     cdef int64_t fuel = FUEL
     done = 0
     if n < 12:
         while True:
-            width = minimum[int64_t](batch_size - done, 64)
-            if width <= 0:
+            if done >= batch_size:
                 break
+            width = minimum[int64_t](batch_size - done, 64)
             for lane in range(width):
                 # network.yaml:13
                 total = 0.0
@@ -420,8 +518,8 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
     for element in range(done, batch_size):
         # network.yaml:13
         total = 0.0
-        groups = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups > 0:
+        done_2 = 0
+        if n > 1024:
             total_so_far_2 = total
             total_so_far_error_2 = 0.0
             run_float64_loop1_in.v_x = x
@@ -430,7 +528,7 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
             run_float64_loop1_out[0].v_total_so_far = total_so_far_2
             run_float64_loop1_out[0].v_total_so_far_error = total_so_far_error_2
             status = run_loop(
-                frame, run_float64_loop1, &run_float64_loop1_in, groups, 5.76,
+                frame, run_float64_loop1, &run_float64_loop1_in, n >> 9, 92.16,
                 run_float64_loop1_merge, run_float64_loop1_out, sizeof(run_float64_loop1_totals),
             )
             if status:
@@ -438,17 +536,42 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
             total_so_far_2 = run_float64_loop1_out[0].v_total_so_far
             total_so_far_error_2 = run_float64_loop1_out[0].v_total_so_far_error
             total = corrected(total_so_far_2, total_so_far_error_2)
+            done_2 = (n >> 9) * 512
+        if n >= done_2 + 8:
+            total_before = total
+            for lane_8 in range(32):
+                total_lanes_2[lane_8] = 0.0
+            for group in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_9 in range(32):
+                    total = total_lanes_2[lane_9]
+                    i = done_2 + lane_9
+                    total = fma_f64(x[element * x_step + i], x[element * x_step + i], total)
+                    total_lanes_2[lane_9] = total
+                done_2 = done_2 + 32
+            for lane_10 in range(8):
+                total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 16] + (total_lanes_2[lane_10 + 8] + total_lanes_2[lane_10 + 8 + 16])
+            for group_2 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_11 in range(8):
+                    total = total_lanes_3[lane_11]
+                    i = done_2 + lane_11
+                    total = fma_f64(x[element * x_step + i], x[element * x_step + i], total)
+                    total_lanes_3[lane_11] = total
+                done_2 = done_2 + 8
+            for lane_12 in range(4):
+                total_lanes_4[lane_12] = total_lanes_3[lane_12] + total_lanes_3[lane_12 + 4]
+            total = total_lanes_4[0] + total_lanes_4[2] + (total_lanes_4[1] + total_lanes_4[3])
+            total = total_before + total
         total_bulk = total
         total = 0.0
-        for i in range(groups * 32, n):
+        for i in range(done_2, n):
             total = total + square[double](x[element * x_step + i])
         total = total_bulk + total
         mean_square = total / <double>n
         # network.yaml:14
         inverse = 1.0 / sqrt_f64(mean_square + eps)
         # network.yaml:15
-        groups_2 = shift_right[int64_t](maximum[int64_t](n, 0), 5)
-        if groups_2 > 0:
+        done_3 = 0
+        if n > 4096:
             run_float64_loop2_in.v_y = y
             run_float64_loop2_in.v_x = x
             run_float64_loop2_in.v_weight = weight
@@ -457,12 +580,13 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
             run_float64_loop2_in.v_x_step = x_step
             run_float64_loop2_in.v_inverse = inverse
             status = run_loop(
-                frame, run_float64_loop2, &run_float64_loop2_in, groups_2, 12.16,
+                frame, run_float64_loop2, &run_float64_loop2_in, n >> 9, 194.56,
                 NULL, NULL, 0,
             )
             if status:
                 return status
-        for i_2 in range(groups_2 * 32, n):
+            done_3 = (n >> 9) * 512
+        for i_2 in range(done_3, n):
             # network.yaml:16
             y[element * y_step + i_2] = x[element * x_step + i_2] * inverse * weight[i_2]
         fuel -= 1

@@ -12,9 +12,19 @@ from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 from opforge.vmath.exp cimport exp_f32, exp_f64
 
 
-cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const float* x_data = <const float*>frame.data[0]
-    cdef float* out_data = <float*>frame.data[1]
+cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <float*>frame.data[1],
+    )
+
+
+cdef int run_float32_body(
+    Frame* frame, int64_t batch_size,
+    const float* x_data,
+    float* out_data,
+) noexcept nogil:
     cdef float x, out
     cdef int64_t element
     for element in range(batch_size):
@@ -29,9 +39,19 @@ cdef double run_float32_cost(const Value* values) noexcept nogil:
     return 0.69
 
 
-cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const double* x_data = <const double*>frame.data[0]
-    cdef double* out_data = <double*>frame.data[1]
+cdef int run_float64(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <double*>frame.data[1],
+    )
+
+
+cdef int run_float64_body(
+    Frame* frame, int64_t batch_size,
+    const double* x_data,
+    double* out_data,
+) noexcept nogil:
     cdef double x, out
     cdef int64_t element
     for element in range(batch_size):

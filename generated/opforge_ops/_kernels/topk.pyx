@@ -11,282 +11,394 @@ from libc.string cimport memset
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 from opforge.kernel_support.arithmetic cimport maximum, minimum
 from opforge.kernel_support.checks cimport outside, range_length, rarely
+from opforge.kernel_support.pointers cimport only_double, only_float, only_int32_t, only_int64_t
 from opforge.vmath.basic cimport isnan_f32, isnan_f64
 
 
-cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const float* x = <const float*>frame.data[0]
-    cdef float* values_2 = <float*>frame.data[1]
-    cdef int64_t* indices = <int64_t*>frame.data[2]
+cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_body(
+        frame, count,
+        <float*>frame.data[1],
+        <int64_t*>frame.data[2],
+        <const float*>frame.data[0],
+    )
+
+
+cdef int run_float32_body(
+    Frame* frame, int64_t batch_size,
+    only_float values_2,
+    only_int64_t indices,
+    const float* x,
+) noexcept nogil:
     cdef int64_t values_step = frame.steps[1]
     cdef int64_t k = frame.values[1].integer
     cdef int64_t indices_step = frame.steps[2]
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t n = frame.values[0].integer
-    cdef bint hit
-    cdef float value, a, b, b_2, held, last
-    cdef float a_2, b_3, value_2, a_3, b_4, b_5
-    cdef float held_2, held_3, value_3, held_4, value_4, a_4
-    cdef float b_6, b_7, held_5
-    cdef int64_t element, at_count, at_trip, at, at_2, index
-    cdef int64_t child, i, j, j_2, held_6, i_count
-    cdef int64_t first, lane, i_2, last_2, i_trip, at_3
-    cdef int64_t index_2, child_2, i_3, j_3, j_4, held_7
-    cdef int64_t size_count, size_trip, size, held_8, index_3, held_9
-    cdef int64_t size_2, at_4, index_4, child_3, i_4, j_5
-    cdef int64_t j_6, held_10
+    cdef bint chosen, chosen_2
+    cdef float value, b, held, last, a, b_2
+    cdef float value_2, b_3, held_2, value_3, a_2, b_4
+    cdef float b_5, held_3, last_2, a_3, b_6, value_4
+    cdef float a_4, b_7, b_8, held_4, held_5, value_5
+    cdef float held_6, value_6, a_5, b_9, b_10, held_7
+    cdef int32_t hit, number, hit_2, number_2
+    cdef int64_t element, k_2, i, free, index, at_count
+    cdef int64_t at_trip, at, held_8, i_count, first, last_3
+    cdef int64_t lane, i_2, i_trip, free_2, index_2, at_count_2
+    cdef int64_t at_trip_2, at_2, held_9, k_3, at_count_3, at_trip_3
+    cdef int64_t at_3, size, at_4, index_3, child, i_3
+    cdef int64_t j, j_2, held_10, i_count_2, first_2, last_4
+    cdef int64_t lane_2, i_4, i_trip_2, size_2, at_5, index_4
+    cdef int64_t child_2, i_5, j_3, j_4, held_11, size_count
+    cdef int64_t size_trip, size_3, held_12, index_5, held_13, size_4
+    cdef int64_t at_6, index_6, child_3, i_6, j_5, j_6
+    cdef int64_t held_14
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         memset(&values_2[element * values_step], 0, sizeof(float) * <size_t>(k))
         memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
-        # along_axis.yaml:148
-        at_count = range_length(k - 1, -1, -1)
-        for at_trip in range(at_count):
-            at = k - 1 + at_trip * -1
-            # along_axis.yaml:149
-            at_2 = at
-            value = x[element * x_step + at]
-            index = at
-            # along_axis.yaml:119
+        # along_axis.yaml:182
+        if (0 < k) & (k <= 32):
+            # along_axis.yaml:158
+            k_2 = k
+            # along_axis.yaml:159
+            for i in range(k):
+                # along_axis.yaml:160
+                free = i
+                value = x[element * x_step + i]
+                index = i
+                # along_axis.yaml:149
+                at_count = range_length(free, -1, -1)
+                for at_trip in range(at_count):
+                    at = free + at_trip * -1
+                    # along_axis.yaml:150
+                    chosen = at == 0
+                    if not chosen:
+                        b = values_2[element * values_step + (at - 1)]
+                        chosen = (value <= b) | isnan_f32(b)
+                    if chosen:
+                        # along_axis.yaml:151
+                        values_2[element * values_step + at] = value
+                        indices[element * indices_step + at] = index
+                        # along_axis.yaml:152
+                        break
+                    # along_axis.yaml:153
+                    held = values_2[element * values_step + (at - 1)]
+                    held_8 = indices[element * indices_step + (at - 1)]
+                    values_2[element * values_step + at] = held
+                    indices[element * indices_step + at] = held_8
+                fuel -= at_count
+                fuel -= 1
+                if rarely(<uint64_t>fuel > FUEL):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            # along_axis.yaml:161
+            last = values_2[element * values_step + (k_2 - 1)]
+            # along_axis.yaml:162
+            i_count = range_length(k, n, 1)
+            first = 0
             while True:
-                if not (2 * at_2 + 1 < k):
+                if first >= i_count:
                     break
-                # along_axis.yaml:120
-                child = 2 * at_2 + 1
-                # along_axis.yaml:121
-                if child + 1 < k:
-                    # along_axis.yaml:122
+                last_3 = minimum[int64_t](first + 32, i_count)
+                hit = 32
+                number = 0
+                for lane in range(last_3 - first):
+                    i_2 = k + (first + lane)
+                    # along_axis.yaml:163
+                    a = x[element * x_step + i_2]
+                    b_2 = last
+                    hit = minimum[int32_t](hit, number if not ((a <= b_2) | isnan_f32(b_2)) else 32)
+                    number = number + 1
+                first = first + <int64_t>hit
+                # along_axis.yaml:162
+                for i_trip in range(first, last_3):
+                    i_2 = k + i_trip
+                    # along_axis.yaml:163
+                    a = x[element * x_step + i_2]
+                    b_2 = last
+                    if not ((a <= b_2) | isnan_f32(b_2)):
+                        # along_axis.yaml:164
+                        free_2 = k_2 - 1
+                        value_2 = x[element * x_step + i_2]
+                        index_2 = i_2
+                        # along_axis.yaml:149
+                        at_count_2 = range_length(free_2, -1, -1)
+                        for at_trip_2 in range(at_count_2):
+                            at_2 = free_2 + at_trip_2 * -1
+                            # along_axis.yaml:150
+                            chosen_2 = at_2 == 0
+                            if not chosen_2:
+                                b_3 = values_2[element * values_step + (at_2 - 1)]
+                                chosen_2 = (value_2 <= b_3) | isnan_f32(b_3)
+                            if chosen_2:
+                                # along_axis.yaml:151
+                                values_2[element * values_step + at_2] = value_2
+                                indices[element * indices_step + at_2] = index_2
+                                # along_axis.yaml:152
+                                break
+                            # along_axis.yaml:153
+                            held_2 = values_2[element * values_step + (at_2 - 1)]
+                            held_9 = indices[element * indices_step + (at_2 - 1)]
+                            values_2[element * values_step + at_2] = held_2
+                            indices[element * indices_step + at_2] = held_9
+                        fuel -= at_count_2
+                        # along_axis.yaml:165
+                        last = values_2[element * values_step + (k_2 - 1)]
+                    fuel -= 1
+                    if rarely(<uint64_t>fuel > FUEL):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                first = last_3
+            fuel -= i_count
+        elif k > 32:
+            # along_axis.yaml:133
+            k_3 = k
+            # along_axis.yaml:134
+            at_count_3 = range_length(k_3 - 1, -1, -1)
+            for at_trip_3 in range(at_count_3):
+                at_3 = k_3 - 1 + at_trip_3 * -1
+                # along_axis.yaml:135
+                size = k_3
+                at_4 = at_3
+                value_3 = x[element * x_step + at_3]
+                index_3 = at_3
+                # along_axis.yaml:116
+                while True:
+                    if not (2 * at_4 + 1 < size):
+                        break
+                    # along_axis.yaml:117
+                    child = 2 * at_4 + 1
+                    # along_axis.yaml:118
+                    if child + 1 < size:
+                        # along_axis.yaml:119
+                        if rarely(outside(child, k)):
+                            frame.details[0].integer = child
+                            frame.details[1].integer = k
+                            return 1  # IndexError
+                        a_2 = values_2[element * values_step + child]
+                        i_3 = indices[element * indices_step + child]
+                        if rarely(outside(child + 1, k)):
+                            frame.details[0].integer = child + 1
+                            frame.details[1].integer = k
+                            return 2  # IndexError
+                        b_4 = values_2[element * values_step + (child + 1)]
+                        j = indices[element * indices_step + (child + 1)]
+                        child = child + <int64_t>((not ((a_2 <= b_4) | isnan_f32(b_4))) | ((i_3 < j) & ((b_4 <= a_2) | isnan_f32(a_2))))
+                    # along_axis.yaml:120
                     if rarely(outside(child, k)):
                         frame.details[0].integer = child
                         frame.details[1].integer = k
-                        return 1  # IndexError
-                    a = values_2[element * values_step + child]
-                    i = indices[element * indices_step + child]
-                    if rarely(outside(child + 1, k)):
-                        frame.details[0].integer = child + 1
-                        frame.details[1].integer = k
-                        return 2  # IndexError
-                    b = values_2[element * values_step + (child + 1)]
-                    j = indices[element * indices_step + (child + 1)]
-                    child = child + <int64_t>((not ((a <= b) | isnan_f32(b))) | ((i < j) & ((b <= a) | isnan_f32(a))))
-                # along_axis.yaml:123
-                if rarely(outside(child, k)):
-                    frame.details[0].integer = child
-                    frame.details[1].integer = k
-                    return 3  # IndexError
-                b_2 = values_2[element * values_step + child]
-                j_2 = indices[element * indices_step + child]
-                if not ((not ((value <= b_2) | isnan_f32(b_2))) | ((index < j_2) & ((b_2 <= value) | isnan_f32(value)))):
-                    # along_axis.yaml:124
-                    break
-                # along_axis.yaml:125
-                held = values_2[element * values_step + child]
-                held_6 = indices[element * indices_step + child]
-                if rarely(outside(at_2, k)):
-                    frame.details[0].integer = at_2
-                    frame.details[1].integer = k
-                    return 4  # IndexError
-                values_2[element * values_step + at_2] = held
-                indices[element * indices_step + at_2] = held_6
-                # along_axis.yaml:126
-                at_2 = child
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
-            # along_axis.yaml:127
-            if rarely(outside(at_2, k)):
-                frame.details[0].integer = at_2
-                frame.details[1].integer = k
-                return 5  # IndexError
-            values_2[element * values_step + at_2] = value
-            indices[element * indices_step + at_2] = index
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-        # along_axis.yaml:150
-        if rarely(outside(0, k)):
-            frame.details[0].integer = 0
-            frame.details[1].integer = k
-            return 6  # IndexError
-        last = values_2[element * values_step]
-        # along_axis.yaml:151
-        i_count = range_length(k, n, 1)
-        first = 0
-        while True:
-            if first >= i_count:
-                break
-            while True:
-                if i_count - first < 32:
-                    break
-                hit = False
-                for lane in range(32):
-                    i_2 = k + (first + lane)
-                    # along_axis.yaml:152
-                    a_2 = x[element * x_step + i_2]
-                    b_3 = last
-                    hit = hit | (not ((a_2 <= b_3) | isnan_f32(b_3)))
-                if hit:
-                    break
-                first = first + 32
-            last_2 = first + minimum[int64_t](i_count - first, 32)
-            # along_axis.yaml:151
-            for i_trip in range(first, last_2):
-                i_2 = k + i_trip
-                # along_axis.yaml:152
-                a_2 = x[element * x_step + i_2]
-                b_3 = last
-                if not ((a_2 <= b_3) | isnan_f32(b_3)):
-                    # along_axis.yaml:153
-                    at_3 = 0
-                    value_2 = x[element * x_step + i_2]
-                    index_2 = i_2
-                    # along_axis.yaml:119
-                    while True:
-                        if not (2 * at_3 + 1 < k):
-                            break
-                        # along_axis.yaml:120
-                        child_2 = 2 * at_3 + 1
+                        return 3  # IndexError
+                    b_5 = values_2[element * values_step + child]
+                    j_2 = indices[element * indices_step + child]
+                    if not ((not ((value_3 <= b_5) | isnan_f32(b_5))) | ((index_3 < j_2) & ((b_5 <= value_3) | isnan_f32(value_3)))):
                         # along_axis.yaml:121
-                        if child_2 + 1 < k:
-                            # along_axis.yaml:122
-                            if rarely(outside(child_2, k)):
-                                frame.details[0].integer = child_2
-                                frame.details[1].integer = k
-                                return 1  # IndexError
-                            a_3 = values_2[element * values_step + child_2]
-                            i_3 = indices[element * indices_step + child_2]
-                            if rarely(outside(child_2 + 1, k)):
-                                frame.details[0].integer = child_2 + 1
-                                frame.details[1].integer = k
-                                return 2  # IndexError
-                            b_4 = values_2[element * values_step + (child_2 + 1)]
-                            j_3 = indices[element * indices_step + (child_2 + 1)]
-                            child_2 = child_2 + <int64_t>((not ((a_3 <= b_4) | isnan_f32(b_4))) | ((i_3 < j_3) & ((b_4 <= a_3) | isnan_f32(a_3))))
-                        # along_axis.yaml:123
-                        if rarely(outside(child_2, k)):
-                            frame.details[0].integer = child_2
-                            frame.details[1].integer = k
-                            return 3  # IndexError
-                        b_5 = values_2[element * values_step + child_2]
-                        j_4 = indices[element * indices_step + child_2]
-                        if not ((not ((value_2 <= b_5) | isnan_f32(b_5))) | ((index_2 < j_4) & ((b_5 <= value_2) | isnan_f32(value_2)))):
-                            # along_axis.yaml:124
-                            break
-                        # along_axis.yaml:125
-                        held_2 = values_2[element * values_step + child_2]
-                        held_7 = indices[element * indices_step + child_2]
-                        if rarely(outside(at_3, k)):
-                            frame.details[0].integer = at_3
-                            frame.details[1].integer = k
-                            return 4  # IndexError
-                        values_2[element * values_step + at_3] = held_2
-                        indices[element * indices_step + at_3] = held_7
-                        # along_axis.yaml:126
-                        at_3 = child_2
-                        fuel -= 1
-                        if rarely(<uint64_t>fuel > FUEL):
-                            fuel = FUEL
-                            if frame.host.poll(frame):
-                                return INTERRUPTED
-                    # along_axis.yaml:127
-                    if rarely(outside(at_3, k)):
-                        frame.details[0].integer = at_3
-                        frame.details[1].integer = k
-                        return 5  # IndexError
-                    values_2[element * values_step + at_3] = value_2
-                    indices[element * indices_step + at_3] = index_2
-                    # along_axis.yaml:154
-                    last = values_2[element * values_step]
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
-            first = last_2
-        fuel -= i_count
-        # along_axis.yaml:155
-        size_count = range_length(k - 1, 0, -1)
-        for size_trip in range(size_count):
-            size = k - 1 + size_trip * -1
-            # along_axis.yaml:156
-            held_3 = values_2[element * values_step + size]
-            held_8 = indices[element * indices_step + size]
-            value_3 = held_3
-            index_3 = held_8
-            # along_axis.yaml:157
-            held_4 = values_2[element * values_step]
-            held_9 = indices[element * indices_step]
-            values_2[element * values_step + size] = held_4
-            indices[element * indices_step + size] = held_9
-            # along_axis.yaml:158
-            size_2 = size
-            at_4 = 0
-            value_4 = value_3
-            index_4 = index_3
-            # along_axis.yaml:119
-            while True:
-                if not (2 * at_4 + 1 < size_2):
-                    break
-                # along_axis.yaml:120
-                child_3 = 2 * at_4 + 1
-                # along_axis.yaml:121
-                if child_3 + 1 < size_2:
+                        break
                     # along_axis.yaml:122
-                    if rarely(outside(child_3, k)):
-                        frame.details[0].integer = child_3
+                    held_3 = values_2[element * values_step + child]
+                    held_10 = indices[element * indices_step + child]
+                    if rarely(outside(at_4, k)):
+                        frame.details[0].integer = at_4
                         frame.details[1].integer = k
-                        return 1  # IndexError
-                    a_4 = values_2[element * values_step + child_3]
-                    i_4 = indices[element * indices_step + child_3]
-                    if rarely(outside(child_3 + 1, k)):
-                        frame.details[0].integer = child_3 + 1
-                        frame.details[1].integer = k
-                        return 2  # IndexError
-                    b_6 = values_2[element * values_step + (child_3 + 1)]
-                    j_5 = indices[element * indices_step + (child_3 + 1)]
-                    child_3 = child_3 + <int64_t>((not ((a_4 <= b_6) | isnan_f32(b_6))) | ((i_4 < j_5) & ((b_6 <= a_4) | isnan_f32(a_4))))
-                # along_axis.yaml:123
-                if rarely(outside(child_3, k)):
-                    frame.details[0].integer = child_3
-                    frame.details[1].integer = k
-                    return 3  # IndexError
-                b_7 = values_2[element * values_step + child_3]
-                j_6 = indices[element * indices_step + child_3]
-                if not ((not ((value_4 <= b_7) | isnan_f32(b_7))) | ((index_4 < j_6) & ((b_7 <= value_4) | isnan_f32(value_4)))):
-                    # along_axis.yaml:124
-                    break
-                # along_axis.yaml:125
-                held_5 = values_2[element * values_step + child_3]
-                held_10 = indices[element * indices_step + child_3]
+                        return 4  # IndexError
+                    values_2[element * values_step + at_4] = held_3
+                    indices[element * indices_step + at_4] = held_10
+                    # along_axis.yaml:123
+                    at_4 = child
+                    fuel -= 1
+                    if rarely(<uint64_t>fuel > FUEL):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                # along_axis.yaml:124
                 if rarely(outside(at_4, k)):
                     frame.details[0].integer = at_4
                     frame.details[1].integer = k
-                    return 4  # IndexError
-                values_2[element * values_step + at_4] = held_5
-                indices[element * indices_step + at_4] = held_10
-                # along_axis.yaml:126
-                at_4 = child_3
+                    return 5  # IndexError
+                values_2[element * values_step + at_4] = value_3
+                indices[element * indices_step + at_4] = index_3
                 fuel -= 1
                 if rarely(<uint64_t>fuel > FUEL):
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:127
-            if rarely(outside(at_4, k)):
-                frame.details[0].integer = at_4
-                frame.details[1].integer = k
-                return 5  # IndexError
-            values_2[element * values_step + at_4] = value_4
-            indices[element * indices_step + at_4] = index_4
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
+            # along_axis.yaml:136
+            last_2 = values_2[element * values_step]
+            # along_axis.yaml:137
+            i_count_2 = range_length(k, n, 1)
+            first_2 = 0
+            while True:
+                if first_2 >= i_count_2:
+                    break
+                last_4 = minimum[int64_t](first_2 + 32, i_count_2)
+                hit_2 = 32
+                number_2 = 0
+                for lane_2 in range(last_4 - first_2):
+                    i_4 = k + (first_2 + lane_2)
+                    # along_axis.yaml:138
+                    a_3 = x[element * x_step + i_4]
+                    b_6 = last_2
+                    hit_2 = minimum[int32_t](hit_2, number_2 if not ((a_3 <= b_6) | isnan_f32(b_6)) else 32)
+                    number_2 = number_2 + 1
+                first_2 = first_2 + <int64_t>hit_2
+                # along_axis.yaml:137
+                for i_trip_2 in range(first_2, last_4):
+                    i_4 = k + i_trip_2
+                    # along_axis.yaml:138
+                    a_3 = x[element * x_step + i_4]
+                    b_6 = last_2
+                    if not ((a_3 <= b_6) | isnan_f32(b_6)):
+                        # along_axis.yaml:139
+                        size_2 = k_3
+                        at_5 = 0
+                        value_4 = x[element * x_step + i_4]
+                        index_4 = i_4
+                        # along_axis.yaml:116
+                        while True:
+                            if not (2 * at_5 + 1 < size_2):
+                                break
+                            # along_axis.yaml:117
+                            child_2 = 2 * at_5 + 1
+                            # along_axis.yaml:118
+                            if child_2 + 1 < size_2:
+                                # along_axis.yaml:119
+                                if rarely(outside(child_2, k)):
+                                    frame.details[0].integer = child_2
+                                    frame.details[1].integer = k
+                                    return 1  # IndexError
+                                a_4 = values_2[element * values_step + child_2]
+                                i_5 = indices[element * indices_step + child_2]
+                                if rarely(outside(child_2 + 1, k)):
+                                    frame.details[0].integer = child_2 + 1
+                                    frame.details[1].integer = k
+                                    return 2  # IndexError
+                                b_7 = values_2[element * values_step + (child_2 + 1)]
+                                j_3 = indices[element * indices_step + (child_2 + 1)]
+                                child_2 = child_2 + <int64_t>((not ((a_4 <= b_7) | isnan_f32(b_7))) | ((i_5 < j_3) & ((b_7 <= a_4) | isnan_f32(a_4))))
+                            # along_axis.yaml:120
+                            if rarely(outside(child_2, k)):
+                                frame.details[0].integer = child_2
+                                frame.details[1].integer = k
+                                return 3  # IndexError
+                            b_8 = values_2[element * values_step + child_2]
+                            j_4 = indices[element * indices_step + child_2]
+                            if not ((not ((value_4 <= b_8) | isnan_f32(b_8))) | ((index_4 < j_4) & ((b_8 <= value_4) | isnan_f32(value_4)))):
+                                # along_axis.yaml:121
+                                break
+                            # along_axis.yaml:122
+                            held_4 = values_2[element * values_step + child_2]
+                            held_11 = indices[element * indices_step + child_2]
+                            if rarely(outside(at_5, k)):
+                                frame.details[0].integer = at_5
+                                frame.details[1].integer = k
+                                return 4  # IndexError
+                            values_2[element * values_step + at_5] = held_4
+                            indices[element * indices_step + at_5] = held_11
+                            # along_axis.yaml:123
+                            at_5 = child_2
+                            fuel -= 1
+                            if rarely(<uint64_t>fuel > FUEL):
+                                fuel = FUEL
+                                if frame.host.poll(frame):
+                                    return INTERRUPTED
+                        # along_axis.yaml:124
+                        if rarely(outside(at_5, k)):
+                            frame.details[0].integer = at_5
+                            frame.details[1].integer = k
+                            return 5  # IndexError
+                        values_2[element * values_step + at_5] = value_4
+                        indices[element * indices_step + at_5] = index_4
+                        # along_axis.yaml:140
+                        last_2 = values_2[element * values_step]
+                    fuel -= 1
+                    if rarely(<uint64_t>fuel > FUEL):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                first_2 = last_4
+            fuel -= i_count_2
+            # along_axis.yaml:141
+            size_count = range_length(k_3 - 1, 0, -1)
+            for size_trip in range(size_count):
+                size_3 = k_3 - 1 + size_trip * -1
+                # along_axis.yaml:142
+                held_5 = values_2[element * values_step + size_3]
+                held_12 = indices[element * indices_step + size_3]
+                value_5 = held_5
+                index_5 = held_12
+                # along_axis.yaml:143
+                held_6 = values_2[element * values_step]
+                held_13 = indices[element * indices_step]
+                values_2[element * values_step + size_3] = held_6
+                indices[element * indices_step + size_3] = held_13
+                # along_axis.yaml:144
+                size_4 = size_3
+                at_6 = 0
+                value_6 = value_5
+                index_6 = index_5
+                # along_axis.yaml:116
+                while True:
+                    if not (2 * at_6 + 1 < size_4):
+                        break
+                    # along_axis.yaml:117
+                    child_3 = 2 * at_6 + 1
+                    # along_axis.yaml:118
+                    if child_3 + 1 < size_4:
+                        # along_axis.yaml:119
+                        if rarely(outside(child_3, k)):
+                            frame.details[0].integer = child_3
+                            frame.details[1].integer = k
+                            return 1  # IndexError
+                        a_5 = values_2[element * values_step + child_3]
+                        i_6 = indices[element * indices_step + child_3]
+                        if rarely(outside(child_3 + 1, k)):
+                            frame.details[0].integer = child_3 + 1
+                            frame.details[1].integer = k
+                            return 2  # IndexError
+                        b_9 = values_2[element * values_step + (child_3 + 1)]
+                        j_5 = indices[element * indices_step + (child_3 + 1)]
+                        child_3 = child_3 + <int64_t>((not ((a_5 <= b_9) | isnan_f32(b_9))) | ((i_6 < j_5) & ((b_9 <= a_5) | isnan_f32(a_5))))
+                    # along_axis.yaml:120
+                    if rarely(outside(child_3, k)):
+                        frame.details[0].integer = child_3
+                        frame.details[1].integer = k
+                        return 3  # IndexError
+                    b_10 = values_2[element * values_step + child_3]
+                    j_6 = indices[element * indices_step + child_3]
+                    if not ((not ((value_6 <= b_10) | isnan_f32(b_10))) | ((index_6 < j_6) & ((b_10 <= value_6) | isnan_f32(value_6)))):
+                        # along_axis.yaml:121
+                        break
+                    # along_axis.yaml:122
+                    held_7 = values_2[element * values_step + child_3]
+                    held_14 = indices[element * indices_step + child_3]
+                    if rarely(outside(at_6, k)):
+                        frame.details[0].integer = at_6
+                        frame.details[1].integer = k
+                        return 4  # IndexError
+                    values_2[element * values_step + at_6] = held_7
+                    indices[element * indices_step + at_6] = held_14
+                    # along_axis.yaml:123
+                    at_6 = child_3
+                    fuel -= 1
+                    if rarely(<uint64_t>fuel > FUEL):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                # along_axis.yaml:124
+                if rarely(outside(at_6, k)):
+                    frame.details[0].integer = at_6
+                    frame.details[1].integer = k
+                    return 5  # IndexError
+                values_2[element * values_step + at_6] = value_6
+                indices[element * indices_step + at_6] = index_6
+                fuel -= 1
+                if rarely(<uint64_t>fuel > FUEL):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL
@@ -298,282 +410,393 @@ cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
 cdef double run_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t k = values[1].integer
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 105.27 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 105.91 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 107.27 + 7.42
+    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 3.26 + 2.25) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.26 + 2.9, 0.0) + 0.39) + 4.45, maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 105.27 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 105.91 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 107.27 + 6.65, 0.0) + 0.03) + 0.82
 
 
-cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const double* x = <const double*>frame.data[0]
-    cdef double* values_2 = <double*>frame.data[1]
-    cdef int64_t* indices = <int64_t*>frame.data[2]
+cdef int run_float64(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_body(
+        frame, count,
+        <double*>frame.data[1],
+        <int64_t*>frame.data[2],
+        <const double*>frame.data[0],
+    )
+
+
+cdef int run_float64_body(
+    Frame* frame, int64_t batch_size,
+    only_double values_2,
+    only_int64_t indices,
+    const double* x,
+) noexcept nogil:
     cdef int64_t values_step = frame.steps[1]
     cdef int64_t k = frame.values[1].integer
     cdef int64_t indices_step = frame.steps[2]
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t n = frame.values[0].integer
-    cdef bint hit
-    cdef double value, a, b, b_2, held, last
-    cdef double a_2, b_3, value_2, a_3, b_4, b_5
-    cdef double held_2, held_3, value_3, held_4, value_4, a_4
-    cdef double b_6, b_7, held_5
-    cdef int64_t element, at_count, at_trip, at, at_2, index
-    cdef int64_t child, i, j, j_2, held_6, i_count
-    cdef int64_t first, lane, i_2, last_2, i_trip, at_3
-    cdef int64_t index_2, child_2, i_3, j_3, j_4, held_7
-    cdef int64_t size_count, size_trip, size, held_8, index_3, held_9
-    cdef int64_t size_2, at_4, index_4, child_3, i_4, j_5
-    cdef int64_t j_6, held_10
+    cdef bint chosen, chosen_2
+    cdef double value, b, held, last, a, b_2
+    cdef double value_2, b_3, held_2, value_3, a_2, b_4
+    cdef double b_5, held_3, last_2, a_3, b_6, value_4
+    cdef double a_4, b_7, b_8, held_4, held_5, value_5
+    cdef double held_6, value_6, a_5, b_9, b_10, held_7
+    cdef int32_t hit, number, hit_2, number_2
+    cdef int64_t element, k_2, i, free, index, at_count
+    cdef int64_t at_trip, at, held_8, i_count, first, last_3
+    cdef int64_t lane, i_2, i_trip, free_2, index_2, at_count_2
+    cdef int64_t at_trip_2, at_2, held_9, k_3, at_count_3, at_trip_3
+    cdef int64_t at_3, size, at_4, index_3, child, i_3
+    cdef int64_t j, j_2, held_10, i_count_2, first_2, last_4
+    cdef int64_t lane_2, i_4, i_trip_2, size_2, at_5, index_4
+    cdef int64_t child_2, i_5, j_3, j_4, held_11, size_count
+    cdef int64_t size_trip, size_3, held_12, index_5, held_13, size_4
+    cdef int64_t at_6, index_6, child_3, i_6, j_5, j_6
+    cdef int64_t held_14
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         memset(&values_2[element * values_step], 0, sizeof(double) * <size_t>(k))
         memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
-        # along_axis.yaml:148
-        at_count = range_length(k - 1, -1, -1)
-        for at_trip in range(at_count):
-            at = k - 1 + at_trip * -1
-            # along_axis.yaml:149
-            at_2 = at
-            value = x[element * x_step + at]
-            index = at
-            # along_axis.yaml:119
+        # along_axis.yaml:182
+        if (0 < k) & (k <= 32):
+            # along_axis.yaml:158
+            k_2 = k
+            # along_axis.yaml:159
+            for i in range(k):
+                # along_axis.yaml:160
+                free = i
+                value = x[element * x_step + i]
+                index = i
+                # along_axis.yaml:149
+                at_count = range_length(free, -1, -1)
+                for at_trip in range(at_count):
+                    at = free + at_trip * -1
+                    # along_axis.yaml:150
+                    chosen = at == 0
+                    if not chosen:
+                        b = values_2[element * values_step + (at - 1)]
+                        chosen = (value <= b) | isnan_f64(b)
+                    if chosen:
+                        # along_axis.yaml:151
+                        values_2[element * values_step + at] = value
+                        indices[element * indices_step + at] = index
+                        # along_axis.yaml:152
+                        break
+                    # along_axis.yaml:153
+                    held = values_2[element * values_step + (at - 1)]
+                    held_8 = indices[element * indices_step + (at - 1)]
+                    values_2[element * values_step + at] = held
+                    indices[element * indices_step + at] = held_8
+                fuel -= at_count
+                fuel -= 1
+                if rarely(<uint64_t>fuel > FUEL):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            # along_axis.yaml:161
+            last = values_2[element * values_step + (k_2 - 1)]
+            # along_axis.yaml:162
+            i_count = range_length(k, n, 1)
+            first = 0
             while True:
-                if not (2 * at_2 + 1 < k):
+                if first >= i_count:
                     break
-                # along_axis.yaml:120
-                child = 2 * at_2 + 1
-                # along_axis.yaml:121
-                if child + 1 < k:
-                    # along_axis.yaml:122
+                last_3 = minimum[int64_t](first + 32, i_count)
+                hit = 32
+                number = 0
+                for lane in range(last_3 - first):
+                    i_2 = k + (first + lane)
+                    # along_axis.yaml:163
+                    a = x[element * x_step + i_2]
+                    b_2 = last
+                    hit = minimum[int32_t](hit, number if not ((a <= b_2) | isnan_f64(b_2)) else 32)
+                    number = number + 1
+                first = first + <int64_t>hit
+                # along_axis.yaml:162
+                for i_trip in range(first, last_3):
+                    i_2 = k + i_trip
+                    # along_axis.yaml:163
+                    a = x[element * x_step + i_2]
+                    b_2 = last
+                    if not ((a <= b_2) | isnan_f64(b_2)):
+                        # along_axis.yaml:164
+                        free_2 = k_2 - 1
+                        value_2 = x[element * x_step + i_2]
+                        index_2 = i_2
+                        # along_axis.yaml:149
+                        at_count_2 = range_length(free_2, -1, -1)
+                        for at_trip_2 in range(at_count_2):
+                            at_2 = free_2 + at_trip_2 * -1
+                            # along_axis.yaml:150
+                            chosen_2 = at_2 == 0
+                            if not chosen_2:
+                                b_3 = values_2[element * values_step + (at_2 - 1)]
+                                chosen_2 = (value_2 <= b_3) | isnan_f64(b_3)
+                            if chosen_2:
+                                # along_axis.yaml:151
+                                values_2[element * values_step + at_2] = value_2
+                                indices[element * indices_step + at_2] = index_2
+                                # along_axis.yaml:152
+                                break
+                            # along_axis.yaml:153
+                            held_2 = values_2[element * values_step + (at_2 - 1)]
+                            held_9 = indices[element * indices_step + (at_2 - 1)]
+                            values_2[element * values_step + at_2] = held_2
+                            indices[element * indices_step + at_2] = held_9
+                        fuel -= at_count_2
+                        # along_axis.yaml:165
+                        last = values_2[element * values_step + (k_2 - 1)]
+                    fuel -= 1
+                    if rarely(<uint64_t>fuel > FUEL):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                first = last_3
+            fuel -= i_count
+        elif k > 32:
+            # along_axis.yaml:133
+            k_3 = k
+            # along_axis.yaml:134
+            at_count_3 = range_length(k_3 - 1, -1, -1)
+            for at_trip_3 in range(at_count_3):
+                at_3 = k_3 - 1 + at_trip_3 * -1
+                # along_axis.yaml:135
+                size = k_3
+                at_4 = at_3
+                value_3 = x[element * x_step + at_3]
+                index_3 = at_3
+                # along_axis.yaml:116
+                while True:
+                    if not (2 * at_4 + 1 < size):
+                        break
+                    # along_axis.yaml:117
+                    child = 2 * at_4 + 1
+                    # along_axis.yaml:118
+                    if child + 1 < size:
+                        # along_axis.yaml:119
+                        if rarely(outside(child, k)):
+                            frame.details[0].integer = child
+                            frame.details[1].integer = k
+                            return 1  # IndexError
+                        a_2 = values_2[element * values_step + child]
+                        i_3 = indices[element * indices_step + child]
+                        if rarely(outside(child + 1, k)):
+                            frame.details[0].integer = child + 1
+                            frame.details[1].integer = k
+                            return 2  # IndexError
+                        b_4 = values_2[element * values_step + (child + 1)]
+                        j = indices[element * indices_step + (child + 1)]
+                        child = child + <int64_t>((not ((a_2 <= b_4) | isnan_f64(b_4))) | ((i_3 < j) & ((b_4 <= a_2) | isnan_f64(a_2))))
+                    # along_axis.yaml:120
                     if rarely(outside(child, k)):
                         frame.details[0].integer = child
                         frame.details[1].integer = k
-                        return 1  # IndexError
-                    a = values_2[element * values_step + child]
-                    i = indices[element * indices_step + child]
-                    if rarely(outside(child + 1, k)):
-                        frame.details[0].integer = child + 1
-                        frame.details[1].integer = k
-                        return 2  # IndexError
-                    b = values_2[element * values_step + (child + 1)]
-                    j = indices[element * indices_step + (child + 1)]
-                    child = child + <int64_t>((not ((a <= b) | isnan_f64(b))) | ((i < j) & ((b <= a) | isnan_f64(a))))
-                # along_axis.yaml:123
-                if rarely(outside(child, k)):
-                    frame.details[0].integer = child
-                    frame.details[1].integer = k
-                    return 3  # IndexError
-                b_2 = values_2[element * values_step + child]
-                j_2 = indices[element * indices_step + child]
-                if not ((not ((value <= b_2) | isnan_f64(b_2))) | ((index < j_2) & ((b_2 <= value) | isnan_f64(value)))):
-                    # along_axis.yaml:124
-                    break
-                # along_axis.yaml:125
-                held = values_2[element * values_step + child]
-                held_6 = indices[element * indices_step + child]
-                if rarely(outside(at_2, k)):
-                    frame.details[0].integer = at_2
-                    frame.details[1].integer = k
-                    return 4  # IndexError
-                values_2[element * values_step + at_2] = held
-                indices[element * indices_step + at_2] = held_6
-                # along_axis.yaml:126
-                at_2 = child
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
-            # along_axis.yaml:127
-            if rarely(outside(at_2, k)):
-                frame.details[0].integer = at_2
-                frame.details[1].integer = k
-                return 5  # IndexError
-            values_2[element * values_step + at_2] = value
-            indices[element * indices_step + at_2] = index
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-        # along_axis.yaml:150
-        if rarely(outside(0, k)):
-            frame.details[0].integer = 0
-            frame.details[1].integer = k
-            return 6  # IndexError
-        last = values_2[element * values_step]
-        # along_axis.yaml:151
-        i_count = range_length(k, n, 1)
-        first = 0
-        while True:
-            if first >= i_count:
-                break
-            while True:
-                if i_count - first < 32:
-                    break
-                hit = False
-                for lane in range(32):
-                    i_2 = k + (first + lane)
-                    # along_axis.yaml:152
-                    a_2 = x[element * x_step + i_2]
-                    b_3 = last
-                    hit = hit | (not ((a_2 <= b_3) | isnan_f64(b_3)))
-                if hit:
-                    break
-                first = first + 32
-            last_2 = first + minimum[int64_t](i_count - first, 32)
-            # along_axis.yaml:151
-            for i_trip in range(first, last_2):
-                i_2 = k + i_trip
-                # along_axis.yaml:152
-                a_2 = x[element * x_step + i_2]
-                b_3 = last
-                if not ((a_2 <= b_3) | isnan_f64(b_3)):
-                    # along_axis.yaml:153
-                    at_3 = 0
-                    value_2 = x[element * x_step + i_2]
-                    index_2 = i_2
-                    # along_axis.yaml:119
-                    while True:
-                        if not (2 * at_3 + 1 < k):
-                            break
-                        # along_axis.yaml:120
-                        child_2 = 2 * at_3 + 1
+                        return 3  # IndexError
+                    b_5 = values_2[element * values_step + child]
+                    j_2 = indices[element * indices_step + child]
+                    if not ((not ((value_3 <= b_5) | isnan_f64(b_5))) | ((index_3 < j_2) & ((b_5 <= value_3) | isnan_f64(value_3)))):
                         # along_axis.yaml:121
-                        if child_2 + 1 < k:
-                            # along_axis.yaml:122
-                            if rarely(outside(child_2, k)):
-                                frame.details[0].integer = child_2
-                                frame.details[1].integer = k
-                                return 1  # IndexError
-                            a_3 = values_2[element * values_step + child_2]
-                            i_3 = indices[element * indices_step + child_2]
-                            if rarely(outside(child_2 + 1, k)):
-                                frame.details[0].integer = child_2 + 1
-                                frame.details[1].integer = k
-                                return 2  # IndexError
-                            b_4 = values_2[element * values_step + (child_2 + 1)]
-                            j_3 = indices[element * indices_step + (child_2 + 1)]
-                            child_2 = child_2 + <int64_t>((not ((a_3 <= b_4) | isnan_f64(b_4))) | ((i_3 < j_3) & ((b_4 <= a_3) | isnan_f64(a_3))))
-                        # along_axis.yaml:123
-                        if rarely(outside(child_2, k)):
-                            frame.details[0].integer = child_2
-                            frame.details[1].integer = k
-                            return 3  # IndexError
-                        b_5 = values_2[element * values_step + child_2]
-                        j_4 = indices[element * indices_step + child_2]
-                        if not ((not ((value_2 <= b_5) | isnan_f64(b_5))) | ((index_2 < j_4) & ((b_5 <= value_2) | isnan_f64(value_2)))):
-                            # along_axis.yaml:124
-                            break
-                        # along_axis.yaml:125
-                        held_2 = values_2[element * values_step + child_2]
-                        held_7 = indices[element * indices_step + child_2]
-                        if rarely(outside(at_3, k)):
-                            frame.details[0].integer = at_3
-                            frame.details[1].integer = k
-                            return 4  # IndexError
-                        values_2[element * values_step + at_3] = held_2
-                        indices[element * indices_step + at_3] = held_7
-                        # along_axis.yaml:126
-                        at_3 = child_2
-                        fuel -= 1
-                        if rarely(<uint64_t>fuel > FUEL):
-                            fuel = FUEL
-                            if frame.host.poll(frame):
-                                return INTERRUPTED
-                    # along_axis.yaml:127
-                    if rarely(outside(at_3, k)):
-                        frame.details[0].integer = at_3
-                        frame.details[1].integer = k
-                        return 5  # IndexError
-                    values_2[element * values_step + at_3] = value_2
-                    indices[element * indices_step + at_3] = index_2
-                    # along_axis.yaml:154
-                    last = values_2[element * values_step]
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
-            first = last_2
-        fuel -= i_count
-        # along_axis.yaml:155
-        size_count = range_length(k - 1, 0, -1)
-        for size_trip in range(size_count):
-            size = k - 1 + size_trip * -1
-            # along_axis.yaml:156
-            held_3 = values_2[element * values_step + size]
-            held_8 = indices[element * indices_step + size]
-            value_3 = held_3
-            index_3 = held_8
-            # along_axis.yaml:157
-            held_4 = values_2[element * values_step]
-            held_9 = indices[element * indices_step]
-            values_2[element * values_step + size] = held_4
-            indices[element * indices_step + size] = held_9
-            # along_axis.yaml:158
-            size_2 = size
-            at_4 = 0
-            value_4 = value_3
-            index_4 = index_3
-            # along_axis.yaml:119
-            while True:
-                if not (2 * at_4 + 1 < size_2):
-                    break
-                # along_axis.yaml:120
-                child_3 = 2 * at_4 + 1
-                # along_axis.yaml:121
-                if child_3 + 1 < size_2:
+                        break
                     # along_axis.yaml:122
-                    if rarely(outside(child_3, k)):
-                        frame.details[0].integer = child_3
+                    held_3 = values_2[element * values_step + child]
+                    held_10 = indices[element * indices_step + child]
+                    if rarely(outside(at_4, k)):
+                        frame.details[0].integer = at_4
                         frame.details[1].integer = k
-                        return 1  # IndexError
-                    a_4 = values_2[element * values_step + child_3]
-                    i_4 = indices[element * indices_step + child_3]
-                    if rarely(outside(child_3 + 1, k)):
-                        frame.details[0].integer = child_3 + 1
-                        frame.details[1].integer = k
-                        return 2  # IndexError
-                    b_6 = values_2[element * values_step + (child_3 + 1)]
-                    j_5 = indices[element * indices_step + (child_3 + 1)]
-                    child_3 = child_3 + <int64_t>((not ((a_4 <= b_6) | isnan_f64(b_6))) | ((i_4 < j_5) & ((b_6 <= a_4) | isnan_f64(a_4))))
-                # along_axis.yaml:123
-                if rarely(outside(child_3, k)):
-                    frame.details[0].integer = child_3
-                    frame.details[1].integer = k
-                    return 3  # IndexError
-                b_7 = values_2[element * values_step + child_3]
-                j_6 = indices[element * indices_step + child_3]
-                if not ((not ((value_4 <= b_7) | isnan_f64(b_7))) | ((index_4 < j_6) & ((b_7 <= value_4) | isnan_f64(value_4)))):
-                    # along_axis.yaml:124
-                    break
-                # along_axis.yaml:125
-                held_5 = values_2[element * values_step + child_3]
-                held_10 = indices[element * indices_step + child_3]
+                        return 4  # IndexError
+                    values_2[element * values_step + at_4] = held_3
+                    indices[element * indices_step + at_4] = held_10
+                    # along_axis.yaml:123
+                    at_4 = child
+                    fuel -= 1
+                    if rarely(<uint64_t>fuel > FUEL):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                # along_axis.yaml:124
                 if rarely(outside(at_4, k)):
                     frame.details[0].integer = at_4
                     frame.details[1].integer = k
-                    return 4  # IndexError
-                values_2[element * values_step + at_4] = held_5
-                indices[element * indices_step + at_4] = held_10
-                # along_axis.yaml:126
-                at_4 = child_3
+                    return 5  # IndexError
+                values_2[element * values_step + at_4] = value_3
+                indices[element * indices_step + at_4] = index_3
                 fuel -= 1
                 if rarely(<uint64_t>fuel > FUEL):
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:127
-            if rarely(outside(at_4, k)):
-                frame.details[0].integer = at_4
-                frame.details[1].integer = k
-                return 5  # IndexError
-            values_2[element * values_step + at_4] = value_4
-            indices[element * indices_step + at_4] = index_4
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
+            # along_axis.yaml:136
+            last_2 = values_2[element * values_step]
+            # along_axis.yaml:137
+            i_count_2 = range_length(k, n, 1)
+            first_2 = 0
+            while True:
+                if first_2 >= i_count_2:
+                    break
+                last_4 = minimum[int64_t](first_2 + 32, i_count_2)
+                hit_2 = 32
+                number_2 = 0
+                for lane_2 in range(last_4 - first_2):
+                    i_4 = k + (first_2 + lane_2)
+                    # along_axis.yaml:138
+                    a_3 = x[element * x_step + i_4]
+                    b_6 = last_2
+                    hit_2 = minimum[int32_t](hit_2, number_2 if not ((a_3 <= b_6) | isnan_f64(b_6)) else 32)
+                    number_2 = number_2 + 1
+                first_2 = first_2 + <int64_t>hit_2
+                # along_axis.yaml:137
+                for i_trip_2 in range(first_2, last_4):
+                    i_4 = k + i_trip_2
+                    # along_axis.yaml:138
+                    a_3 = x[element * x_step + i_4]
+                    b_6 = last_2
+                    if not ((a_3 <= b_6) | isnan_f64(b_6)):
+                        # along_axis.yaml:139
+                        size_2 = k_3
+                        at_5 = 0
+                        value_4 = x[element * x_step + i_4]
+                        index_4 = i_4
+                        # along_axis.yaml:116
+                        while True:
+                            if not (2 * at_5 + 1 < size_2):
+                                break
+                            # along_axis.yaml:117
+                            child_2 = 2 * at_5 + 1
+                            # along_axis.yaml:118
+                            if child_2 + 1 < size_2:
+                                # along_axis.yaml:119
+                                if rarely(outside(child_2, k)):
+                                    frame.details[0].integer = child_2
+                                    frame.details[1].integer = k
+                                    return 1  # IndexError
+                                a_4 = values_2[element * values_step + child_2]
+                                i_5 = indices[element * indices_step + child_2]
+                                if rarely(outside(child_2 + 1, k)):
+                                    frame.details[0].integer = child_2 + 1
+                                    frame.details[1].integer = k
+                                    return 2  # IndexError
+                                b_7 = values_2[element * values_step + (child_2 + 1)]
+                                j_3 = indices[element * indices_step + (child_2 + 1)]
+                                child_2 = child_2 + <int64_t>((not ((a_4 <= b_7) | isnan_f64(b_7))) | ((i_5 < j_3) & ((b_7 <= a_4) | isnan_f64(a_4))))
+                            # along_axis.yaml:120
+                            if rarely(outside(child_2, k)):
+                                frame.details[0].integer = child_2
+                                frame.details[1].integer = k
+                                return 3  # IndexError
+                            b_8 = values_2[element * values_step + child_2]
+                            j_4 = indices[element * indices_step + child_2]
+                            if not ((not ((value_4 <= b_8) | isnan_f64(b_8))) | ((index_4 < j_4) & ((b_8 <= value_4) | isnan_f64(value_4)))):
+                                # along_axis.yaml:121
+                                break
+                            # along_axis.yaml:122
+                            held_4 = values_2[element * values_step + child_2]
+                            held_11 = indices[element * indices_step + child_2]
+                            if rarely(outside(at_5, k)):
+                                frame.details[0].integer = at_5
+                                frame.details[1].integer = k
+                                return 4  # IndexError
+                            values_2[element * values_step + at_5] = held_4
+                            indices[element * indices_step + at_5] = held_11
+                            # along_axis.yaml:123
+                            at_5 = child_2
+                            fuel -= 1
+                            if rarely(<uint64_t>fuel > FUEL):
+                                fuel = FUEL
+                                if frame.host.poll(frame):
+                                    return INTERRUPTED
+                        # along_axis.yaml:124
+                        if rarely(outside(at_5, k)):
+                            frame.details[0].integer = at_5
+                            frame.details[1].integer = k
+                            return 5  # IndexError
+                        values_2[element * values_step + at_5] = value_4
+                        indices[element * indices_step + at_5] = index_4
+                        # along_axis.yaml:140
+                        last_2 = values_2[element * values_step]
+                    fuel -= 1
+                    if rarely(<uint64_t>fuel > FUEL):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                first_2 = last_4
+            fuel -= i_count_2
+            # along_axis.yaml:141
+            size_count = range_length(k_3 - 1, 0, -1)
+            for size_trip in range(size_count):
+                size_3 = k_3 - 1 + size_trip * -1
+                # along_axis.yaml:142
+                held_5 = values_2[element * values_step + size_3]
+                held_12 = indices[element * indices_step + size_3]
+                value_5 = held_5
+                index_5 = held_12
+                # along_axis.yaml:143
+                held_6 = values_2[element * values_step]
+                held_13 = indices[element * indices_step]
+                values_2[element * values_step + size_3] = held_6
+                indices[element * indices_step + size_3] = held_13
+                # along_axis.yaml:144
+                size_4 = size_3
+                at_6 = 0
+                value_6 = value_5
+                index_6 = index_5
+                # along_axis.yaml:116
+                while True:
+                    if not (2 * at_6 + 1 < size_4):
+                        break
+                    # along_axis.yaml:117
+                    child_3 = 2 * at_6 + 1
+                    # along_axis.yaml:118
+                    if child_3 + 1 < size_4:
+                        # along_axis.yaml:119
+                        if rarely(outside(child_3, k)):
+                            frame.details[0].integer = child_3
+                            frame.details[1].integer = k
+                            return 1  # IndexError
+                        a_5 = values_2[element * values_step + child_3]
+                        i_6 = indices[element * indices_step + child_3]
+                        if rarely(outside(child_3 + 1, k)):
+                            frame.details[0].integer = child_3 + 1
+                            frame.details[1].integer = k
+                            return 2  # IndexError
+                        b_9 = values_2[element * values_step + (child_3 + 1)]
+                        j_5 = indices[element * indices_step + (child_3 + 1)]
+                        child_3 = child_3 + <int64_t>((not ((a_5 <= b_9) | isnan_f64(b_9))) | ((i_6 < j_5) & ((b_9 <= a_5) | isnan_f64(a_5))))
+                    # along_axis.yaml:120
+                    if rarely(outside(child_3, k)):
+                        frame.details[0].integer = child_3
+                        frame.details[1].integer = k
+                        return 3  # IndexError
+                    b_10 = values_2[element * values_step + child_3]
+                    j_6 = indices[element * indices_step + child_3]
+                    if not ((not ((value_6 <= b_10) | isnan_f64(b_10))) | ((index_6 < j_6) & ((b_10 <= value_6) | isnan_f64(value_6)))):
+                        # along_axis.yaml:121
+                        break
+                    # along_axis.yaml:122
+                    held_7 = values_2[element * values_step + child_3]
+                    held_14 = indices[element * indices_step + child_3]
+                    if rarely(outside(at_6, k)):
+                        frame.details[0].integer = at_6
+                        frame.details[1].integer = k
+                        return 4  # IndexError
+                    values_2[element * values_step + at_6] = held_7
+                    indices[element * indices_step + at_6] = held_14
+                    # along_axis.yaml:123
+                    at_6 = child_3
+                    fuel -= 1
+                    if rarely(<uint64_t>fuel > FUEL):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                # along_axis.yaml:124
+                if rarely(outside(at_6, k)):
+                    frame.details[0].integer = at_6
+                    frame.details[1].integer = k
+                    return 5  # IndexError
+                values_2[element * values_step + at_6] = value_6
+                indices[element * indices_step + at_6] = index_6
+                fuel -= 1
+                if rarely(<uint64_t>fuel > FUEL):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL
@@ -585,281 +808,393 @@ cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
 cdef double run_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t k = values[1].integer
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 126.09 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 127.23 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 128.59 + 7.92
+    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 4.26 + 2.5) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 4.26 + 3.4, 0.0) + 0.64) + 4.7, maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 126.09 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 127.23 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 128.59 + 6.9, 0.0) + 0.03) + 1.07
 
 
-cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const int32_t* x = <const int32_t*>frame.data[0]
-    cdef int32_t* values_2 = <int32_t*>frame.data[1]
-    cdef int64_t* indices = <int64_t*>frame.data[2]
+cdef int run_int32(Frame* frame, int64_t count) noexcept nogil:
+    return run_int32_body(
+        frame, count,
+        <int32_t*>frame.data[1],
+        <int64_t*>frame.data[2],
+        <const int32_t*>frame.data[0],
+    )
+
+
+cdef int run_int32_body(
+    Frame* frame, int64_t batch_size,
+    only_int32_t values_2,
+    only_int64_t indices,
+    const int32_t* x,
+) noexcept nogil:
     cdef int64_t values_step = frame.steps[1]
     cdef int64_t k = frame.values[1].integer
     cdef int64_t indices_step = frame.steps[2]
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t n = frame.values[0].integer
-    cdef bint hit
-    cdef int64_t element, at_count, at_trip, at, at_2, value
-    cdef int64_t index, child, a, i, b, j
-    cdef int64_t b_2, j_2, held, held_2, last, i_count
-    cdef int64_t first, lane, i_2, a_2, b_3, last_2
-    cdef int64_t i_trip, at_3, value_2, index_2, child_2, a_3
-    cdef int64_t i_3, b_4, j_3, b_5, j_4, held_3
-    cdef int64_t held_4, size_count, size_trip, size, held_5, held_6
-    cdef int64_t value_3, index_3, held_7, held_8, size_2, at_4
-    cdef int64_t value_4, index_4, child_3, a_4, i_4, b_6
-    cdef int64_t j_5, b_7, j_6, held_9, held_10
+    cdef bint chosen, chosen_2
+    cdef int32_t hit, number, hit_2, number_2
+    cdef int64_t element, k_2, i, free, value, index
+    cdef int64_t at_count, at_trip, at, b, held, held_2
+    cdef int64_t last, i_count, first, last_2, lane, i_2
+    cdef int64_t a, b_2, i_trip, free_2, value_2, index_2
+    cdef int64_t at_count_2, at_trip_2, at_2, b_3, held_3, held_4
+    cdef int64_t k_3, at_count_3, at_trip_3, at_3, size, at_4
+    cdef int64_t value_3, index_3, child, a_2, i_3, b_4
+    cdef int64_t j, b_5, j_2, held_5, held_6, last_3
+    cdef int64_t i_count_2, first_2, last_4, lane_2, i_4, a_3
+    cdef int64_t b_6, i_trip_2, size_2, at_5, value_4, index_4
+    cdef int64_t child_2, a_4, i_5, b_7, j_3, b_8
+    cdef int64_t j_4, held_7, held_8, size_count, size_trip, size_3
+    cdef int64_t held_9, held_10, value_5, index_5, held_11, held_12
+    cdef int64_t size_4, at_6, value_6, index_6, child_3, a_5
+    cdef int64_t i_6, b_9, j_5, b_10, j_6, held_13
+    cdef int64_t held_14
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         memset(&values_2[element * values_step], 0, sizeof(int32_t) * <size_t>(k))
         memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
-        # along_axis.yaml:148
-        at_count = range_length(k - 1, -1, -1)
-        for at_trip in range(at_count):
-            at = k - 1 + at_trip * -1
-            # along_axis.yaml:149
-            at_2 = at
-            value = <int64_t>x[element * x_step + at]
-            index = at
-            # along_axis.yaml:119
+        # along_axis.yaml:182
+        if (0 < k) & (k <= 32):
+            # along_axis.yaml:158
+            k_2 = k
+            # along_axis.yaml:159
+            for i in range(k):
+                # along_axis.yaml:160
+                free = i
+                value = <int64_t>x[element * x_step + i]
+                index = i
+                # along_axis.yaml:149
+                at_count = range_length(free, -1, -1)
+                for at_trip in range(at_count):
+                    at = free + at_trip * -1
+                    # along_axis.yaml:150
+                    chosen = at == 0
+                    if not chosen:
+                        b = <int64_t>values_2[element * values_step + (at - 1)]
+                        chosen = (value <= b) | isnan_f64(<double>b)
+                    if chosen:
+                        # along_axis.yaml:151
+                        values_2[element * values_step + at] = <int32_t>value
+                        indices[element * indices_step + at] = index
+                        # along_axis.yaml:152
+                        break
+                    # along_axis.yaml:153
+                    held = <int64_t>values_2[element * values_step + (at - 1)]
+                    held_2 = indices[element * indices_step + (at - 1)]
+                    values_2[element * values_step + at] = <int32_t>held
+                    indices[element * indices_step + at] = held_2
+                fuel -= at_count
+                fuel -= 1
+                if rarely(<uint64_t>fuel > FUEL):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            # along_axis.yaml:161
+            last = <int64_t>values_2[element * values_step + (k_2 - 1)]
+            # along_axis.yaml:162
+            i_count = range_length(k, n, 1)
+            first = 0
             while True:
-                if not (2 * at_2 + 1 < k):
+                if first >= i_count:
                     break
-                # along_axis.yaml:120
-                child = 2 * at_2 + 1
-                # along_axis.yaml:121
-                if child + 1 < k:
-                    # along_axis.yaml:122
+                last_2 = minimum[int64_t](first + 32, i_count)
+                hit = 32
+                number = 0
+                for lane in range(last_2 - first):
+                    i_2 = k + (first + lane)
+                    # along_axis.yaml:163
+                    a = <int64_t>x[element * x_step + i_2]
+                    b_2 = last
+                    hit = minimum[int32_t](hit, number if not ((a <= b_2) | isnan_f64(<double>b_2)) else 32)
+                    number = number + 1
+                first = first + <int64_t>hit
+                # along_axis.yaml:162
+                for i_trip in range(first, last_2):
+                    i_2 = k + i_trip
+                    # along_axis.yaml:163
+                    a = <int64_t>x[element * x_step + i_2]
+                    b_2 = last
+                    if not ((a <= b_2) | isnan_f64(<double>b_2)):
+                        # along_axis.yaml:164
+                        free_2 = k_2 - 1
+                        value_2 = <int64_t>x[element * x_step + i_2]
+                        index_2 = i_2
+                        # along_axis.yaml:149
+                        at_count_2 = range_length(free_2, -1, -1)
+                        for at_trip_2 in range(at_count_2):
+                            at_2 = free_2 + at_trip_2 * -1
+                            # along_axis.yaml:150
+                            chosen_2 = at_2 == 0
+                            if not chosen_2:
+                                b_3 = <int64_t>values_2[element * values_step + (at_2 - 1)]
+                                chosen_2 = (value_2 <= b_3) | isnan_f64(<double>b_3)
+                            if chosen_2:
+                                # along_axis.yaml:151
+                                values_2[element * values_step + at_2] = <int32_t>value_2
+                                indices[element * indices_step + at_2] = index_2
+                                # along_axis.yaml:152
+                                break
+                            # along_axis.yaml:153
+                            held_3 = <int64_t>values_2[element * values_step + (at_2 - 1)]
+                            held_4 = indices[element * indices_step + (at_2 - 1)]
+                            values_2[element * values_step + at_2] = <int32_t>held_3
+                            indices[element * indices_step + at_2] = held_4
+                        fuel -= at_count_2
+                        # along_axis.yaml:165
+                        last = <int64_t>values_2[element * values_step + (k_2 - 1)]
+                    fuel -= 1
+                    if rarely(<uint64_t>fuel > FUEL):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                first = last_2
+            fuel -= i_count
+        elif k > 32:
+            # along_axis.yaml:133
+            k_3 = k
+            # along_axis.yaml:134
+            at_count_3 = range_length(k_3 - 1, -1, -1)
+            for at_trip_3 in range(at_count_3):
+                at_3 = k_3 - 1 + at_trip_3 * -1
+                # along_axis.yaml:135
+                size = k_3
+                at_4 = at_3
+                value_3 = <int64_t>x[element * x_step + at_3]
+                index_3 = at_3
+                # along_axis.yaml:116
+                while True:
+                    if not (2 * at_4 + 1 < size):
+                        break
+                    # along_axis.yaml:117
+                    child = 2 * at_4 + 1
+                    # along_axis.yaml:118
+                    if child + 1 < size:
+                        # along_axis.yaml:119
+                        if rarely(outside(child, k)):
+                            frame.details[0].integer = child
+                            frame.details[1].integer = k
+                            return 1  # IndexError
+                        a_2 = <int64_t>values_2[element * values_step + child]
+                        i_3 = indices[element * indices_step + child]
+                        if rarely(outside(child + 1, k)):
+                            frame.details[0].integer = child + 1
+                            frame.details[1].integer = k
+                            return 2  # IndexError
+                        b_4 = <int64_t>values_2[element * values_step + (child + 1)]
+                        j = indices[element * indices_step + (child + 1)]
+                        child = child + <int64_t>((not ((a_2 <= b_4) | isnan_f64(<double>b_4))) | ((i_3 < j) & ((b_4 <= a_2) | isnan_f64(<double>a_2))))
+                    # along_axis.yaml:120
                     if rarely(outside(child, k)):
                         frame.details[0].integer = child
                         frame.details[1].integer = k
-                        return 1  # IndexError
-                    a = <int64_t>values_2[element * values_step + child]
-                    i = indices[element * indices_step + child]
-                    if rarely(outside(child + 1, k)):
-                        frame.details[0].integer = child + 1
-                        frame.details[1].integer = k
-                        return 2  # IndexError
-                    b = <int64_t>values_2[element * values_step + (child + 1)]
-                    j = indices[element * indices_step + (child + 1)]
-                    child = child + <int64_t>((not ((a <= b) | isnan_f64(<double>b))) | ((i < j) & ((b <= a) | isnan_f64(<double>a))))
-                # along_axis.yaml:123
-                if rarely(outside(child, k)):
-                    frame.details[0].integer = child
-                    frame.details[1].integer = k
-                    return 3  # IndexError
-                b_2 = <int64_t>values_2[element * values_step + child]
-                j_2 = indices[element * indices_step + child]
-                if not ((not ((value <= b_2) | isnan_f64(<double>b_2))) | ((index < j_2) & ((b_2 <= value) | isnan_f64(<double>value)))):
-                    # along_axis.yaml:124
-                    break
-                # along_axis.yaml:125
-                held = <int64_t>values_2[element * values_step + child]
-                held_2 = indices[element * indices_step + child]
-                if rarely(outside(at_2, k)):
-                    frame.details[0].integer = at_2
-                    frame.details[1].integer = k
-                    return 4  # IndexError
-                values_2[element * values_step + at_2] = <int32_t>held
-                indices[element * indices_step + at_2] = held_2
-                # along_axis.yaml:126
-                at_2 = child
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
-            # along_axis.yaml:127
-            if rarely(outside(at_2, k)):
-                frame.details[0].integer = at_2
-                frame.details[1].integer = k
-                return 5  # IndexError
-            values_2[element * values_step + at_2] = <int32_t>value
-            indices[element * indices_step + at_2] = index
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-        # along_axis.yaml:150
-        if rarely(outside(0, k)):
-            frame.details[0].integer = 0
-            frame.details[1].integer = k
-            return 6  # IndexError
-        last = <int64_t>values_2[element * values_step]
-        # along_axis.yaml:151
-        i_count = range_length(k, n, 1)
-        first = 0
-        while True:
-            if first >= i_count:
-                break
-            while True:
-                if i_count - first < 32:
-                    break
-                hit = False
-                for lane in range(32):
-                    i_2 = k + (first + lane)
-                    # along_axis.yaml:152
-                    a_2 = <int64_t>x[element * x_step + i_2]
-                    b_3 = last
-                    hit = hit | (not ((a_2 <= b_3) | isnan_f64(<double>b_3)))
-                if hit:
-                    break
-                first = first + 32
-            last_2 = first + minimum[int64_t](i_count - first, 32)
-            # along_axis.yaml:151
-            for i_trip in range(first, last_2):
-                i_2 = k + i_trip
-                # along_axis.yaml:152
-                a_2 = <int64_t>x[element * x_step + i_2]
-                b_3 = last
-                if not ((a_2 <= b_3) | isnan_f64(<double>b_3)):
-                    # along_axis.yaml:153
-                    at_3 = 0
-                    value_2 = <int64_t>x[element * x_step + i_2]
-                    index_2 = i_2
-                    # along_axis.yaml:119
-                    while True:
-                        if not (2 * at_3 + 1 < k):
-                            break
-                        # along_axis.yaml:120
-                        child_2 = 2 * at_3 + 1
+                        return 3  # IndexError
+                    b_5 = <int64_t>values_2[element * values_step + child]
+                    j_2 = indices[element * indices_step + child]
+                    if not ((not ((value_3 <= b_5) | isnan_f64(<double>b_5))) | ((index_3 < j_2) & ((b_5 <= value_3) | isnan_f64(<double>value_3)))):
                         # along_axis.yaml:121
-                        if child_2 + 1 < k:
-                            # along_axis.yaml:122
-                            if rarely(outside(child_2, k)):
-                                frame.details[0].integer = child_2
-                                frame.details[1].integer = k
-                                return 1  # IndexError
-                            a_3 = <int64_t>values_2[element * values_step + child_2]
-                            i_3 = indices[element * indices_step + child_2]
-                            if rarely(outside(child_2 + 1, k)):
-                                frame.details[0].integer = child_2 + 1
-                                frame.details[1].integer = k
-                                return 2  # IndexError
-                            b_4 = <int64_t>values_2[element * values_step + (child_2 + 1)]
-                            j_3 = indices[element * indices_step + (child_2 + 1)]
-                            child_2 = child_2 + <int64_t>((not ((a_3 <= b_4) | isnan_f64(<double>b_4))) | ((i_3 < j_3) & ((b_4 <= a_3) | isnan_f64(<double>a_3))))
-                        # along_axis.yaml:123
-                        if rarely(outside(child_2, k)):
-                            frame.details[0].integer = child_2
-                            frame.details[1].integer = k
-                            return 3  # IndexError
-                        b_5 = <int64_t>values_2[element * values_step + child_2]
-                        j_4 = indices[element * indices_step + child_2]
-                        if not ((not ((value_2 <= b_5) | isnan_f64(<double>b_5))) | ((index_2 < j_4) & ((b_5 <= value_2) | isnan_f64(<double>value_2)))):
-                            # along_axis.yaml:124
-                            break
-                        # along_axis.yaml:125
-                        held_3 = <int64_t>values_2[element * values_step + child_2]
-                        held_4 = indices[element * indices_step + child_2]
-                        if rarely(outside(at_3, k)):
-                            frame.details[0].integer = at_3
-                            frame.details[1].integer = k
-                            return 4  # IndexError
-                        values_2[element * values_step + at_3] = <int32_t>held_3
-                        indices[element * indices_step + at_3] = held_4
-                        # along_axis.yaml:126
-                        at_3 = child_2
-                        fuel -= 1
-                        if rarely(<uint64_t>fuel > FUEL):
-                            fuel = FUEL
-                            if frame.host.poll(frame):
-                                return INTERRUPTED
-                    # along_axis.yaml:127
-                    if rarely(outside(at_3, k)):
-                        frame.details[0].integer = at_3
-                        frame.details[1].integer = k
-                        return 5  # IndexError
-                    values_2[element * values_step + at_3] = <int32_t>value_2
-                    indices[element * indices_step + at_3] = index_2
-                    # along_axis.yaml:154
-                    last = <int64_t>values_2[element * values_step]
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
-            first = last_2
-        fuel -= i_count
-        # along_axis.yaml:155
-        size_count = range_length(k - 1, 0, -1)
-        for size_trip in range(size_count):
-            size = k - 1 + size_trip * -1
-            # along_axis.yaml:156
-            held_5 = <int64_t>values_2[element * values_step + size]
-            held_6 = indices[element * indices_step + size]
-            value_3 = held_5
-            index_3 = held_6
-            # along_axis.yaml:157
-            held_7 = <int64_t>values_2[element * values_step]
-            held_8 = indices[element * indices_step]
-            values_2[element * values_step + size] = <int32_t>held_7
-            indices[element * indices_step + size] = held_8
-            # along_axis.yaml:158
-            size_2 = size
-            at_4 = 0
-            value_4 = value_3
-            index_4 = index_3
-            # along_axis.yaml:119
-            while True:
-                if not (2 * at_4 + 1 < size_2):
-                    break
-                # along_axis.yaml:120
-                child_3 = 2 * at_4 + 1
-                # along_axis.yaml:121
-                if child_3 + 1 < size_2:
+                        break
                     # along_axis.yaml:122
-                    if rarely(outside(child_3, k)):
-                        frame.details[0].integer = child_3
+                    held_5 = <int64_t>values_2[element * values_step + child]
+                    held_6 = indices[element * indices_step + child]
+                    if rarely(outside(at_4, k)):
+                        frame.details[0].integer = at_4
                         frame.details[1].integer = k
-                        return 1  # IndexError
-                    a_4 = <int64_t>values_2[element * values_step + child_3]
-                    i_4 = indices[element * indices_step + child_3]
-                    if rarely(outside(child_3 + 1, k)):
-                        frame.details[0].integer = child_3 + 1
-                        frame.details[1].integer = k
-                        return 2  # IndexError
-                    b_6 = <int64_t>values_2[element * values_step + (child_3 + 1)]
-                    j_5 = indices[element * indices_step + (child_3 + 1)]
-                    child_3 = child_3 + <int64_t>((not ((a_4 <= b_6) | isnan_f64(<double>b_6))) | ((i_4 < j_5) & ((b_6 <= a_4) | isnan_f64(<double>a_4))))
-                # along_axis.yaml:123
-                if rarely(outside(child_3, k)):
-                    frame.details[0].integer = child_3
-                    frame.details[1].integer = k
-                    return 3  # IndexError
-                b_7 = <int64_t>values_2[element * values_step + child_3]
-                j_6 = indices[element * indices_step + child_3]
-                if not ((not ((value_4 <= b_7) | isnan_f64(<double>b_7))) | ((index_4 < j_6) & ((b_7 <= value_4) | isnan_f64(<double>value_4)))):
-                    # along_axis.yaml:124
-                    break
-                # along_axis.yaml:125
-                held_9 = <int64_t>values_2[element * values_step + child_3]
-                held_10 = indices[element * indices_step + child_3]
+                        return 4  # IndexError
+                    values_2[element * values_step + at_4] = <int32_t>held_5
+                    indices[element * indices_step + at_4] = held_6
+                    # along_axis.yaml:123
+                    at_4 = child
+                    fuel -= 1
+                    if rarely(<uint64_t>fuel > FUEL):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                # along_axis.yaml:124
                 if rarely(outside(at_4, k)):
                     frame.details[0].integer = at_4
                     frame.details[1].integer = k
-                    return 4  # IndexError
-                values_2[element * values_step + at_4] = <int32_t>held_9
-                indices[element * indices_step + at_4] = held_10
-                # along_axis.yaml:126
-                at_4 = child_3
+                    return 5  # IndexError
+                values_2[element * values_step + at_4] = <int32_t>value_3
+                indices[element * indices_step + at_4] = index_3
                 fuel -= 1
                 if rarely(<uint64_t>fuel > FUEL):
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:127
-            if rarely(outside(at_4, k)):
-                frame.details[0].integer = at_4
-                frame.details[1].integer = k
-                return 5  # IndexError
-            values_2[element * values_step + at_4] = <int32_t>value_4
-            indices[element * indices_step + at_4] = index_4
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
+            # along_axis.yaml:136
+            last_3 = <int64_t>values_2[element * values_step]
+            # along_axis.yaml:137
+            i_count_2 = range_length(k, n, 1)
+            first_2 = 0
+            while True:
+                if first_2 >= i_count_2:
+                    break
+                last_4 = minimum[int64_t](first_2 + 32, i_count_2)
+                hit_2 = 32
+                number_2 = 0
+                for lane_2 in range(last_4 - first_2):
+                    i_4 = k + (first_2 + lane_2)
+                    # along_axis.yaml:138
+                    a_3 = <int64_t>x[element * x_step + i_4]
+                    b_6 = last_3
+                    hit_2 = minimum[int32_t](hit_2, number_2 if not ((a_3 <= b_6) | isnan_f64(<double>b_6)) else 32)
+                    number_2 = number_2 + 1
+                first_2 = first_2 + <int64_t>hit_2
+                # along_axis.yaml:137
+                for i_trip_2 in range(first_2, last_4):
+                    i_4 = k + i_trip_2
+                    # along_axis.yaml:138
+                    a_3 = <int64_t>x[element * x_step + i_4]
+                    b_6 = last_3
+                    if not ((a_3 <= b_6) | isnan_f64(<double>b_6)):
+                        # along_axis.yaml:139
+                        size_2 = k_3
+                        at_5 = 0
+                        value_4 = <int64_t>x[element * x_step + i_4]
+                        index_4 = i_4
+                        # along_axis.yaml:116
+                        while True:
+                            if not (2 * at_5 + 1 < size_2):
+                                break
+                            # along_axis.yaml:117
+                            child_2 = 2 * at_5 + 1
+                            # along_axis.yaml:118
+                            if child_2 + 1 < size_2:
+                                # along_axis.yaml:119
+                                if rarely(outside(child_2, k)):
+                                    frame.details[0].integer = child_2
+                                    frame.details[1].integer = k
+                                    return 1  # IndexError
+                                a_4 = <int64_t>values_2[element * values_step + child_2]
+                                i_5 = indices[element * indices_step + child_2]
+                                if rarely(outside(child_2 + 1, k)):
+                                    frame.details[0].integer = child_2 + 1
+                                    frame.details[1].integer = k
+                                    return 2  # IndexError
+                                b_7 = <int64_t>values_2[element * values_step + (child_2 + 1)]
+                                j_3 = indices[element * indices_step + (child_2 + 1)]
+                                child_2 = child_2 + <int64_t>((not ((a_4 <= b_7) | isnan_f64(<double>b_7))) | ((i_5 < j_3) & ((b_7 <= a_4) | isnan_f64(<double>a_4))))
+                            # along_axis.yaml:120
+                            if rarely(outside(child_2, k)):
+                                frame.details[0].integer = child_2
+                                frame.details[1].integer = k
+                                return 3  # IndexError
+                            b_8 = <int64_t>values_2[element * values_step + child_2]
+                            j_4 = indices[element * indices_step + child_2]
+                            if not ((not ((value_4 <= b_8) | isnan_f64(<double>b_8))) | ((index_4 < j_4) & ((b_8 <= value_4) | isnan_f64(<double>value_4)))):
+                                # along_axis.yaml:121
+                                break
+                            # along_axis.yaml:122
+                            held_7 = <int64_t>values_2[element * values_step + child_2]
+                            held_8 = indices[element * indices_step + child_2]
+                            if rarely(outside(at_5, k)):
+                                frame.details[0].integer = at_5
+                                frame.details[1].integer = k
+                                return 4  # IndexError
+                            values_2[element * values_step + at_5] = <int32_t>held_7
+                            indices[element * indices_step + at_5] = held_8
+                            # along_axis.yaml:123
+                            at_5 = child_2
+                            fuel -= 1
+                            if rarely(<uint64_t>fuel > FUEL):
+                                fuel = FUEL
+                                if frame.host.poll(frame):
+                                    return INTERRUPTED
+                        # along_axis.yaml:124
+                        if rarely(outside(at_5, k)):
+                            frame.details[0].integer = at_5
+                            frame.details[1].integer = k
+                            return 5  # IndexError
+                        values_2[element * values_step + at_5] = <int32_t>value_4
+                        indices[element * indices_step + at_5] = index_4
+                        # along_axis.yaml:140
+                        last_3 = <int64_t>values_2[element * values_step]
+                    fuel -= 1
+                    if rarely(<uint64_t>fuel > FUEL):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                first_2 = last_4
+            fuel -= i_count_2
+            # along_axis.yaml:141
+            size_count = range_length(k_3 - 1, 0, -1)
+            for size_trip in range(size_count):
+                size_3 = k_3 - 1 + size_trip * -1
+                # along_axis.yaml:142
+                held_9 = <int64_t>values_2[element * values_step + size_3]
+                held_10 = indices[element * indices_step + size_3]
+                value_5 = held_9
+                index_5 = held_10
+                # along_axis.yaml:143
+                held_11 = <int64_t>values_2[element * values_step]
+                held_12 = indices[element * indices_step]
+                values_2[element * values_step + size_3] = <int32_t>held_11
+                indices[element * indices_step + size_3] = held_12
+                # along_axis.yaml:144
+                size_4 = size_3
+                at_6 = 0
+                value_6 = value_5
+                index_6 = index_5
+                # along_axis.yaml:116
+                while True:
+                    if not (2 * at_6 + 1 < size_4):
+                        break
+                    # along_axis.yaml:117
+                    child_3 = 2 * at_6 + 1
+                    # along_axis.yaml:118
+                    if child_3 + 1 < size_4:
+                        # along_axis.yaml:119
+                        if rarely(outside(child_3, k)):
+                            frame.details[0].integer = child_3
+                            frame.details[1].integer = k
+                            return 1  # IndexError
+                        a_5 = <int64_t>values_2[element * values_step + child_3]
+                        i_6 = indices[element * indices_step + child_3]
+                        if rarely(outside(child_3 + 1, k)):
+                            frame.details[0].integer = child_3 + 1
+                            frame.details[1].integer = k
+                            return 2  # IndexError
+                        b_9 = <int64_t>values_2[element * values_step + (child_3 + 1)]
+                        j_5 = indices[element * indices_step + (child_3 + 1)]
+                        child_3 = child_3 + <int64_t>((not ((a_5 <= b_9) | isnan_f64(<double>b_9))) | ((i_6 < j_5) & ((b_9 <= a_5) | isnan_f64(<double>a_5))))
+                    # along_axis.yaml:120
+                    if rarely(outside(child_3, k)):
+                        frame.details[0].integer = child_3
+                        frame.details[1].integer = k
+                        return 3  # IndexError
+                    b_10 = <int64_t>values_2[element * values_step + child_3]
+                    j_6 = indices[element * indices_step + child_3]
+                    if not ((not ((value_6 <= b_10) | isnan_f64(<double>b_10))) | ((index_6 < j_6) & ((b_10 <= value_6) | isnan_f64(<double>value_6)))):
+                        # along_axis.yaml:121
+                        break
+                    # along_axis.yaml:122
+                    held_13 = <int64_t>values_2[element * values_step + child_3]
+                    held_14 = indices[element * indices_step + child_3]
+                    if rarely(outside(at_6, k)):
+                        frame.details[0].integer = at_6
+                        frame.details[1].integer = k
+                        return 4  # IndexError
+                    values_2[element * values_step + at_6] = <int32_t>held_13
+                    indices[element * indices_step + at_6] = held_14
+                    # along_axis.yaml:123
+                    at_6 = child_3
+                    fuel -= 1
+                    if rarely(<uint64_t>fuel > FUEL):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                # along_axis.yaml:124
+                if rarely(outside(at_6, k)):
+                    frame.details[0].integer = at_6
+                    frame.details[1].integer = k
+                    return 5  # IndexError
+                values_2[element * values_step + at_6] = <int32_t>value_6
+                indices[element * indices_step + at_6] = index_6
+                fuel -= 1
+                if rarely(<uint64_t>fuel > FUEL):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL
@@ -871,281 +1206,393 @@ cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
 cdef double run_int32_cost(const Value* values) noexcept nogil:
     cdef int64_t k = values[1].integer
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 105.27 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 105.91 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 107.27 + 7.42
+    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 3.26 + 2.25) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.26 + 2.9, 0.0) + 0.39) + 4.45, maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 105.27 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 105.91 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 107.27 + 6.65, 0.0) + 0.03) + 0.82
 
 
-cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const int64_t* x = <const int64_t*>frame.data[0]
-    cdef int64_t* values_2 = <int64_t*>frame.data[1]
-    cdef int64_t* indices = <int64_t*>frame.data[2]
+cdef int run_int64(Frame* frame, int64_t count) noexcept nogil:
+    return run_int64_body(
+        frame, count,
+        <int64_t*>frame.data[1],
+        <int64_t*>frame.data[2],
+        <const int64_t*>frame.data[0],
+    )
+
+
+cdef int run_int64_body(
+    Frame* frame, int64_t batch_size,
+    only_int64_t values_2,
+    only_int64_t indices,
+    const int64_t* x,
+) noexcept nogil:
     cdef int64_t values_step = frame.steps[1]
     cdef int64_t k = frame.values[1].integer
     cdef int64_t indices_step = frame.steps[2]
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t n = frame.values[0].integer
-    cdef bint hit
-    cdef int64_t element, at_count, at_trip, at, at_2, value
-    cdef int64_t index, child, a, i, b, j
-    cdef int64_t b_2, j_2, held, held_2, last, i_count
-    cdef int64_t first, lane, i_2, a_2, b_3, last_2
-    cdef int64_t i_trip, at_3, value_2, index_2, child_2, a_3
-    cdef int64_t i_3, b_4, j_3, b_5, j_4, held_3
-    cdef int64_t held_4, size_count, size_trip, size, held_5, held_6
-    cdef int64_t value_3, index_3, held_7, held_8, size_2, at_4
-    cdef int64_t value_4, index_4, child_3, a_4, i_4, b_6
-    cdef int64_t j_5, b_7, j_6, held_9, held_10
+    cdef bint chosen, chosen_2
+    cdef int32_t hit, number, hit_2, number_2
+    cdef int64_t element, k_2, i, free, value, index
+    cdef int64_t at_count, at_trip, at, b, held, held_2
+    cdef int64_t last, i_count, first, last_2, lane, i_2
+    cdef int64_t a, b_2, i_trip, free_2, value_2, index_2
+    cdef int64_t at_count_2, at_trip_2, at_2, b_3, held_3, held_4
+    cdef int64_t k_3, at_count_3, at_trip_3, at_3, size, at_4
+    cdef int64_t value_3, index_3, child, a_2, i_3, b_4
+    cdef int64_t j, b_5, j_2, held_5, held_6, last_3
+    cdef int64_t i_count_2, first_2, last_4, lane_2, i_4, a_3
+    cdef int64_t b_6, i_trip_2, size_2, at_5, value_4, index_4
+    cdef int64_t child_2, a_4, i_5, b_7, j_3, b_8
+    cdef int64_t j_4, held_7, held_8, size_count, size_trip, size_3
+    cdef int64_t held_9, held_10, value_5, index_5, held_11, held_12
+    cdef int64_t size_4, at_6, value_6, index_6, child_3, a_5
+    cdef int64_t i_6, b_9, j_5, b_10, j_6, held_13
+    cdef int64_t held_14
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         memset(&values_2[element * values_step], 0, sizeof(int64_t) * <size_t>(k))
         memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
-        # along_axis.yaml:148
-        at_count = range_length(k - 1, -1, -1)
-        for at_trip in range(at_count):
-            at = k - 1 + at_trip * -1
-            # along_axis.yaml:149
-            at_2 = at
-            value = x[element * x_step + at]
-            index = at
-            # along_axis.yaml:119
+        # along_axis.yaml:182
+        if (0 < k) & (k <= 32):
+            # along_axis.yaml:158
+            k_2 = k
+            # along_axis.yaml:159
+            for i in range(k):
+                # along_axis.yaml:160
+                free = i
+                value = x[element * x_step + i]
+                index = i
+                # along_axis.yaml:149
+                at_count = range_length(free, -1, -1)
+                for at_trip in range(at_count):
+                    at = free + at_trip * -1
+                    # along_axis.yaml:150
+                    chosen = at == 0
+                    if not chosen:
+                        b = values_2[element * values_step + (at - 1)]
+                        chosen = (value <= b) | isnan_f64(<double>b)
+                    if chosen:
+                        # along_axis.yaml:151
+                        values_2[element * values_step + at] = value
+                        indices[element * indices_step + at] = index
+                        # along_axis.yaml:152
+                        break
+                    # along_axis.yaml:153
+                    held = values_2[element * values_step + (at - 1)]
+                    held_2 = indices[element * indices_step + (at - 1)]
+                    values_2[element * values_step + at] = held
+                    indices[element * indices_step + at] = held_2
+                fuel -= at_count
+                fuel -= 1
+                if rarely(<uint64_t>fuel > FUEL):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            # along_axis.yaml:161
+            last = values_2[element * values_step + (k_2 - 1)]
+            # along_axis.yaml:162
+            i_count = range_length(k, n, 1)
+            first = 0
             while True:
-                if not (2 * at_2 + 1 < k):
+                if first >= i_count:
                     break
-                # along_axis.yaml:120
-                child = 2 * at_2 + 1
-                # along_axis.yaml:121
-                if child + 1 < k:
-                    # along_axis.yaml:122
+                last_2 = minimum[int64_t](first + 32, i_count)
+                hit = 32
+                number = 0
+                for lane in range(last_2 - first):
+                    i_2 = k + (first + lane)
+                    # along_axis.yaml:163
+                    a = x[element * x_step + i_2]
+                    b_2 = last
+                    hit = minimum[int32_t](hit, number if not ((a <= b_2) | isnan_f64(<double>b_2)) else 32)
+                    number = number + 1
+                first = first + <int64_t>hit
+                # along_axis.yaml:162
+                for i_trip in range(first, last_2):
+                    i_2 = k + i_trip
+                    # along_axis.yaml:163
+                    a = x[element * x_step + i_2]
+                    b_2 = last
+                    if not ((a <= b_2) | isnan_f64(<double>b_2)):
+                        # along_axis.yaml:164
+                        free_2 = k_2 - 1
+                        value_2 = x[element * x_step + i_2]
+                        index_2 = i_2
+                        # along_axis.yaml:149
+                        at_count_2 = range_length(free_2, -1, -1)
+                        for at_trip_2 in range(at_count_2):
+                            at_2 = free_2 + at_trip_2 * -1
+                            # along_axis.yaml:150
+                            chosen_2 = at_2 == 0
+                            if not chosen_2:
+                                b_3 = values_2[element * values_step + (at_2 - 1)]
+                                chosen_2 = (value_2 <= b_3) | isnan_f64(<double>b_3)
+                            if chosen_2:
+                                # along_axis.yaml:151
+                                values_2[element * values_step + at_2] = value_2
+                                indices[element * indices_step + at_2] = index_2
+                                # along_axis.yaml:152
+                                break
+                            # along_axis.yaml:153
+                            held_3 = values_2[element * values_step + (at_2 - 1)]
+                            held_4 = indices[element * indices_step + (at_2 - 1)]
+                            values_2[element * values_step + at_2] = held_3
+                            indices[element * indices_step + at_2] = held_4
+                        fuel -= at_count_2
+                        # along_axis.yaml:165
+                        last = values_2[element * values_step + (k_2 - 1)]
+                    fuel -= 1
+                    if rarely(<uint64_t>fuel > FUEL):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                first = last_2
+            fuel -= i_count
+        elif k > 32:
+            # along_axis.yaml:133
+            k_3 = k
+            # along_axis.yaml:134
+            at_count_3 = range_length(k_3 - 1, -1, -1)
+            for at_trip_3 in range(at_count_3):
+                at_3 = k_3 - 1 + at_trip_3 * -1
+                # along_axis.yaml:135
+                size = k_3
+                at_4 = at_3
+                value_3 = x[element * x_step + at_3]
+                index_3 = at_3
+                # along_axis.yaml:116
+                while True:
+                    if not (2 * at_4 + 1 < size):
+                        break
+                    # along_axis.yaml:117
+                    child = 2 * at_4 + 1
+                    # along_axis.yaml:118
+                    if child + 1 < size:
+                        # along_axis.yaml:119
+                        if rarely(outside(child, k)):
+                            frame.details[0].integer = child
+                            frame.details[1].integer = k
+                            return 1  # IndexError
+                        a_2 = values_2[element * values_step + child]
+                        i_3 = indices[element * indices_step + child]
+                        if rarely(outside(child + 1, k)):
+                            frame.details[0].integer = child + 1
+                            frame.details[1].integer = k
+                            return 2  # IndexError
+                        b_4 = values_2[element * values_step + (child + 1)]
+                        j = indices[element * indices_step + (child + 1)]
+                        child = child + <int64_t>((not ((a_2 <= b_4) | isnan_f64(<double>b_4))) | ((i_3 < j) & ((b_4 <= a_2) | isnan_f64(<double>a_2))))
+                    # along_axis.yaml:120
                     if rarely(outside(child, k)):
                         frame.details[0].integer = child
                         frame.details[1].integer = k
-                        return 1  # IndexError
-                    a = values_2[element * values_step + child]
-                    i = indices[element * indices_step + child]
-                    if rarely(outside(child + 1, k)):
-                        frame.details[0].integer = child + 1
-                        frame.details[1].integer = k
-                        return 2  # IndexError
-                    b = values_2[element * values_step + (child + 1)]
-                    j = indices[element * indices_step + (child + 1)]
-                    child = child + <int64_t>((not ((a <= b) | isnan_f64(<double>b))) | ((i < j) & ((b <= a) | isnan_f64(<double>a))))
-                # along_axis.yaml:123
-                if rarely(outside(child, k)):
-                    frame.details[0].integer = child
-                    frame.details[1].integer = k
-                    return 3  # IndexError
-                b_2 = values_2[element * values_step + child]
-                j_2 = indices[element * indices_step + child]
-                if not ((not ((value <= b_2) | isnan_f64(<double>b_2))) | ((index < j_2) & ((b_2 <= value) | isnan_f64(<double>value)))):
-                    # along_axis.yaml:124
-                    break
-                # along_axis.yaml:125
-                held = values_2[element * values_step + child]
-                held_2 = indices[element * indices_step + child]
-                if rarely(outside(at_2, k)):
-                    frame.details[0].integer = at_2
-                    frame.details[1].integer = k
-                    return 4  # IndexError
-                values_2[element * values_step + at_2] = held
-                indices[element * indices_step + at_2] = held_2
-                # along_axis.yaml:126
-                at_2 = child
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
-            # along_axis.yaml:127
-            if rarely(outside(at_2, k)):
-                frame.details[0].integer = at_2
-                frame.details[1].integer = k
-                return 5  # IndexError
-            values_2[element * values_step + at_2] = value
-            indices[element * indices_step + at_2] = index
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-        # along_axis.yaml:150
-        if rarely(outside(0, k)):
-            frame.details[0].integer = 0
-            frame.details[1].integer = k
-            return 6  # IndexError
-        last = values_2[element * values_step]
-        # along_axis.yaml:151
-        i_count = range_length(k, n, 1)
-        first = 0
-        while True:
-            if first >= i_count:
-                break
-            while True:
-                if i_count - first < 32:
-                    break
-                hit = False
-                for lane in range(32):
-                    i_2 = k + (first + lane)
-                    # along_axis.yaml:152
-                    a_2 = x[element * x_step + i_2]
-                    b_3 = last
-                    hit = hit | (not ((a_2 <= b_3) | isnan_f64(<double>b_3)))
-                if hit:
-                    break
-                first = first + 32
-            last_2 = first + minimum[int64_t](i_count - first, 32)
-            # along_axis.yaml:151
-            for i_trip in range(first, last_2):
-                i_2 = k + i_trip
-                # along_axis.yaml:152
-                a_2 = x[element * x_step + i_2]
-                b_3 = last
-                if not ((a_2 <= b_3) | isnan_f64(<double>b_3)):
-                    # along_axis.yaml:153
-                    at_3 = 0
-                    value_2 = x[element * x_step + i_2]
-                    index_2 = i_2
-                    # along_axis.yaml:119
-                    while True:
-                        if not (2 * at_3 + 1 < k):
-                            break
-                        # along_axis.yaml:120
-                        child_2 = 2 * at_3 + 1
+                        return 3  # IndexError
+                    b_5 = values_2[element * values_step + child]
+                    j_2 = indices[element * indices_step + child]
+                    if not ((not ((value_3 <= b_5) | isnan_f64(<double>b_5))) | ((index_3 < j_2) & ((b_5 <= value_3) | isnan_f64(<double>value_3)))):
                         # along_axis.yaml:121
-                        if child_2 + 1 < k:
-                            # along_axis.yaml:122
-                            if rarely(outside(child_2, k)):
-                                frame.details[0].integer = child_2
-                                frame.details[1].integer = k
-                                return 1  # IndexError
-                            a_3 = values_2[element * values_step + child_2]
-                            i_3 = indices[element * indices_step + child_2]
-                            if rarely(outside(child_2 + 1, k)):
-                                frame.details[0].integer = child_2 + 1
-                                frame.details[1].integer = k
-                                return 2  # IndexError
-                            b_4 = values_2[element * values_step + (child_2 + 1)]
-                            j_3 = indices[element * indices_step + (child_2 + 1)]
-                            child_2 = child_2 + <int64_t>((not ((a_3 <= b_4) | isnan_f64(<double>b_4))) | ((i_3 < j_3) & ((b_4 <= a_3) | isnan_f64(<double>a_3))))
-                        # along_axis.yaml:123
-                        if rarely(outside(child_2, k)):
-                            frame.details[0].integer = child_2
-                            frame.details[1].integer = k
-                            return 3  # IndexError
-                        b_5 = values_2[element * values_step + child_2]
-                        j_4 = indices[element * indices_step + child_2]
-                        if not ((not ((value_2 <= b_5) | isnan_f64(<double>b_5))) | ((index_2 < j_4) & ((b_5 <= value_2) | isnan_f64(<double>value_2)))):
-                            # along_axis.yaml:124
-                            break
-                        # along_axis.yaml:125
-                        held_3 = values_2[element * values_step + child_2]
-                        held_4 = indices[element * indices_step + child_2]
-                        if rarely(outside(at_3, k)):
-                            frame.details[0].integer = at_3
-                            frame.details[1].integer = k
-                            return 4  # IndexError
-                        values_2[element * values_step + at_3] = held_3
-                        indices[element * indices_step + at_3] = held_4
-                        # along_axis.yaml:126
-                        at_3 = child_2
-                        fuel -= 1
-                        if rarely(<uint64_t>fuel > FUEL):
-                            fuel = FUEL
-                            if frame.host.poll(frame):
-                                return INTERRUPTED
-                    # along_axis.yaml:127
-                    if rarely(outside(at_3, k)):
-                        frame.details[0].integer = at_3
-                        frame.details[1].integer = k
-                        return 5  # IndexError
-                    values_2[element * values_step + at_3] = value_2
-                    indices[element * indices_step + at_3] = index_2
-                    # along_axis.yaml:154
-                    last = values_2[element * values_step]
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
-            first = last_2
-        fuel -= i_count
-        # along_axis.yaml:155
-        size_count = range_length(k - 1, 0, -1)
-        for size_trip in range(size_count):
-            size = k - 1 + size_trip * -1
-            # along_axis.yaml:156
-            held_5 = values_2[element * values_step + size]
-            held_6 = indices[element * indices_step + size]
-            value_3 = held_5
-            index_3 = held_6
-            # along_axis.yaml:157
-            held_7 = values_2[element * values_step]
-            held_8 = indices[element * indices_step]
-            values_2[element * values_step + size] = held_7
-            indices[element * indices_step + size] = held_8
-            # along_axis.yaml:158
-            size_2 = size
-            at_4 = 0
-            value_4 = value_3
-            index_4 = index_3
-            # along_axis.yaml:119
-            while True:
-                if not (2 * at_4 + 1 < size_2):
-                    break
-                # along_axis.yaml:120
-                child_3 = 2 * at_4 + 1
-                # along_axis.yaml:121
-                if child_3 + 1 < size_2:
+                        break
                     # along_axis.yaml:122
-                    if rarely(outside(child_3, k)):
-                        frame.details[0].integer = child_3
+                    held_5 = values_2[element * values_step + child]
+                    held_6 = indices[element * indices_step + child]
+                    if rarely(outside(at_4, k)):
+                        frame.details[0].integer = at_4
                         frame.details[1].integer = k
-                        return 1  # IndexError
-                    a_4 = values_2[element * values_step + child_3]
-                    i_4 = indices[element * indices_step + child_3]
-                    if rarely(outside(child_3 + 1, k)):
-                        frame.details[0].integer = child_3 + 1
-                        frame.details[1].integer = k
-                        return 2  # IndexError
-                    b_6 = values_2[element * values_step + (child_3 + 1)]
-                    j_5 = indices[element * indices_step + (child_3 + 1)]
-                    child_3 = child_3 + <int64_t>((not ((a_4 <= b_6) | isnan_f64(<double>b_6))) | ((i_4 < j_5) & ((b_6 <= a_4) | isnan_f64(<double>a_4))))
-                # along_axis.yaml:123
-                if rarely(outside(child_3, k)):
-                    frame.details[0].integer = child_3
-                    frame.details[1].integer = k
-                    return 3  # IndexError
-                b_7 = values_2[element * values_step + child_3]
-                j_6 = indices[element * indices_step + child_3]
-                if not ((not ((value_4 <= b_7) | isnan_f64(<double>b_7))) | ((index_4 < j_6) & ((b_7 <= value_4) | isnan_f64(<double>value_4)))):
-                    # along_axis.yaml:124
-                    break
-                # along_axis.yaml:125
-                held_9 = values_2[element * values_step + child_3]
-                held_10 = indices[element * indices_step + child_3]
+                        return 4  # IndexError
+                    values_2[element * values_step + at_4] = held_5
+                    indices[element * indices_step + at_4] = held_6
+                    # along_axis.yaml:123
+                    at_4 = child
+                    fuel -= 1
+                    if rarely(<uint64_t>fuel > FUEL):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                # along_axis.yaml:124
                 if rarely(outside(at_4, k)):
                     frame.details[0].integer = at_4
                     frame.details[1].integer = k
-                    return 4  # IndexError
-                values_2[element * values_step + at_4] = held_9
-                indices[element * indices_step + at_4] = held_10
-                # along_axis.yaml:126
-                at_4 = child_3
+                    return 5  # IndexError
+                values_2[element * values_step + at_4] = value_3
+                indices[element * indices_step + at_4] = index_3
                 fuel -= 1
                 if rarely(<uint64_t>fuel > FUEL):
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:127
-            if rarely(outside(at_4, k)):
-                frame.details[0].integer = at_4
-                frame.details[1].integer = k
-                return 5  # IndexError
-            values_2[element * values_step + at_4] = value_4
-            indices[element * indices_step + at_4] = index_4
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
+            # along_axis.yaml:136
+            last_3 = values_2[element * values_step]
+            # along_axis.yaml:137
+            i_count_2 = range_length(k, n, 1)
+            first_2 = 0
+            while True:
+                if first_2 >= i_count_2:
+                    break
+                last_4 = minimum[int64_t](first_2 + 32, i_count_2)
+                hit_2 = 32
+                number_2 = 0
+                for lane_2 in range(last_4 - first_2):
+                    i_4 = k + (first_2 + lane_2)
+                    # along_axis.yaml:138
+                    a_3 = x[element * x_step + i_4]
+                    b_6 = last_3
+                    hit_2 = minimum[int32_t](hit_2, number_2 if not ((a_3 <= b_6) | isnan_f64(<double>b_6)) else 32)
+                    number_2 = number_2 + 1
+                first_2 = first_2 + <int64_t>hit_2
+                # along_axis.yaml:137
+                for i_trip_2 in range(first_2, last_4):
+                    i_4 = k + i_trip_2
+                    # along_axis.yaml:138
+                    a_3 = x[element * x_step + i_4]
+                    b_6 = last_3
+                    if not ((a_3 <= b_6) | isnan_f64(<double>b_6)):
+                        # along_axis.yaml:139
+                        size_2 = k_3
+                        at_5 = 0
+                        value_4 = x[element * x_step + i_4]
+                        index_4 = i_4
+                        # along_axis.yaml:116
+                        while True:
+                            if not (2 * at_5 + 1 < size_2):
+                                break
+                            # along_axis.yaml:117
+                            child_2 = 2 * at_5 + 1
+                            # along_axis.yaml:118
+                            if child_2 + 1 < size_2:
+                                # along_axis.yaml:119
+                                if rarely(outside(child_2, k)):
+                                    frame.details[0].integer = child_2
+                                    frame.details[1].integer = k
+                                    return 1  # IndexError
+                                a_4 = values_2[element * values_step + child_2]
+                                i_5 = indices[element * indices_step + child_2]
+                                if rarely(outside(child_2 + 1, k)):
+                                    frame.details[0].integer = child_2 + 1
+                                    frame.details[1].integer = k
+                                    return 2  # IndexError
+                                b_7 = values_2[element * values_step + (child_2 + 1)]
+                                j_3 = indices[element * indices_step + (child_2 + 1)]
+                                child_2 = child_2 + <int64_t>((not ((a_4 <= b_7) | isnan_f64(<double>b_7))) | ((i_5 < j_3) & ((b_7 <= a_4) | isnan_f64(<double>a_4))))
+                            # along_axis.yaml:120
+                            if rarely(outside(child_2, k)):
+                                frame.details[0].integer = child_2
+                                frame.details[1].integer = k
+                                return 3  # IndexError
+                            b_8 = values_2[element * values_step + child_2]
+                            j_4 = indices[element * indices_step + child_2]
+                            if not ((not ((value_4 <= b_8) | isnan_f64(<double>b_8))) | ((index_4 < j_4) & ((b_8 <= value_4) | isnan_f64(<double>value_4)))):
+                                # along_axis.yaml:121
+                                break
+                            # along_axis.yaml:122
+                            held_7 = values_2[element * values_step + child_2]
+                            held_8 = indices[element * indices_step + child_2]
+                            if rarely(outside(at_5, k)):
+                                frame.details[0].integer = at_5
+                                frame.details[1].integer = k
+                                return 4  # IndexError
+                            values_2[element * values_step + at_5] = held_7
+                            indices[element * indices_step + at_5] = held_8
+                            # along_axis.yaml:123
+                            at_5 = child_2
+                            fuel -= 1
+                            if rarely(<uint64_t>fuel > FUEL):
+                                fuel = FUEL
+                                if frame.host.poll(frame):
+                                    return INTERRUPTED
+                        # along_axis.yaml:124
+                        if rarely(outside(at_5, k)):
+                            frame.details[0].integer = at_5
+                            frame.details[1].integer = k
+                            return 5  # IndexError
+                        values_2[element * values_step + at_5] = value_4
+                        indices[element * indices_step + at_5] = index_4
+                        # along_axis.yaml:140
+                        last_3 = values_2[element * values_step]
+                    fuel -= 1
+                    if rarely(<uint64_t>fuel > FUEL):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                first_2 = last_4
+            fuel -= i_count_2
+            # along_axis.yaml:141
+            size_count = range_length(k_3 - 1, 0, -1)
+            for size_trip in range(size_count):
+                size_3 = k_3 - 1 + size_trip * -1
+                # along_axis.yaml:142
+                held_9 = values_2[element * values_step + size_3]
+                held_10 = indices[element * indices_step + size_3]
+                value_5 = held_9
+                index_5 = held_10
+                # along_axis.yaml:143
+                held_11 = values_2[element * values_step]
+                held_12 = indices[element * indices_step]
+                values_2[element * values_step + size_3] = held_11
+                indices[element * indices_step + size_3] = held_12
+                # along_axis.yaml:144
+                size_4 = size_3
+                at_6 = 0
+                value_6 = value_5
+                index_6 = index_5
+                # along_axis.yaml:116
+                while True:
+                    if not (2 * at_6 + 1 < size_4):
+                        break
+                    # along_axis.yaml:117
+                    child_3 = 2 * at_6 + 1
+                    # along_axis.yaml:118
+                    if child_3 + 1 < size_4:
+                        # along_axis.yaml:119
+                        if rarely(outside(child_3, k)):
+                            frame.details[0].integer = child_3
+                            frame.details[1].integer = k
+                            return 1  # IndexError
+                        a_5 = values_2[element * values_step + child_3]
+                        i_6 = indices[element * indices_step + child_3]
+                        if rarely(outside(child_3 + 1, k)):
+                            frame.details[0].integer = child_3 + 1
+                            frame.details[1].integer = k
+                            return 2  # IndexError
+                        b_9 = values_2[element * values_step + (child_3 + 1)]
+                        j_5 = indices[element * indices_step + (child_3 + 1)]
+                        child_3 = child_3 + <int64_t>((not ((a_5 <= b_9) | isnan_f64(<double>b_9))) | ((i_6 < j_5) & ((b_9 <= a_5) | isnan_f64(<double>a_5))))
+                    # along_axis.yaml:120
+                    if rarely(outside(child_3, k)):
+                        frame.details[0].integer = child_3
+                        frame.details[1].integer = k
+                        return 3  # IndexError
+                    b_10 = values_2[element * values_step + child_3]
+                    j_6 = indices[element * indices_step + child_3]
+                    if not ((not ((value_6 <= b_10) | isnan_f64(<double>b_10))) | ((index_6 < j_6) & ((b_10 <= value_6) | isnan_f64(<double>value_6)))):
+                        # along_axis.yaml:121
+                        break
+                    # along_axis.yaml:122
+                    held_13 = values_2[element * values_step + child_3]
+                    held_14 = indices[element * indices_step + child_3]
+                    if rarely(outside(at_6, k)):
+                        frame.details[0].integer = at_6
+                        frame.details[1].integer = k
+                        return 4  # IndexError
+                    values_2[element * values_step + at_6] = held_13
+                    indices[element * indices_step + at_6] = held_14
+                    # along_axis.yaml:123
+                    at_6 = child_3
+                    fuel -= 1
+                    if rarely(<uint64_t>fuel > FUEL):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                # along_axis.yaml:124
+                if rarely(outside(at_6, k)):
+                    frame.details[0].integer = at_6
+                    frame.details[1].integer = k
+                    return 5  # IndexError
+                values_2[element * values_step + at_6] = value_6
+                indices[element * indices_step + at_6] = index_6
+                fuel -= 1
+                if rarely(<uint64_t>fuel > FUEL):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
         fuel -= 1
         if rarely(<uint64_t>fuel > FUEL):
             fuel = FUEL
@@ -1157,7 +1604,7 @@ cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
 cdef double run_int64_cost(const Value* values) noexcept nogil:
     cdef int64_t k = values[1].integer
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 126.09 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 127.23 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 128.59 + 7.92
+    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 4.26 + 2.5) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 4.26 + 3.4, 0.0) + 0.64) + 4.7, maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 126.09 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 127.23 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 128.59 + 6.9, 0.0) + 0.03) + 1.07
 
 
 cdef Kernel table[4]

@@ -11,11 +11,23 @@ from libc.string cimport memset
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 
 
-cdef int run_float32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const uint8_t* condition_data = <const uint8_t*>frame.data[0]
-    cdef const float* x_data = <const float*>frame.data[1]
-    cdef const float* y_data = <const float*>frame.data[2]
-    cdef float* out_data = <float*>frame.data[3]
+cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_body(
+        frame, count,
+        <const uint8_t*>frame.data[0],
+        <const float*>frame.data[1],
+        <const float*>frame.data[2],
+        <float*>frame.data[3],
+    )
+
+
+cdef int run_float32_body(
+    Frame* frame, int64_t batch_size,
+    const uint8_t* condition_data,
+    const float* x_data,
+    const float* y_data,
+    float* out_data,
+) noexcept nogil:
     cdef bint condition
     cdef float x, y, out
     cdef int64_t element
@@ -33,11 +45,23 @@ cdef double run_float32_cost(const Value* values) noexcept nogil:
     return 0.18
 
 
-cdef int run_float64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const uint8_t* condition_data = <const uint8_t*>frame.data[0]
-    cdef const double* x_data = <const double*>frame.data[1]
-    cdef const double* y_data = <const double*>frame.data[2]
-    cdef double* out_data = <double*>frame.data[3]
+cdef int run_float64(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_body(
+        frame, count,
+        <const uint8_t*>frame.data[0],
+        <const double*>frame.data[1],
+        <const double*>frame.data[2],
+        <double*>frame.data[3],
+    )
+
+
+cdef int run_float64_body(
+    Frame* frame, int64_t batch_size,
+    const uint8_t* condition_data,
+    const double* x_data,
+    const double* y_data,
+    double* out_data,
+) noexcept nogil:
     cdef bint condition
     cdef double x, y, out
     cdef int64_t element
@@ -55,11 +79,23 @@ cdef double run_float64_cost(const Value* values) noexcept nogil:
     return 0.35
 
 
-cdef int run_int32(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const uint8_t* condition_data = <const uint8_t*>frame.data[0]
-    cdef const int32_t* x_data = <const int32_t*>frame.data[1]
-    cdef const int32_t* y_data = <const int32_t*>frame.data[2]
-    cdef int32_t* out_data = <int32_t*>frame.data[3]
+cdef int run_int32(Frame* frame, int64_t count) noexcept nogil:
+    return run_int32_body(
+        frame, count,
+        <const uint8_t*>frame.data[0],
+        <const int32_t*>frame.data[1],
+        <const int32_t*>frame.data[2],
+        <int32_t*>frame.data[3],
+    )
+
+
+cdef int run_int32_body(
+    Frame* frame, int64_t batch_size,
+    const uint8_t* condition_data,
+    const int32_t* x_data,
+    const int32_t* y_data,
+    int32_t* out_data,
+) noexcept nogil:
     cdef bint condition
     cdef int64_t element, x, y, out
     for element in range(batch_size):
@@ -76,11 +112,23 @@ cdef double run_int32_cost(const Value* values) noexcept nogil:
     return 0.2
 
 
-cdef int run_int64(Frame* frame, int64_t batch_size) noexcept nogil:
-    cdef const uint8_t* condition_data = <const uint8_t*>frame.data[0]
-    cdef const int64_t* x_data = <const int64_t*>frame.data[1]
-    cdef const int64_t* y_data = <const int64_t*>frame.data[2]
-    cdef int64_t* out_data = <int64_t*>frame.data[3]
+cdef int run_int64(Frame* frame, int64_t count) noexcept nogil:
+    return run_int64_body(
+        frame, count,
+        <const uint8_t*>frame.data[0],
+        <const int64_t*>frame.data[1],
+        <const int64_t*>frame.data[2],
+        <int64_t*>frame.data[3],
+    )
+
+
+cdef int run_int64_body(
+    Frame* frame, int64_t batch_size,
+    const uint8_t* condition_data,
+    const int64_t* x_data,
+    const int64_t* y_data,
+    int64_t* out_data,
+) noexcept nogil:
     cdef bint condition
     cdef int64_t element, x, y, out
     for element in range(batch_size):

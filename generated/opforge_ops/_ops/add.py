@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="add",
-    digest="6becfeb1068d",
+    digest="456ca1f9aa09",
     file=__file__,
     entries=(
         # elementwise.yaml:1

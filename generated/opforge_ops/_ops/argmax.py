@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="argmax",
-    digest="27ae58e86dcf",
+    digest="7150be3f6af6",
     file=__file__,
     entries=(
         # along_axis.yaml:32
@@ -28,8 +28,9 @@ TABLE = table.Table(
                 first=0,
                 slots=("n",),
                 splits_loops=True,
+                bounded=True,
                 failures=(
-                    table.Failure("IndexError", ("index ", table.Detail(0, "int64"), " is out of range for x, of size ", table.Detail(1, "int64"))),
+                    table.Failure("ValueError", ("min() of an empty sequence",)),
                 ),
             ),
         ),

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="clip",
-    digest="059ce251b599",
+    digest="2e98d2ec8d58",
     file=__file__,
     entries=(
         # elementwise.yaml:134

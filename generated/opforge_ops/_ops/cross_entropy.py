@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="cross_entropy",
-    digest="12fc96394324",
+    digest="bcb6963cc2fb",
     file=__file__,
     entries=(
         # network.yaml:44

@@ -5,10 +5,10 @@ from opforge import table
 
 TABLE = table.Table(
     name="cumsum",
-    digest="d1d9941e8045",
+    digest="dd23acb6b32c",
     file=__file__,
     entries=(
-        # along_axis.yaml:72
+        # along_axis.yaml:69
         table.Entry(
             types=(
                 table.TypeVariable("T", ("float32", "float64", "int32", "int64", "bool")),

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="divide",
-    digest="7d634416ac07",
+    digest="ed59aeb3afe8",
     file=__file__,
     entries=(
         # elementwise.yaml:28

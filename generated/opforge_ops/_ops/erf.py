@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="erf",
-    digest="84eff0773119",
+    digest="2e93c30a1e7e",
     file=__file__,
     entries=(
         # elementwise.yaml:63

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="exp",
-    digest="17b4ca51d9c0",
+    digest="e0bd2449df25",
     file=__file__,
     entries=(
         # elementwise.yaml:36

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="gelu",
-    digest="60318fd4aded",
+    digest="9cae7fd19716",
     file=__file__,
     entries=(
         # elementwise.yaml:103

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="layer_norm",
-    digest="01904e7cb80f",
+    digest="942c3771191c",
     file=__file__,
     entries=(
         # network.yaml:19

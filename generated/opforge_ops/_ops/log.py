@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="log",
-    digest="0ef099a75d90",
+    digest="1b6fa24a932d",
     file=__file__,
     entries=(
         # elementwise.yaml:45

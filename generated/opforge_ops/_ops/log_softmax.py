@@ -5,10 +5,10 @@ from opforge import table
 
 TABLE = table.Table(
     name="log_softmax",
-    digest="5d7ce3284425",
+    digest="7924d41ad3ff",
     file=__file__,
     entries=(
-        # along_axis.yaml:103
+        # along_axis.yaml:100
         table.Entry(
             types=(
                 table.TypeVariable("T", ("float32", "float64")),

@@ -5,10 +5,10 @@ from opforge import table
 
 TABLE = table.Table(
     name="logsumexp",
-    digest="66736ddf1168",
+    digest="b519e0befc76",
     file=__file__,
     entries=(
-        # along_axis.yaml:60
+        # along_axis.yaml:57
         table.Entry(
             types=(
                 table.TypeVariable("T", ("float32", "float64")),

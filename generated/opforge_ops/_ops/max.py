@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="max",
-    digest="800b768b7f02",
+    digest="4861806658eb",
     file=__file__,
     entries=(
         # along_axis.yaml:22

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="mean",
-    digest="94a12c500254",
+    digest="92adb715f136",
     file=__file__,
     entries=(
         # along_axis.yaml:13

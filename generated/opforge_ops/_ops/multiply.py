@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="multiply",
-    digest="f11f29137e6b",
+    digest="9b39d37aa8b2",
     file=__file__,
     entries=(
         # elementwise.yaml:20

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="relu",
-    digest="312ae1655234",
+    digest="6d832a20e9c4",
     file=__file__,
     entries=(
         # elementwise.yaml:83

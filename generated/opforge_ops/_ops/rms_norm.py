@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="rms_norm",
-    digest="f49fe4cfce23",
+    digest="8f2d3da4f569",
     file=__file__,
     entries=(
         # network.yaml:1

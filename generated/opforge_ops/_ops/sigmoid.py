@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="sigmoid",
-    digest="e90dc1ec2e8f",
+    digest="7728fc5cf5aa",
     file=__file__,
     entries=(
         # elementwise.yaml:75

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="silu",
-    digest="8bb8d1507c65",
+    digest="7ddbbfc5abb7",
     file=__file__,
     entries=(
         # elementwise.yaml:95

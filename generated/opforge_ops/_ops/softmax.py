@@ -5,10 +5,10 @@ from opforge import table
 
 TABLE = table.Table(
     name="softmax",
-    digest="3602d5c3b5f3",
+    digest="435305fe4b0a",
     file=__file__,
     entries=(
-        # along_axis.yaml:85
+        # along_axis.yaml:82
         table.Entry(
             types=(
                 table.TypeVariable("T", ("float32", "float64")),

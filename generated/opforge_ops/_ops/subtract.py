@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="subtract",
-    digest="d7285dfa4ddc",
+    digest="a2eb9de6f2d2",
     file=__file__,
     entries=(
         # elementwise.yaml:12

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="sum",
-    digest="87bf3d7815aa",
+    digest="a508fb5d276a",
     file=__file__,
     entries=(
         # along_axis.yaml:1

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="swiglu",
-    digest="26b291be960f",
+    digest="fd47861ff5cc",
     file=__file__,
     entries=(
         # elementwise.yaml:124

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="tanh",
-    digest="b92cab4cae45",
+    digest="96044b96cef1",
     file=__file__,
     entries=(
         # elementwise.yaml:55

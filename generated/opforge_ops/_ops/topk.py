@@ -9,10 +9,10 @@ TopkResult = namedtuple("TopkResult", ("values", "indices"))
 
 TABLE = table.Table(
     name="topk",
-    digest="44bd66fc013d",
+    digest="9dece567f888",
     file=__file__,
     entries=(
-        # along_axis.yaml:133
+        # along_axis.yaml:167
         table.Entry(
             types=(
                 table.TypeVariable("T", ("float32", "float64", "int32", "int64")),
@@ -35,7 +35,6 @@ TABLE = table.Table(
                 first=0,
                 slots=("n", "k"),
                 failures=(
-                    table.Failure("IndexError", ("index ", table.Detail(0, "int64"), " is out of range for values, of size ", table.Detail(1, "int64"))),
                     table.Failure("IndexError", ("index ", table.Detail(0, "int64"), " is out of range for values, of size ", table.Detail(1, "int64"))),
                     table.Failure("IndexError", ("index ", table.Detail(0, "int64"), " is out of range for values, of size ", table.Detail(1, "int64"))),
                     table.Failure("IndexError", ("index ", table.Detail(0, "int64"), " is out of range for values, of size ", table.Detail(1, "int64"))),

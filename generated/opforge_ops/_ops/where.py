@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="where",
-    digest="63ebdc7f992f",
+    digest="9de0d289b068",
     file=__file__,
     entries=(
         # elementwise.yaml:145

@@ -13,7 +13,16 @@ from opforge_gen.build import BuildError
 
 # These come before the user's CFLAGS, which may override them.
 TUNING_FLAGS = ("-O3", "-g0", "-pipe", "-DNDEBUG")
-GCC_TUNING_FLAGS: tuple[str, ...] = ()
+GCC_TUNING_FLAGS = (
+    # Each of these passes takes apart the loops over lanes before they are vectorised.
+    "-fdisable-tree-cunrolli",
+    "-fno-loop-unroll-and-jam",
+    "-fno-tree-loop-distribute-patterns",
+    "-fno-thread-jumps",
+    "-fno-split-paths",
+    "-fno-loop-interchange",
+    "-fno-predictive-commoning",
+)
 CLANG_TUNING_FLAGS: tuple[str, ...] = ()
 
 # These come after. `-fno-fast-math` resets the other floating-point flags, so it is first.

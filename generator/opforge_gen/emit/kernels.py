@@ -36,7 +36,7 @@ def render_kernels(plan: OpPlan) -> str:
         for variant in entry.variants:
             name = "_".join(["run", *overload, *variant.dtypes])
             tasks = {task: f"{name}_loop{n}" for n, task in enumerate(variant.tasks, start=1)}
-            parts = ("", "_captured", "_totals", "_merge", "_in", "_out")
+            parts = ("", "_captured", "_totals", "_merge", "_body", "_in", "_out")
             taken = [*CALLABLE_NAMES, *(task + part for task in tasks.values() for part in parts)]
             speller = Speller(imports, taken)
             functions[name] = (
@@ -46,6 +46,7 @@ def render_kernels(plan: OpPlan) -> str:
                     name=name,
                     variant=variant,
                     tasks=tasks,
+                    may_overlap=entry.contract.in_place,
                     status=entry.status,
                     spell=speller,
                     mark=_Marker(),

@@ -7,8 +7,8 @@ from collections import defaultdict
 from opforge_gen.emit.naming import Namer
 from opforge_gen.kernel.maths import FUNCTIONS
 from opforge_gen.kernel.tree import ZERO, Apply, Array, Cast, Const, Element, Expr, Variable
-from opforge_gen.kernel.types import BOOL, FLOAT32, INT64, Scalar
-from opforge_gen.kernel.walk import reads_memory
+from opforge_gen.kernel.types import BOOL, DTYPES, FLOAT32, INT64, Scalar
+from opforge_gen.kernel.walk import subexpressions
 from opforge_gen.plan.nodes import Task
 
 _SUPPORT = {
@@ -43,7 +43,8 @@ CALLABLE_NAMES = frozenset(
         for bits in (32, 64)
     ]
     + [name for half in ("float16", "bfloat16") for name in (f"{half}_to_f32", f"f32_to_{half}")]
-    + ["memset"]
+    + ["only_float", "only_double", *(f"only_{dtype}_t" for dtype in DTYPES)]
+    + ["memset", "fma_f32", "fma_f64"]
 )
 
 _CONDITIONAL, _OR, _AND, _NOT, _COMPARISON, _BITS, _SUM, _PRODUCT, _UNARY, _ATOM = range(10)
@@ -72,8 +73,13 @@ def c_type(type_: Scalar) -> str:
     return _C_TYPES.get(type_.dtype, f"{type_.dtype}_t")
 
 
+def _holds_bytes(array: Array) -> bool:
+    """NumPy's bools are any byte. A mask for lanes is 0 or 1, and as wide as a float32."""
+    return array.element == BOOL and array.role != "lanes"
+
+
 def element_type(array: Array) -> str:
-    return "uint8_t" if array.element == BOOL else c_type(array.element)
+    return "uint8_t" if _holds_bytes(array) else c_type(array.element)
 
 
 def pointer_type(array: Array) -> str:
@@ -104,6 +110,11 @@ class Speller:
 
     def name(self, thing: Variable | Array) -> str:
         return self._namer.name(thing, _wish(thing))
+
+    def parameter_type(self, array: Array, may_overlap: bool) -> str:
+        if may_overlap or array.role in ("input", "alias"):
+            return pointer_type(array)
+        return self._import("opforge.kernel_support.pointers", f"only_{element_type(array)}")
 
     def support(self, op: str) -> str:
         return self._import(_MODULES[op], _SUPPORT_NAMES.get(op, op))
@@ -136,7 +147,9 @@ class Speller:
                 return _constant(expr)
             case Element():
                 place = self.place(expr)
-                return (f"{place} != 0", _COMPARISON) if expr.type == BOOL else (place, _ATOM)
+                return (
+                    (f"{place} != 0", _COMPARISON) if _holds_bytes(expr.array) else (place, _ATOM)
+                )
             case Cast():
                 return self._cast(expr.value, expr.type)
         assert isinstance(expr, Apply)
@@ -167,7 +180,8 @@ class Speller:
             case "negate" | "invert", (operand,):
                 return f"{'-' if op == 'negate' else '~'}{self._operand(operand, _ATOM)}", _UNARY
             case "and" | "or", (left, right):
-                if not reads_memory(right):  # no branch is needed, and none stops vectorising
+                loads = (part for part in subexpressions(right) if isinstance(part, Element))
+                if all(load.safe for load in loads):  # a branch would hinder vectorising
                     return self._apply(Apply(f"bit_{op}", args, BOOL))
                 return f"{self._operand(left, _NOT)} {op} {self._operand(right, _NOT)}", _OR
             case "shift_right", (value, Const(count)) if 0 <= count < 64 and isinstance(
@@ -179,6 +193,8 @@ class Speller:
                 least = max(binds, _SUM)
                 second = self._operand(right, least + (binds >= _SUM))
                 return f"{self._operand(left, least)} {symbol} {second}", binds
+        if op == "fma":
+            return self._call(self._import("opforge.vmath.bits", f"fma_f{expr.type.bits}"), *args)
         function = op.removesuffix("_near").removesuffix("_is_far")
         if function in FUNCTIONS and args[0].type.kind == "float":
             module = f"opforge.vmath.{FUNCTIONS[function].family}"

@@ -64,7 +64,7 @@ class Array:
 
     name: str
     element: Scalar
-    role: Literal["input", "inout", "output", "accumulator", "scratch", "alias"]
+    role: Literal["input", "inout", "output", "accumulator", "scratch", "alias", "lanes"]
     batched: bool = False  # the first index is the batch element
     holds_scalars: bool = False  # an operand without core dimensions
     present: Variable | None = None  # false when an optional argument is None
@@ -86,12 +86,17 @@ class Element(Expr):
     shape: tuple[Expr, ...]
     strides: tuple[Expr, ...]
     span: Span | None = field(default=None, compare=False)
-    # In range on every iteration of the innermost loop, whichever branches that iteration takes.
-    safe: bool = field(default=False, compare=False)
+    # The axes whose index is in range on every iteration of the innermost loop, whichever branches
+    # that iteration takes. None while the array may be None.
+    inside: frozenset[int] | None = field(default=None, compare=False)
 
     @property
     def type(self) -> Scalar:  # type: ignore[override]
         return self.array.element
+
+    @property
+    def safe(self) -> bool:
+        return self.inside is not None and self.inside.issuperset(range(len(self.indices)))
 
     @property
     def rank(self) -> int:

@@ -147,6 +147,20 @@ def substitute(expr: Expr, values: Mapping[Variable, Expr]) -> Expr:
     return map_operands(expr, lambda operand: substitute(operand, values))
 
 
+def rename(block: Block, values: Mapping[Variable, Expr]) -> Block:
+    """Substitutes in a block without loops, in the targets of its assignments too."""
+
+    def change(statement: Stmt) -> Block:
+        statement = map_expressions(statement, lambda expr: substitute(expr, values))
+        if isinstance(statement, Assign):
+            target = values.get(statement.target, statement.target)
+            assert isinstance(target, Variable)
+            statement = replace(statement, target=target)
+        return (statement,)
+
+    return rewrite(block, change)
+
+
 def variables_in(*roots: Expr) -> list[Variable]:
     return [expr for expr in subexpressions(*roots) if isinstance(expr, Variable)]
 

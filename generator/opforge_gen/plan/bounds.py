@@ -89,9 +89,11 @@ class _Analysis:
             form = self.known.form(expr)
             return expr if form.terms else Const(expr.type.wrap(form.constant), expr.type)
         expr = map_operands(expr, self._simplify)
+        if isinstance(expr, Apply) and expr.op == "outside":
+            return replace(expr, args=(expr.args[0], self._as_size(expr.args[1])))
         if isinstance(expr, Element):
             shape = tuple(map(self._as_size, expr.shape))
-            return replace(expr, shape=shape, safe=self._is_safe(expr))
+            return replace(expr, shape=shape, inside=self._axes_inside(expr))
         return expr
 
     def _as_size(self, expr: Expr) -> Expr:
@@ -103,19 +105,20 @@ class _Analysis:
             return constant(form.constant)
         return self.sizes.get(form, expr)
 
-    def _is_safe(self, element: Element) -> bool:
+    def _axes_inside(self, element: Element) -> frozenset[int] | None:
         if self.entry is None:
-            return False
+            return None
         known, newest = self.entry
         if element.array.present is not None and not known.decide(element.array.present):
-            return False
-        for index, size in zip(element.indices, element.shape, strict=False):
-            position, limit = self.known.form(index), self.known.exact(size)
-            if any(atom.serial > newest for atom, _ in position.terms + limit.terms):
-                return False
-            if not known.in_range(position, limit):
-                return False
-        return True
+            return None
+
+        def is_inside(axis: int) -> bool:
+            index = self.known.form(element.indices[axis])
+            size = self.known.exact(element.shape[axis])
+            is_old = all(atom.serial < newest for atom, _ in index.terms + size.terms)
+            return is_old and known.in_range(index, size)
+
+        return frozenset(filter(is_inside, range(len(element.indices))))
 
     def _branch(self, branch: If) -> Block:
         outer = self.known

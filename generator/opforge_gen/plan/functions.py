@@ -76,7 +76,9 @@ def _flatten(expr: Expr) -> Expr:
     offset: Expr = ZERO
     for index, stride in zip(expr.indices, expr.strides, strict=False):
         offset = apply("add", offset, apply("multiply", index, stride))
-    return replace(expr, indices=(offset,), shape=(), strides=())
+    return replace(
+        expr, indices=(offset,), shape=(), strides=(), inside=frozenset({0}) if expr.safe else None
+    )
 
 
 def _without_dead_assignments(block: Block, results: tuple[Variable, ...]) -> Block:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from opforge_gen.kernel.maths import FUNCTIONS
 from opforge_gen.kernel.operators import apply
 from opforge_gen.kernel.tree import (
+    FALSE,
     TRUE,
     Apply,
     Assign,
@@ -22,13 +23,18 @@ from opforge_gen.kernel.tree import (
 from opforge_gen.kernel.types import BOOL
 from opforge_gen.kernel.walk import (
     all_expressions,
+    blocks,
     contains,
     expressions,
+    map_blocks,
     map_expressions,
     map_operands,
+    operands,
     rewrite,
+    rewrite_expressions,
     subexpressions,
     substitute,
+    variables_in,
 )
 from opforge_gen.plan.dependence import LoopFacts
 
@@ -37,19 +43,42 @@ def hoist_checks(loop: For, count: Expr) -> tuple[list[Expr], For]:
     """Tests, and the loop without the checks that pass whenever the tests do."""
     facts = LoopFacts(loop)
     tests: dict[Expr, None] = {}
+    passed: list[Expr] = []
 
-    def hoist(statement: Stmt) -> Block:
-        match statement:
-            case If(_, (), ()):
-                return ()
-            case If(condition, (Fail(),), ()):
-                if (test := _test(facts, facts.resolve(condition), count)) is not None:
-                    tests[test] = None
-                    return ()
-        return (statement,)
+    def hoist(block: Block) -> Block:
+        kept: list[Stmt] = []
+        for statement in block:
+            match statement:
+                case If(condition, (Fail(),), ()):
+                    if (test := _test(facts, facts.resolve(condition), count)) is not None:
+                        tests[test] = None
+                        passed.append(condition)
+                        continue
+                # Under a test of the counter, an index may well be out of range where it is unused.
+                case If(condition) if not _limits_counter(facts, condition):
+                    statement = map_blocks(statement, hoist)
+                    if not any(blocks(statement)):
+                        continue
+            kept.append(statement)
+        return tuple(kept)
 
-    body = rewrite(loop.body, hoist)
+    def mark(expr: Expr) -> Expr:
+        if not isinstance(expr, Element) or expr.inside is None:
+            return expr
+        places = enumerate(zip(expr.indices, expr.shape, strict=False))
+        axes = {axis for axis, place in places if Apply("outside", place, BOOL) in passed}
+        return replace(expr, inside=expr.inside | axes)
+
+    body = rewrite_expressions(hoist(loop.body), mark)
     return list(tests), replace(loop, body=body)
+
+
+def _limits_counter(facts: LoopFacts, condition: Expr) -> bool:
+    if isinstance(condition, Element):
+        return False
+    if isinstance(condition, Variable):
+        return facts.loop.counter in variables_in(facts.resolve(condition))
+    return any(_limits_counter(facts, operand) for operand in operands(condition))
 
 
 def _test(facts: LoopFacts, condition: Expr, count: Expr) -> Expr | None:
@@ -81,8 +110,10 @@ def defer_rare_cases(loop: For, redo: Variable) -> For | None:
     ):
         return None
 
+    rare = Variable("rare", BOOL)  # `redo` changes once an iteration, so that it is a reduction
+
     def note(condition: Expr) -> Stmt:
-        return Assign(redo, apply("bit_or", redo, condition))
+        return Assign(rare, apply("bit_or", rare, condition))
 
     def near(expr: Expr) -> Expr:
         expr = map_operands(expr, near)
@@ -105,7 +136,9 @@ def defer_rare_cases(loop: For, redo: Variable) -> For | None:
     # A note is computed even where a select would have skipped its argument.
     if any(map(_selects_unsafe_load, all_expressions(loop.body))):
         return None
-    return replace(loop, body=rewrite(loop.body, defer), carried=(*loop.carried, redo))
+    noted = Assign(redo, apply("bit_or", redo, rare))
+    body = (Assign(rare, FALSE), *rewrite(loop.body, defer), noted)
+    return replace(loop, body=body, carried=(*loop.carried, redo))
 
 
 def has_far_arguments(expr: Expr) -> bool:

@@ -9,13 +9,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from opforge_gen.kernel.exits import remove_regions
-from opforge_gen.kernel.operators import apply, convert
+from opforge_gen.kernel.operators import apply
 from opforge_gen.kernel.tree import (
     FALSE,
     ONE,
     TRUE,
     ZERO,
-    Array,
     Assign,
     Block,
     Break,
@@ -31,7 +30,7 @@ from opforge_gen.kernel.tree import (
     Variable,
     While,
 )
-from opforge_gen.kernel.types import BOOL, Scalar
+from opforge_gen.kernel.types import BOOL
 from opforge_gen.kernel.walk import (
     all_expressions,
     assigned,
@@ -46,7 +45,7 @@ from opforge_gen.kernel.walk import (
     statements,
     variables_in,
 )
-from opforge_gen.plan.lanes import Trips, count_up
+from opforge_gen.plan.lanes import Trips, count_up, lane_array
 from opforge_gen.plan.lockstep import Lockstep, is_uniform, varying_in
 from opforge_gen.plan.nodes import Poll, Reserve, Spend
 from opforge_gen.plan.summation import each_time, in_blocks, sums_of
@@ -60,10 +59,10 @@ class _Stretch(Stmt):
 
 
 def interleave(
-    lockstep: Lockstep, first: Expr, width: Expr, capacity: Expr, plan: Callable[[For], Block]
+    lockstep: Lockstep, first: Expr, width: Expr, plan: Callable[[Block], Block]
 ) -> Block:
     """Iterations `first` to `first + width`. `plan` shapes each loop over the lanes."""
-    loop = lockstep.loop
+    loop, capacity = lockstep.loop, lockstep.width
     body = rewrite(rewrite(loop.body, _numbered_from_zero), _with_accurate_sums)
     arranger = _Arranger(varying_in(replace(loop, body=body)))
     arranged = arranger.block(body, TRUE)
@@ -73,7 +72,7 @@ def interleave(
     homes = Counter(variable for each in stretches for variable in _mentioned(each.body))
     repeated = {v for s in statements(arranged) if isinstance(s, For | While) for v in s.carried}
     arrays = {
-        variable: Array(f"{variable.name}_lanes", _stored(variable), "scratch")
+        variable: lane_array(variable)
         for variable in own
         if homes[variable] > 1 or variable in repeated
     }
@@ -84,29 +83,28 @@ def interleave(
         lane, body = count_up("lane", ZERO, width), statement.body
         position = Trips(loop, width).position(apply("add", first, lane.counter))
         kept = {
-            variable: Element(arrays[variable], (lane.counter,), (capacity,), (ONE,), safe=True)
+            variable: Element(
+                arrays[variable], (lane.counter,), (capacity,), (ONE,), inside=frozenset({0})
+            )
             for variable in _mentioned(body)
             if variable in arrays
         }
         loads = [
-            Assign(variable, convert(place, variable.type))
+            Assign(variable, place)
             for variable, place in kept.items()
             if not _starts_afresh(variable, body)
         ]
-        stores = [Store(kept[v], convert(v, kept[v].type)) for v in kept if v in assigned(body)]
+        stores = [Store(kept[v], v) for v in kept if v in assigned(body)]
         body = rewrite_expressions(body, lambda expr: position if expr is loop.counter else expr)
         carried = tuple(
             variable for variable in dict.fromkeys(assigned(body)) if variable in shared
         )
-        return plan(replace(lane, body=(*loads, *body, *stores), carried=carried, span=loop.span))
+        return plan(
+            (replace(lane, body=(*loads, *body, *stores), carried=carried, span=loop.span),)
+        )
 
     reserves = [Reserve(array, (capacity,)) for array in arrays.values()]
     return (*reserves, *rewrite(arranged, over_lanes))
-
-
-def _stored(variable: Variable) -> Scalar:
-    # A mask as wide as a float32 needs no packing.
-    return Scalar("int32" if variable.type == BOOL else variable.type.dtype)
 
 
 def _mentioned(block: Block) -> list[Variable]:
@@ -131,7 +129,7 @@ def _numbered_from_zero(loop: Stmt) -> Block:
 def _unproved(block: Block) -> Block:
     """What was proved for the lanes that run says nothing of the idle ones."""
     return rewrite_expressions(
-        block, lambda expr: replace(expr, safe=False) if isinstance(expr, Element) else expr
+        block, lambda expr: replace(expr, inside=None) if isinstance(expr, Element) else expr
     )
 
 

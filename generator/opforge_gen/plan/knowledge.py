@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from opforge_gen.kernel.operators import COMPARISONS
 from opforge_gen.kernel.tree import Apply, Cast, Const, Expr, Variable
 from opforge_gen.kernel.types import BOOL, INT64
-from opforge_gen.plan.prover import Atom, Facts, Linear, equal, proves
+from opforge_gen.plan.prover import Atom, Facts, Linear, contradicts, equal, proves
 
 LOW, HIGH = INT64.limits
 
@@ -108,7 +108,11 @@ class Knowledge:
     def _implied(self, condition: Expr, truth: bool) -> Facts:
         match condition:
             case Variable():
-                return equal(self.form(condition), Linear((), int(truth)))
+                form = self.form(condition)
+                holds = equal(form, Linear((), int(truth)))
+                cases = [case for atom, _ in form.terms for case in atom.cases]
+                possible = [case for case in cases if not contradicts(holds + case)]
+                return holds + possible[0] if len(possible) == 1 else holds
             case Cast(value) if is_tracked(value):
                 return self._implied(Apply("==", (value, Const(0, value.type))), not truth)
             case Apply("not", (inner,)):

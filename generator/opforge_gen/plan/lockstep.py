@@ -14,6 +14,7 @@ from opforge_gen.kernel.tree import (
     Allocate,
     Block,
     Clear,
+    Const,
     Expr,
     Fail,
     For,
@@ -29,6 +30,7 @@ from opforge_gen.kernel.walk import (
     breaks,
     contains,
     expressions,
+    reads,
     reads_memory,
     rewrite_expressions,
     statements,
@@ -36,17 +38,27 @@ from opforge_gen.kernel.walk import (
 )
 from opforge_gen.plan.dependence import LoopFacts
 from opforge_gen.plan.hoisting import has_far_arguments
+from opforge_gen.plan.lanes import LANES
+from opforge_gen.plan.reductions import find_reductions
 from opforge_gen.plan.specialise import is_innermost
 
 # Inner loops shorter than these gain, if the lanes must gather; or if they may be few.
 _SHORT_WHEN_STRIDED = constant(12)
 _SHORT_IN_A_BATCH = constant(256)
+_BATCH_LANES = constant(64)
+_JAMMED = constant(4)
 
 
 @dataclass(frozen=True)
 class Lockstep:
     loop: For  # with its indices written out in terms of counters
     pays: Expr
+    width: Const
+    # The runtime cuts a batch anywhere. Where lanes round differently from the plain loop, the
+    # last group must then be a narrower one.
+    narrows: bool
+    repeatable: bool  # running an iteration twice does no harm
+    jams: bool = False  # the iterations stay scalars, and the inner loops are vectorised as ever
 
 
 def varying_in(loop: For) -> set[Variable]:
@@ -83,7 +95,13 @@ def find_lockstep(loop: For, is_batch: bool) -> Lockstep | None:
         plain = varying.isdisjoint(set(variables_in(value)) - {loop.counter})
         return value if plain and not reads_memory(value) else expr
 
-    found = Lockstep(replace(loop, body=rewrite_expressions(loop.body, write_out)), TRUE)
+    found = Lockstep(
+        replace(loop, body=rewrite_expressions(loop.body, write_out)),
+        TRUE,
+        LANES,
+        is_batch,
+        _is_repeatable(facts),
+    )
     counted = [s for s in statements(found.loop.body) if isinstance(s, For)]
     if any(each.parallel or not is_uniform(varying, *expressions(each)) for each in counted):
         return None
@@ -96,6 +114,11 @@ def find_lockstep(loop: For, is_batch: bool) -> Lockstep | None:
     if not contiguous and any(better and better.pays == TRUE for better in nested):
         return None
     rivals = [each for each in counted if is_innermost(each)]
+    shares = not is_batch and all(_shares_a_stream(each, loop.counter) for each in rivals)
+    if not contiguous and (shares or all(map(_is_recurrence, counted))):
+        return replace(found, width=_JAMMED, narrows=False, jams=True)
+    if is_batch:
+        found = replace(found, width=_BATCH_LANES)
     if contiguous:
         rivals = [each for each in rivals if not LoopFacts(each).obstacle]
     counts = [apply("range_length", *expressions(each)) for each in rivals]
@@ -106,12 +129,32 @@ def find_lockstep(loop: For, is_batch: bool) -> Lockstep | None:
     return replace(found, pays=all_of(*tests))
 
 
+def _shares_a_stream(loop: For, outer: Variable) -> bool:
+    """A reduction over data that all iterations of the outer loop read, and could load once."""
+    shared = (variables_in(*element.indices) for element in reads(loop.body))
+    is_shared = any(loop.counter in names and outer not in names for names in shared)
+    return is_shared and len(find_reductions(loop)) == 1 and not contains(loop.body, Fail)
+
+
+def _is_recurrence(loop: For) -> bool:
+    """It waits for its own results, so several can overlap."""
+    is_float = (variable.type.kind == "float" for variable in loop.carried)
+    return any(is_float) and not find_reductions(loop) and not contains(loop.body, If)
+
+
+def _reads_no_result(facts: LoopFacts) -> bool:
+    read = {root for element in facts.reads for root in element.array.roots()}
+    return facts.written.isdisjoint(read)
+
+
+def _is_repeatable(facts: LoopFacts) -> bool:
+    return _reads_no_result(facts) and not facts.reductions
+
+
 def _can_restart(facts: LoopFacts) -> bool:
     """After a failure the lanes run again one by one, to find the first that fails."""
-    read = {root for element in facts.reads for root in element.array.roots()}
-    return not contains(facts.loop.body, Fail) or (
-        all(root.role != "inout" for root in facts.written) and facts.written.isdisjoint(read)
-    )
+    keeps_nothing = _reads_no_result(facts) and all(root.role != "inout" for root in facts.written)
+    return keeps_nothing or not contains(facts.loop.body, Fail)
 
 
 def _walks_along(facts: LoopFacts) -> bool | None:

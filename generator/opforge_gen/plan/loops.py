@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from opforge_gen.diagnostics import Diagnostic
-from opforge_gen.kernel.exits import remove_regions
 from opforge_gen.kernel.operators import all_of, apply, convert
 from opforge_gen.kernel.tree import (
     FALSE,
@@ -14,17 +13,13 @@ from opforge_gen.kernel.tree import (
     Apply,
     Assign,
     Block,
-    Break,
     Clear,
     Const,
     Expr,
     Fail,
     For,
     If,
-    Label,
-    Leave,
     Point,
-    Region,
     Stmt,
     Variable,
     While,
@@ -37,22 +32,21 @@ from opforge_gen.kernel.walk import (
     contains,
     map_blocks,
     reads_memory,
-    rewrite,
     variables_in,
 )
+from opforge_gen.plan.contests import find_contest, hold_contest
 from opforge_gen.plan.dependence import LoopFacts
+from opforge_gen.plan.groups import in_groups, split_by_groups
 from opforge_gen.plan.hoisting import defer_rare_cases, hoist_checks
-from opforge_gen.plan.interleaving import interleave
-from opforge_gen.plan.lanes import LANES, Trips, over_groups, with_vector_casts
-from opforge_gen.plan.lockstep import Lockstep, find_lockstep
+from opforge_gen.plan.lanes import Trips, with_vector_casts
+from opforge_gen.plan.lockstep import find_lockstep
 from opforge_gen.plan.nodes import Poll, Spend
-from opforge_gen.plan.reductions import Reduction, Total, find_reductions
+from opforge_gen.plan.partials import Partials, lane_count
+from opforge_gen.plan.reductions import Total, find_reductions
 from opforge_gen.plan.registers import hold_in_registers
 from opforge_gen.plan.search import search_test, skipping
 from opforge_gen.plan.summation import each_time, flush, restart, sums_of, totalled
 from opforge_gen.plan.tasks import split
-
-_BATCH_LANES = constant(64)
 
 
 @dataclass(frozen=True)
@@ -130,52 +124,15 @@ class LoopPlanner:
         def run(first: Expr, last: Expr) -> Block:
             if lockstep is None:
                 return (*restart(totals), each.between(first, last))
-            done = Variable("done", INT)
-            groups = self._in_lockstep(lockstep, totals, done, last, is_batch)
-            return (*restart(totals), Assign(done, first), groups, each.between(done, last))
+            plan = partial(self.block, place=Place(threads=False, nested=lockstep.jams))
+            return (*restart(totals), *in_groups(lockstep, each, totals, plan, first, last))
 
+        self.repeats |= is_batch and contains(trips.loop.body, Fail)
         if not splits:
             return totalled(totals, run(ZERO, trips.count))
         if lockstep is None:
             return totalled(totals, (split(trips, totals, trips.count, ONE, run),))
-        # Threads take whole groups, so that their number does not decide which iterations are left.
-        length = Variable("piece_length", INT)
-        grouped = apply("and", lockstep.pays, apply(">=", trips.count, LANES))
-        pieces = apply(
-            "add", apply("floor_divide", apply("subtract", trips.count, ONE), length), ONE
-        )
-
-        def run_pieces(first: Expr, last: Expr) -> Block:
-            end = apply("min", apply("multiply", last, length), trips.count)
-            return run(apply("multiply", first, length), end)
-
-        threaded = split(trips, totals, apply("max", pieces, ZERO), length, run_pieces)
-        return (
-            Assign(length, apply("select", grouped, LANES, ONE)),
-            *totalled(totals, (threaded,)),
-        )
-
-    def _in_lockstep(
-        self, lockstep: Lockstep, totals: list[Total], done: Variable, last: Expr, is_batch: bool
-    ) -> Stmt:
-        """Advances `done` group by group, and stops early before a group in which a lane fails."""
-        left = apply("subtract", last, done)
-        width: Expr = LANES
-        head: Block = (If(apply("<", left, LANES), (Break(),)),)
-        if is_batch:  # the runtime cuts a batch anywhere, so its last group is just narrower
-            width = Variable("width", INT)
-            head = (
-                Assign(width, apply("min", left, _BATCH_LANES)),
-                If(apply("<=", width, ZERO), (Break(),)),
-            )
-        plan = partial(self._for, place=Place(threads=False))
-        group = interleave(lockstep, done, width, _BATCH_LANES if is_batch else LANES, plan)
-        self.repeats |= is_batch and contains(group, Fail)
-        end = Label()
-        group = rewrite(group, lambda step: (Leave(end),) if isinstance(step, Fail) else (step,))
-        advance = Assign(done, apply("add", done, width))
-        groups = While((*head, *group, *flush(totals), advance, Poll()), span=lockstep.loop.span)
-        return If(lockstep.pays, remove_regions((Region(end, (groups,)),)))
+        return totalled(totals, split_by_groups(lockstep, trips, totals, run))
 
     def _checked(self, trips: Trips, place: Place) -> Block:
         """An innermost loop, as a quick copy with few checks and, if needed, a careful one."""
@@ -205,8 +162,11 @@ class LoopPlanner:
         facts = LoopFacts(trips.loop)
         splits = self._may_split(facts, trips, place)
         reductions = facts.reductions
-        if facts.obstacle and not reductions and (test := search_test(facts)):
-            return skipping(trips, *test)
+        if facts.obstacle and not trips.is_short:
+            if contest := find_contest(facts):
+                return hold_contest(contest, trips)
+            if not reductions and (test := search_test(facts)):
+                return skipping(trips, *test)
         vector = not facts.obstacle and not contains(trips.loop.body, Fail)
         if vector:
             trips = replace(trips, loop=with_vector_casts(trips.loop))
@@ -215,35 +175,21 @@ class LoopPlanner:
             reduction.rounds or (vector and reduction.variable.type.kind == "float")
             for reduction in reductions
         )
-        if not splits and (trips.is_short or not wants_lanes or breaks(trips.loop.body)):
+        if trips.is_short or breaks(trips.loop.body) or not (splits or wants_lanes or polls):
             return _sequential(trips.with_body((*trips.loop.body, *polls)), sums_of(trips.loop))
-        return self._in_groups(trips, reductions, splits, polls)
-
-    def _in_groups(
-        self, trips: Trips, reductions: list[Reduction], splits: bool, polls: Block
-    ) -> Block:
-        """Whole groups first, then the few iterations left, which are all of a short row."""
+        partials = Partials(trips, reductions, lane_count(facts, vector) if wants_lanes else None)
         totals = [Total(reduction) for reduction in reductions]
-        groups = Variable("groups", INT)
-        run = partial(over_groups, trips, totals, polls)
-        bulk = (split(trips, totals, groups, LANES, run),) if splits else run(ZERO, groups)
-        rest = trips.between(apply("multiply", groups, LANES), trips.count)
-        sums = {
-            reduction: replace(reduction.variable, name=f"{reduction.variable.name}_bulk")
-            for reduction in reductions
-            if reduction.rounds
-        }
+        done, length = Variable("done", INT), partials.block_length
+        blocks = apply("floor_divide", trips.count, length)
+        run = partial(partials.whole_blocks, totals, polls)
+        bulk = (split(trips, totals, blocks, length, run),) if splits else run(ZERO, blocks)
+        is_long = apply(
+            ">", trips.count, apply("multiply", length, constant(2 if wants_lanes else 8))
+        )
         return (
-            Assign(
-                groups,
-                apply("floor_divide", apply("max", trips.count, ZERO), LANES),
-                span=trips.loop.span,
-            ),
-            If(apply(">", groups, ZERO), totalled(totals, bulk)),
-            *(Assign(kept, reduction.variable) for reduction, kept in sums.items()),
-            *(Assign(reduction.variable, reduction.identity) for reduction in sums),
-            rest,
-            *(Assign(r.variable, r.combine(kept, r.variable)) for r, kept in sums.items()),
+            Assign(done, ZERO, span=trips.loop.span),
+            If(is_long, (*totalled(totals, bulk), Assign(done, apply("multiply", blocks, length)))),
+            *partials.rest(done),
         )
 
 

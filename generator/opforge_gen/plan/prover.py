@@ -69,6 +69,10 @@ def proves(facts: Facts, goal: Linear) -> bool:
     return goal.high >= 0 and _refutes((goal * -1 - 1,), facts, frozenset())
 
 
+def contradicts(facts: Facts) -> bool:
+    return _refutes(facts, (), frozenset())
+
+
 def _refutes(claims: Facts, facts: Facts, split: frozenset[Atom]) -> bool:
     rows, atoms = _connected(claims, facts)
     for atom in atoms:

@@ -2,11 +2,13 @@
 
 from dataclasses import replace
 
-from opforge_gen.kernel.operators import apply
+from opforge_gen.kernel.operators import apply, convert
 from opforge_gen.kernel.tree import (
     FALSE,
+    ONE,
     TRUE,
     ZERO,
+    Apply,
     Assign,
     Block,
     Break,
@@ -15,11 +17,14 @@ from opforge_gen.kernel.tree import (
     If,
     Variable,
     While,
+    constant,
 )
 from opforge_gen.kernel.types import BOOL, INT
-from opforge_gen.kernel.walk import breaks, reads, reads_memory, replace_breaks
+from opforge_gen.kernel.walk import breaks, falls_through, reads, reads_memory, replace_breaks
 from opforge_gen.plan.dependence import LoopFacts
-from opforge_gen.plan.lanes import LANES, Trips, count_up
+from opforge_gen.plan.lanes import LANE_NUMBER, LANES, Trips, count_up
+
+_SEARCH_WINDOW = constant(128)
 
 
 def search_test(facts: LoopFacts) -> tuple[Block, If] | None:
@@ -50,30 +55,33 @@ def _is_streamed(facts: LoopFacts, load: Element) -> bool:
 
 
 def skipping(trips: Trips, steps: Block, branch: If) -> Block:
-    """If the test fails for a whole group as things stand, no iteration in it changes anything."""
+    """Until the test first holds, no iteration changes anything. A group is tested at once."""
     first, last = Variable("first", INT), Variable("last", INT)
-    hit, left = Variable("hit", BOOL), Variable("left", BOOL)
-    lane = count_up("lane", ZERO, LANES)
-    test = (*steps, Assign(hit, apply("bit_or", hit, branch.condition)))
-    scan = replace(lane, body=trips.body_at(apply("add", first, lane.counter), test))
-    remaining = apply("subtract", trips.count, first)
-    skip = While(
-        (
-            If(apply("<", remaining, LANES), (Break(),)),
-            Assign(hit, FALSE),
-            scan,
-            If(hit, (Break(),)),
-            Assign(first, apply("add", first, LANES)),
-        )
+    hit, left = Variable("hit", LANE_NUMBER), Variable("left", BOOL)
+    leaves = breaks(trips.loop.body)
+    # The rest of a window runs one by one after a hit, unless that hit ends the loop.
+    window = LANES if falls_through(branch.then) else _SEARCH_WINDOW
+    lane = count_up("lane", ZERO, apply("subtract", last, first))
+    missed, number = convert(window, LANE_NUMBER), Variable("number", LANE_NUMBER)
+    following = Apply("add", (number, convert(ONE, LANE_NUMBER)), LANE_NUMBER)
+    found = Apply("select", (branch.condition, number, missed), LANE_NUMBER)
+    test = (
+        *steps,
+        Assign(hit, Apply("min", (hit, found), LANE_NUMBER)),
+        Assign(number, following),
     )
-
+    scan = (
+        Assign(last, apply("min", apply("add", first, window), trips.count)),
+        Assign(hit, missed),
+        Assign(number, convert(ZERO, LANE_NUMBER)),
+        replace(lane, body=trips.body_at(apply("add", first, lane.counter), test)),
+        Assign(first, apply("add", first, convert(hit, INT))),
+    )
     group = trips.between(first, last)
-    leaves = breaks(group.body)
     rounds = While(
         (
             If(apply(">=", first, trips.count), (Break(),)),
-            skip,
-            Assign(last, apply("add", first, apply("min", remaining, LANES))),
+            *scan,
             replace(group, body=replace_breaks(group.body, (Assign(left, TRUE), Break()))),
             *([If(left, (Break(),))] if leaves else []),
             Assign(first, last),

@@ -6,7 +6,6 @@ from opforge_gen.kernel.operators import apply
 from opforge_gen.kernel.tree import (
     ONE,
     Apply,
-    Assign,
     Block,
     Const,
     Expr,
@@ -25,6 +24,7 @@ from opforge_gen.kernel.walk import (
     breaks,
     contains,
     reads_memory,
+    rename,
     rewrite,
     rewrite_expressions,
     statements,
@@ -60,21 +60,15 @@ def unroll_short_loops(block: Block, batch: Variable) -> Block:
 
 def _iteration(loop: For, trip: int) -> Block:
     """One iteration, with private variables of its own so that each is still assigned once."""
-    copies = {own: replace(own) for own in assigned(loop.body) if own not in loop.carried}
-    values: dict[Expr, Expr] = {loop.counter: constant(trip)}
-    values.update(copies.items())
+    values: dict[Variable, Expr] = {loop.counter: constant(trip)}
+    values |= {own: replace(own) for own in assigned(loop.body) if own not in loop.carried}
 
     def fold(expr: Expr) -> Expr:
         if isinstance(expr, Apply) and expr.op in ("add", "subtract", "multiply"):
             return apply(expr.op, *expr.args)
-        return values.get(expr, expr) if isinstance(expr, Variable) else expr
+        return expr
 
-    def retarget(statement: Stmt) -> Block:
-        if isinstance(statement, Assign):
-            return (replace(statement, target=copies.get(statement.target, statement.target)),)
-        return (statement,)
-
-    return rewrite(rewrite_expressions(loop.body, fold), retarget)
+    return rewrite_expressions(rename(loop.body, values), fold)
 
 
 def unswitch_loops(block: Block, settings: set[Variable]) -> Block:

@@ -1,6 +1,6 @@
 # The types that kernels compute in.
 
-from libc.stdint cimport int64_t, uint64_t
+from libc.stdint cimport int32_t, int64_t, uint64_t
 
 
 ctypedef fused integer:
@@ -9,6 +9,7 @@ ctypedef fused integer:
 
 
 ctypedef fused number:
+    int32_t
     int64_t
     uint64_t
     float

@@ -1,0 +1,91 @@
+- op: filter
+  doc: Lanes along the outputs, with a check that cannot be proved.
+  types: {T: floating}
+  args:
+    x: T[..., n]
+    taps: T[k]
+    count: int
+  output:
+    y: T[..., count]
+  kernel: |
+    for i in range(count):
+        y[i] = sum(x[i + j] * taps[j] for j in range(k - 1, -1, -1))
+
+- op: distances
+  doc: Several reductions that share a stream.
+  args:
+    point: float32[..., d]
+    centres: float32[k, d]
+  output:
+    y: float32[..., k]
+    total: float32[...]
+  kernel: |
+    for c in range(k):
+        y[c] = sum((point[j] - centres[c, j]) ** 2 for j in range(d))
+        total += y[c]
+
+- op: smooth
+  doc: Recurrences that overlap.
+  args:
+    x: float64[..., n]
+    alpha: float
+  output:
+    y: float64[..., n]
+  kernel: |
+    level = 0
+    for i in range(n):
+        level = alpha * level + x[i]
+        y[i] = level
+
+- op: collatz
+  doc: Lanes that leave a loop at different times.
+  args:
+    start: int64[...]
+  output:
+    steps: int64[...]
+    harmonic: float32[...]
+  kernel: |
+    value = start
+    if value % 5 != 0:
+        while value != 1:
+            if value < 1:
+                raise ValueError(f"{start} never reaches 1")
+            value = value // 2 if value % 2 == 0 else 3 * value + 1
+            steps += 1
+            harmonic += 1 / steps
+
+- op: nearest
+  doc: A best element and its place.
+  types: {T: [float32, int64]}
+  args:
+    x: T[..., n]
+    target: T[...]
+  output:
+    index: int64[...]
+    signed: T[...]
+  kernel: |
+    least, index = 1000, -1
+    for i in range(1, n):
+        gap = x[i] - target
+        if abs(gap) < least:
+            least, index, signed = abs(gap), i, gap
+
+- op: find
+  doc: A search, and a filter.
+  args:
+    x: int32[..., n]
+    wanted: int
+  output:
+    first: int64[...]
+    places: int64[..., n]
+  kernel: |
+    first = -1
+    for i in range(n):
+        if x[i] == wanted:
+            first = i
+            break
+    found = 0
+    for i in range(n - 1, -1, -1):
+        if x[i] == wanted:
+            places[found] = i
+            found += 1
