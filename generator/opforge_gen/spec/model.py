@@ -100,6 +100,17 @@ class KernelBody:
 
 
 @dataclass(frozen=True)
+class DerivedBody:
+    """The gradient of `forward`, for `backward: auto`.
+
+    Its entry takes `grad_<output>` for some of the outputs of `forward`, and all its arguments. It
+    gives a batched `grad_<argument>` for some of those.
+    """
+
+    forward: "Entry"
+
+
+@dataclass(frozen=True)
 class Tolerance:
     rtol: float | None
     atol: float | None
