@@ -24,6 +24,10 @@ cdef union Value:
     double real
 
 
+cdef enum Sortable:
+    SORT_FLOAT32, SORT_FLOAT64, SORT_INT32, SORT_INT64, SORT_UINT64
+
+
 cdef struct Frame
 
 # Runs iterations `first <= i < last` of a loop, and leaves their reductions in `partial`.
@@ -47,6 +51,9 @@ cdef struct Host:
     void* (*scratch)(Frame* frame, int site, size_t size) noexcept nogil
     # Returns INTERRUPTED if the call should stop, else 0.
     int (*poll)(Frame* frame) noexcept nogil
+    void (*sort)(void* values, int64_t count, Sortable kind) noexcept nogil  # NaN last
+    # Fills `order` with the indices of `keys`, by ascending key and then by index.
+    void (*rank)(int64_t* order, const uint64_t* keys, int64_t count) noexcept nogil
 
 
 cdef struct Frame:
@@ -63,6 +70,7 @@ cdef struct Frame:
     int64_t* dynamic  # where the kernel leaves each dynamic size, checked against its bound
     Value details[MAX_DETAILS]  # what a failure's message shows
     const Host* host
+    bint streams  # the outputs are too large for the cache, and nothing reads them soon
 
 
 cdef struct Kernel:

@@ -49,6 +49,7 @@ cdef struct Batch:
     bint reordered  # its order is no longer the job's
     bint sequential  # the kernel updates an unbatched operand that gets no private copies
     bint accumulates
+    bint buffers_output
     int ndim  # at least 1
     int64_t shape[MAX_BATCH_DIMS]
     int64_t count

@@ -257,9 +257,11 @@ cdef void choose_blocks(Batch* batch, double cost) noexcept nogil:
     cdef Array* array
     cdef int index
     batch.grain = 1
+    batch.buffers_output = False
     for index in range(batch.array_count):
         array = &batch.arrays[index]
         array.buffered = needs_buffer(batch, array, batch.row_dim)
+        batch.buffers_output |= array.buffered and array.writes
         if not array.batched:
             if array.buffered or array.zeroed:
                 batch.setup_cost += <double>array.packed_size / <double>COPY_RATE
@@ -281,9 +283,11 @@ cdef void choose_blocks(Batch* batch, double cost) noexcept nogil:
     batch.row_cost = batch.row_size * cost + rewritten / <double>COPY_RATE
     batch.block_rows = batch.shape[batch.row_dim]
     cdef int64_t rows
+    # A buffer that is filled only once need not be large, unless it is used very often.
+    cdef bint is_small = not rewritten and batch.row_count * buffered < 16 * BLOCK_BYTES
     if buffered + zeroed:
         rows = <int64_t>(
-            <double>(BLOCK_BYTES if rewritten else REUSED_BLOCK_BYTES) / (buffered + zeroed)
+            <double>(REUSED_BLOCK_BYTES if is_small else BLOCK_BYTES) / (buffered + zeroed)
         )
         batch.block_rows = min(batch.block_rows, max(batch.grain, rows & ~15 or rows))
 

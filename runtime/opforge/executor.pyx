@@ -19,6 +19,7 @@ cdef enum:
     BRIEF = 2 * SHARE_COST
     BRIEF_ZEROING = 64 << 10  # bytes
     BRIEF_REPEAT = 4 << 10
+    STREAMED_BYTES = 20 << 20
 
 
 cdef struct Run:  # a batch that the kernel can take whole, but for scalars to repeat
@@ -38,6 +39,7 @@ cdef inline void open_call(Workspace* space, Call* call, const Job* job) noexcep
     space.frame.absent = job.absent
     space.frame.dynamic = job.dynamic
     space.frame.host = &host
+    space.frame.streams = False
 
 
 cdef inline int close_call(Workspace* space, const Job* job, int status) except -1:
@@ -138,6 +140,24 @@ cdef int prepare_run(Workspace* space, Run* run, const Job* job) noexcept nogil:
     return 0
 
 
+cdef bint overflows_cache(const Job* job, int64_t count) noexcept nogil:
+    """Whether the outputs are that large, and not in the cache already from being read or zeroed."""
+    cdef const Operand* operand
+    cdef double total = 0, size
+    cdef int index, other, dim
+    for index in range(job.operand_count):
+        operand = &job.operands[index]
+        if operand.writes and not operand.reads and not operand.zeroed:
+            for other in range(job.operand_count):
+                if job.operands[other].reads and job.operands[other].data == operand.data:
+                    return False
+            size = <double>operand.itemsize * (count if operand.batch_strides != NULL else 1)
+            for dim in range(operand.core_ndim):
+                size *= operand.core_shape[dim]
+            total += size
+    return total >= STREAMED_BYTES
+
+
 cdef int run_batch(Workspace* space, const Batch* batch, bint splits_loops) noexcept nogil:
     cdef Loop loop = Loop(
         run_rows, batch, batch.row_count, batch.row_cost, batch.grain, not batch.sequential
@@ -161,6 +181,7 @@ cdef int execute_in_blocks(const Job* job, bint may_reorder) except -1:
     space.frame.data = data
     space.frame.steps = batch.steps
     space.frame.strides = batch.strides
+    space.frame.streams = not batch.buffers_output and overflows_cache(job, batch.count)
     if job.bounded and batch.setup_cost + batch.row_count * batch.row_cost < BRIEF:
         status = run_batch(&space, &batch, job.splits_loops)
     else:
@@ -190,6 +211,7 @@ cdef int execute(const Job* job) except -1:
     if status == 0 and brief:
         status = job.kernel.run(&space.frame, run.count)
     elif status == 0:
+        space.frame.streams = overflows_cache(job, 1)
         with nogil:
             status = job.kernel.run(&space.frame, 1)
     return close_call(&space, job, status)

@@ -6,6 +6,7 @@ from libc.string cimport memcpy
 
 from .abi cimport MAX_PARTIAL_BYTES, OUT_OF_MEMORY, SPLIT_COST, Frame, Merge, Task, Value
 from .pool cimport claim_chunk, reserve_team, run_team, thread_count
+from .sorting cimport rank, sort
 from .system cimport (
     CACHE_LINE, align_up, atomic_load, atomic_replace, atomic_store, divide_up, nanoseconds,
     piece_start, relax,
@@ -126,7 +127,7 @@ cdef int run_loop(Workspace* parent, const Loop* loop) noexcept nogil:
         if probing:
             size = min(size, 1 + max(first, loop.count // PROBE_FRACTION) * (4 if first else 1))
             started = nanoseconds()
-        size = min(max(size, loop.grain), left)
+        size = min(<int64_t>align_up(max(size, loop.grain), 64 if size >= 512 else 1), left)
         status = loop.body(&space, loop.argument, first, first + size)
         first += size
         if status == 0 and first < loop.count:
@@ -223,3 +224,5 @@ cdef int split_loop(
 host.split = split_loop
 host.scratch = scratch
 host.poll = poll
+host.sort = sort
+host.rank = rank

@@ -63,7 +63,7 @@ cdef enum:
     SMALL_ARRAY = 1024  # NumPy keeps free lists below this
     PAGE = 4096
     HUGE_PAGE = 2 << 20
-    CACHED_BLOCK = 64 << 10  # from here up, `free` may hand pages back to the system
+    LARGE_BLOCK = 64 << 10  # from here up, `free` may hand pages back to the system
     RECLAIMABLE_BLOCK = 32 << 20
     CACHE_BLOCKS = 8
     CACHE_BYTES = 256 << 20
@@ -81,7 +81,7 @@ cdef struct Cache:
     void* blocks[CACHE_BLOCKS]  # oldest first
 
 
-cdef Cache cache
+cdef Cache large_blocks, small_blocks  # apart, so that small arrays do not push large ones out
 cdef int64_t fresh_blocks
 
 
@@ -93,7 +93,11 @@ cdef inline bint suits(void* data, size_t size) noexcept nogil:
     return size <= header(data).capacity <= size + size // 4
 
 
-cdef void* remove_cached(int position) noexcept nogil:
+cdef inline Cache* cache_for(size_t size) noexcept nogil:
+    return &large_blocks if size >= LARGE_BLOCK else &small_blocks
+
+
+cdef void* remove_cached(Cache* cache, int position) noexcept nogil:
     cdef void* data = cache.blocks[position]
     cache.count -= 1
     cache.size -= header(data).capacity
@@ -104,24 +108,26 @@ cdef void* remove_cached(int position) noexcept nogil:
     return data
 
 
-cdef void evict_down_to(int count, size_t size) noexcept nogil:
+cdef void evict_down_to(Cache* cache, int count, size_t size) noexcept nogil:
     while cache.count > count or cache.size > size:
-        free(header(remove_cached(0)).allocation)
+        free(header(remove_cached(cache, 0)).allocation)
 
 
 cdef void empty_cache() noexcept nogil:
+    cdef Cache* cache = &large_blocks
     if atomic_replace(&cache.locked, False, True):
-        evict_down_to(0, 0)
+        evict_down_to(cache, 0, 0)
         atomic_store(&cache.locked, False)
 
 
 cdef void* take_cached(size_t size) noexcept nogil:
+    cdef Cache* cache = cache_for(size)
     cdef void* data = NULL
     cdef int position
     if atomic_replace(&cache.locked, False, True):
         for position in reversed(range(cache.count)):
             if suits(cache.blocks[position], size):
-                data = remove_cached(position)
+                data = remove_cached(cache, position)
                 break
         atomic_store(&cache.locked, False)
     return data
@@ -129,7 +135,7 @@ cdef void* take_cached(size_t size) noexcept nogil:
 
 cdef void* allocate_fresh(size_t size) noexcept nogil:
     cdef size_t alignment = CACHE_LINE, offset = 0
-    if size >= CACHED_BLOCK:
+    if size >= LARGE_BLOCK:
         alignment = HUGE_PAGE if size >= HUGE_PAGE else PAGE
         # Loads stall behind stores to nearly the same place in another page (4K aliasing), so
         # blocks take turns at the quarters of a page where NumPy's large arrays do not start.
@@ -154,7 +160,7 @@ cdef void make_reclaimable(void* data) noexcept nogil:
 cdef void* allocate(size_t size) noexcept nogil:
     if size > <size_t>INT64_MAX:
         return NULL
-    cdef void* data = take_cached(size) if size >= CACHED_BLOCK else NULL
+    cdef void* data = take_cached(size)
     if data == NULL:
         data = allocate_fresh(size)
     if data == NULL:
@@ -167,12 +173,13 @@ cdef void release(void* data) noexcept nogil:
     if data == NULL:
         return
     cdef size_t size = header(data).capacity
-    if not (CACHED_BLOCK <= size <= CACHE_BYTES and atomic_replace(&cache.locked, False, True)):
+    cdef Cache* cache = cache_for(size)
+    if not (size <= CACHE_BYTES and atomic_replace(&cache.locked, False, True)):
         free(header(data).allocation)
         return
     if size >= RECLAIMABLE_BLOCK:
         make_reclaimable(data)
-    evict_down_to(CACHE_BLOCKS - 1, CACHE_BYTES - size)
+    evict_down_to(cache, CACHE_BLOCKS - 1, CACHE_BYTES - size)
     cache.blocks[cache.count] = data
     cache.count += 1
     cache.size += size
@@ -249,10 +256,10 @@ cdef object new_array(int ndim, const npy_intp* shape, const npy_intp* strides, 
 
 
 def cached_bytes():
-    """Return the size of the freed blocks that are being kept for reuse."""
-    return cache.size
+    """Return the size of the large freed blocks that are being kept for reuse."""
+    return large_blocks.size
 
 
 def release_cache():
-    """Free the blocks that are being kept for reuse."""
+    """Free the large blocks that are being kept for reuse."""
     empty_cache()

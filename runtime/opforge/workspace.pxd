@@ -69,6 +69,7 @@ cdef inline void open_child(Workspace* space, const Workspace* parent) noexcept 
     space.frame.absent = parent.frame.absent
     space.frame.dynamic = parent.frame.dynamic
     space.frame.host = parent.frame.host
+    space.frame.streams = parent.frame.streams
 
 
 cdef inline void close_workspace(Workspace* space) noexcept nogil:

@@ -287,3 +287,31 @@
     for i in range(n):
         conjugates[i] += conj(a[i])
     y = sum(conjugates[i] * b[i] for i in range(n))
+
+- op: ordering
+  types: {T: [floating, float16, int8, int64, uint64]}
+  args:
+    x: T[..., n]
+  output:
+    copied: T[..., n]
+    in_place: T[..., n]
+    order: int64[..., n]
+  kernel: |
+    values, places = sort(x), argsort(x)
+    for i in range(n):
+        copied[i], in_place[i], order[i] = values[i], x[i], places[i]
+    sort(in_place)
+
+- op: halves
+  types: {T: half}
+  args:
+    x: T[..., n]
+  output:
+    y: T[..., n]
+    total: T[...]
+  kernel: |
+    for i in range(n):
+        y[i] = x[i] * x[i] + 0.1
+        total += x[i]
+    for i in range(1, n):
+        y[i] *= 3

@@ -1,6 +1,7 @@
 import math
 from pathlib import Path
 
+import ml_dtypes
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
@@ -214,3 +215,35 @@ def test_complex_arithmetic(ops, dtype):
 def test_a_complex_sum_is_a_reduction(ops, n):
     a = complex_normal((2, n), np.complex64)
     assert_allclose(ops.inner(a, 1j * a), 1j * (abs(a.astype(complex)) ** 2).sum(-1), rtol=3e-7)
+
+
+@pytest.mark.parametrize("dtype", ["f2", "f4", "f8", "i1", "i8", "u8"])
+@pytest.mark.parametrize("n", [0, 1, 12, 13, 3000])
+def test_sort_and_a_stable_argsort(ops, dtype, n):
+    # Random bits have NaNs and the whole range; near neighbours tie in their leading bits.
+    bits = rng.integers(0, 256, (2, n, np.dtype(dtype).itemsize), np.uint8)
+    bits[1, : n // 2, 1:] = bits[1, :1, 1:]
+    x = bits.view(dtype)[..., 0]
+    x[0, ::7], x[0, 1::7] = 0, -0.0
+    copied, in_place, order = ops.ordering(x)
+    assert_array_equal(order, np.argsort(x, kind="stable"))
+    assert_array_equal([copied, in_place], [np.take_along_axis(x, order, -1)] * 2)
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
+@pytest.mark.parametrize("n", [5, 40, 9000])
+def test_half_types_compute_in_float32(ops, dtype, n):
+    x = (rng.integers(-64, 64, (2, n)) / 8).astype(dtype)
+    wide = x.astype(np.float32)
+    expected = (wide * wide + 0.1).astype(dtype)
+    expected[:, 1:] *= dtype(3)
+    y, total = ops.halves(x)
+    assert_array_equal(y, expected, strict=True)
+    assert_array_equal(total, wide.sum(-1).astype(dtype), strict=True)
+
+
+@pytest.mark.parametrize("offset", [0, 1])
+def test_an_output_too_large_for_the_cache(ops, offset):
+    x = rng.random(6_000_003, np.float32)
+    out = np.empty(len(x) + 1, np.float32)[offset:][: len(x)]
+    assert_array_equal(ops.checked_root(x, out=out), np.sqrt(x))

@@ -16,9 +16,12 @@ _SUPPORT = {
     "arithmetic": ("min", "max", "square", "cube", "rounding_error", "corrected", "int_to_double"),
     "division": ("floor_divide", "modulo"),
     "integers": ("abs", "pow", "shift_left", "shift_right"),
+    "groups": ("widen_group", "narrow_group", "stream_group"),
+    "sorting": ("sort_key",),
     "host": ("run_loop", "borrow"),
 }
 _FUSED = (
+    "sort_key",
     "min",
     "max",
     "square",
@@ -44,6 +47,7 @@ CALLABLE_NAMES = frozenset(
     ]
     + [name for half in ("float16", "bfloat16") for name in (f"{half}_to_f32", f"f32_to_{half}")]
     + ["only_float", "only_double", *(f"only_{dtype}_t" for dtype in DTYPES)]
+    + [f"SORT_{dtype.upper()}" for dtype in DTYPES]
     + ["memset", "fma_f32", "fma_f64"]
 )
 
@@ -115,6 +119,9 @@ class Speller:
         if may_overlap or array.role in ("input", "alias"):
             return pointer_type(array)
         return self._import("opforge.kernel_support.pointers", f"only_{element_type(array)}")
+
+    def sortable(self, type_: Scalar) -> str:
+        return self._import("opforge.abi", f"SORT_{type_.dtype.upper()}")
 
     def support(self, op: str) -> str:
         return self._import(_MODULES[op], _SUPPORT_NAMES.get(op, op))
@@ -200,7 +207,7 @@ class Speller:
             module = f"opforge.vmath.{FUNCTIONS[function].family}"
             return self._call(self._import(module, f"{op}_f{args[0].type.bits}"), *args)
         if op in _FUSED:
-            return self._call(f"{self.support(op)}[{c_type(expr.type)}]", *args)
+            return self._call(f"{self.support(op)}[{c_type(args[0].type)}]", *args)
         return self._call(self.support(op), *args)
 
 

@@ -4,19 +4,16 @@ import ast
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from opforge_gen.kernel import names
+from opforge_gen.kernel import names, scratch
 from opforge_gen.kernel.maths import FUNCTIONS
 from opforge_gen.kernel.mistakes import FollowOnError, did_you_mean
 from opforge_gen.kernel.scope import Scope
 from opforge_gen.kernel.tree import (
     ONE,
     ZERO,
-    Allocate,
     Apply,
-    Array,
     Assign,
     Cast,
-    Clear,
     Element,
     Expr,
     Fail,
@@ -24,7 +21,6 @@ from opforge_gen.kernel.tree import (
     Identity,
     If,
     Local,
-    Placeholder,
     Region,
     Variable,
     constant,
@@ -67,6 +63,10 @@ def lower_call(lower: "Expressions", node: ast.Call) -> Value:
             return Apply(name, lower.numbers(_positional(scope, node, 2)), span=span)
         case "zeros":
             return _zeros(lower, node)
+        case "sort":
+            return Row(scratch.sorted_copy(scope, vector_to_sort(lower, node)))
+        case "argsort":
+            return Row(scratch.argsort(scope, vector_to_sort(lower, node)))
         case "len":
             row = _row(lower, *_positional(scope, node, 1))
             return row.shape[len(row.indices)]
@@ -148,20 +148,20 @@ def _zeros(lower: "Expressions", node: ast.Call) -> Row:
     sizes = lower.value(given["shape"])
     dtype = dtype_of(lower, given["dtype"]) if "dtype" in given else FLOAT64
     span = scope.locate(given["shape"])
-    shape = tuple(
-        scope.temporary("length", Apply("index", (scope.scalar(size, span),), span=span))
+    shape: list[Expr] = [
+        Apply("index", (scope.scalar(size, span),), span=span)
         for size in (sizes if isinstance(sizes, tuple) and sizes else (sizes,))
-    )
-    for size in shape:
-        message = ("zeros() was given the negative size ", Placeholder())
-        refusal = Fail("ValueError", message, (size,), span=scope.span)
-        scope.emit(If(Apply("<", (size, ZERO)), (refusal,)))
-    strides: tuple[Expr, ...] = (ONE,)
-    for size in shape[:0:-1]:
-        strides = (scope.temporary("stride", Apply("multiply", (size, strides[0]))), *strides)
-    whole = Element(Array("scratch", Scalar(dtype.dtype), "scratch"), (), shape, strides)
-    scope.emit(Allocate(whole.array, shape), Clear(whole))
-    return Row(whole)
+    ]
+    return Row(scratch.zeros(scope, shape, dtype))
+
+
+def vector_to_sort(lower: "Expressions", node: ast.Call) -> Element:
+    (argument,) = _positional(lower.scope, node, 1)
+    vector = _row(lower, argument)
+    if vector.rank != 1 or vector.type.kind == "complex":
+        cause = f"this is {describe(Row(vector))} of {vector.type}"
+        raise lower.scope.mistake(argument, cause, "only a vector of real numbers can be sorted")
+    return vector
 
 
 def lower_range(lower: "Expressions", node: ast.expr, counter: Variable) -> For:

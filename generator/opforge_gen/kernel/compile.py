@@ -5,25 +5,33 @@ from dataclasses import replace
 
 from opforge_gen.diagnostics import DefinitionError, Diagnostic
 from opforge_gen.kernel.access import check_access
+from opforge_gen.kernel.derivatives import resolve_derivatives
 from opforge_gen.kernel.entry import EntryLowering
 from opforge_gen.kernel.exits import remove_regions
 from opforge_gen.kernel.flow import Flow, split_locals
 from opforge_gen.kernel.functions import check_functions
 from opforge_gen.kernel.guards import add_guards
 from opforge_gen.kernel.inference import infer_types
+from opforge_gen.kernel.mistakes import MistakeError
 from opforge_gen.kernel.scope import Hints, RestartError, Unit
 from opforge_gen.kernel.statements import lower_body
 from opforge_gen.kernel.tree import Kernel
-from opforge_gen.spec.model import Code, Entry, Library
+from opforge_gen.spec.model import Code, DerivedBody, Entry, KernelBody, Library
 
 
-def compile_kernel(entry: Entry, code: Code, dtypes: Mapping[str, str], library: Library) -> Kernel:
+def code_of(entry: Entry) -> Code:
+    body = entry.body.forward.body if isinstance(entry.body, DerivedBody) else entry.body
+    assert isinstance(body, KernelBody)
+    return body.code
+
+
+def compile_kernel(entry: Entry, dtypes: Mapping[str, str], library: Library) -> Kernel:
     """The typed tree for one choice of dtypes, with every check in place."""
     hints = Hints()
     while True:
         unit = Unit(library, hints, lower_body)
         try:
-            kernel = EntryLowering(unit, entry, code, dtypes).lower()
+            kernel = EntryLowering(unit, entry, code_of(entry), dtypes).lower()
             flow = split_locals(kernel.body)
             if not unit.abandoned:  # else a dropped statement may have assigned them
                 _check_assigned(unit, flow)
@@ -34,6 +42,11 @@ def compile_kernel(entry: Entry, code: Code, dtypes: Mapping[str, str], library:
     block = infer_types(flow.block, unit.mistakes)
     if unit.mistakes or unit.abandoned:
         raise DefinitionError(unit.mistakes or check_functions(library))
+    if isinstance(entry.body, DerivedBody):
+        try:
+            block = resolve_derivatives(block)
+        except MistakeError as error:
+            raise DefinitionError([error.diagnostic]) from None
     assumptions = infer_types(kernel.assumptions, [])
     return replace(kernel, assumptions=assumptions, body=add_guards(remove_regions(block)))
 

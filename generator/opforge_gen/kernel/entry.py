@@ -3,6 +3,7 @@
 import ast
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import reduce
 
 from opforge_gen.diagnostics import Diagnostic
 from opforge_gen.kernel.expressions import Expressions
@@ -39,6 +40,7 @@ from opforge_gen.kernel.values import Choice, Maybe, Record, Row, Total, Value
 from opforge_gen.spec.model import (
     AttributeType,
     Code,
+    DerivedBody,
     Entry,
     Formula,
     Operand,
@@ -66,6 +68,7 @@ class EntryLowering:
         self.slots = {name: self._slot(index, name) for index, name in enumerate(entry.slots)}
         self.core_strides = 0
         self.wholes = [self._whole(*numbered) for numbered in enumerate(entry.operands)]
+        self.scalars: dict[str, Variable] = {}
         self.before: list[Stmt] = []
         self.after: list[Stmt] = []
         self.write_back: list[Stmt] = []  # ends each batch element
@@ -76,6 +79,8 @@ class EntryLowering:
             self._bind_names()
             assumptions = self._assumptions()
             self._bind_dynamic_sizes()
+            if isinstance(self.entry.body, DerivedBody):
+                self._bind_forward_outputs(self.entry.body.forward)
             scope.declare_doubtful()
             with scope.collecting() as own:
                 lower_body(scope, scope.code.statements)
@@ -190,7 +195,7 @@ class EntryLowering:
         if present is not None:
             value = Apply("select", (present, element, constant(False)))
         if array.role == "input":
-            variable = Variable(name)
+            variable = self.scalars[name] = Variable(name)
             (scope.unit.output if array.batched else self.before).append(Assign(variable, value))
             scope.parameter(name, Maybe(variable, present, "given") if present else variable)
             return
@@ -224,6 +229,34 @@ class EntryLowering:
             refusal = Fail("ValueError", message, (size, limit), span=bound.span)
             outside = Apply("or", (Apply("<", (size, ZERO)), Apply(">", (size, limit))))
             self.write_back += [If(outside, (refusal,)), Report(position, size)]
+
+    def _bind_forward_outputs(self, forward: Entry) -> None:
+        """A gradient runs the forward body into locals, and then asks for their derivatives."""
+        scope = self.scope
+        own = {parameter.name for parameter in forward.args}
+        extra = (p.name for p in self.entry.args + self.entry.outputs if p.name not in own)
+        gradients = {name: scope.bindings.pop(name) for name in extra}
+        results = {}
+        for operand in forward.operands:
+            if operand.role == "output":
+                dtype = Scalar(self.dtypes.get(operand.type.element, operand.type.element))
+                result = results[operand.name] = Local(operand.name, dtype.widened, declared=True)
+                scope.bindings[operand.name] = result
+                scope.emit(Assign(result, Identity("add")))
+        for output in self.entry.outputs:
+            source = self.scalars[output.name.removeprefix("grad_")]
+            terms = [
+                Apply("multiply", (seed, Apply("derivative", (scope.use(result), source))))
+                for name, result in results.items()
+                if f"grad_{name}" in gradients and (seed := self.scalars.get(f"grad_{name}"))
+            ]
+            total = reduce(lambda first, second: Apply("add", (first, second)), terms)
+            gradient = gradients[output.name]
+            if isinstance(gradient, Total):
+                total = Apply("add", (scope.use(gradient.local), total))
+                gradient = gradient.local
+            assert isinstance(gradient, Local)
+            self.write_back.insert(0, Assign(gradient, total, span=scope.code.span))
 
     def _assumptions(self) -> Block:
         """InferMeta as statements, from which the prover learns how the sizes relate."""

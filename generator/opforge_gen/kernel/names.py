@@ -20,6 +20,8 @@ CALLABLES = (
     "sum",
     "len",
     "zeros",
+    "sort",
+    "argsort",
     "complex",
     "conj",
     "offset",

@@ -95,6 +95,8 @@ def apply(op: str, *args: Expr, span: Span | None = None) -> Expr:
         return Apply(op, args, args[0].type, span)
     if op == "derivative":
         return Apply(op, args, args[0].type, span)
+    if op == "sort_key":
+        return Apply(op, (convert(args[0], promote(args[0].type, INT)),), UINT64, span)
     if op == "index":
         return _index(args[0], span)
     if op == "select":

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from opforge_gen.kernel import names
-from opforge_gen.kernel.calls import counter_name, dtype_of, lower_range
+from opforge_gen.kernel.calls import counter_name, dtype_of, lower_range, vector_to_sort
 from opforge_gen.kernel.expressions import BINARY, Expressions
 from opforge_gen.kernel.mistakes import did_you_mean
 from opforge_gen.kernel.scope import Scope
+from opforge_gen.kernel.scratch import sort_in_place
 from opforge_gen.kernel.tree import (
     ONE,
     TRUE,
@@ -98,6 +99,10 @@ class _Statements:
                 scope.emit(If(Apply("not", (condition,)), tuple(failure)))
             case ast.Pass() | ast.Expr(ast.Constant(str())):
                 pass
+            case ast.Expr(ast.Call(ast.Name("sort")) as call) if (
+                "sort" not in scope.unit.library.functions
+            ):
+                sort_in_place(scope, vector_to_sort(self.lower, call))
             case ast.Expr():
                 self._discard(node.value)
             case _:

@@ -210,6 +210,21 @@ class Clear(Stmt):
 
 
 @dataclass(frozen=True)
+class Sort(Stmt):
+    target: Element
+    length: Expr
+
+
+@dataclass(frozen=True)
+class Rank(Stmt):
+    """Fills `target` with the indices that would sort `keys`, stably."""
+
+    target: Element
+    keys: Element
+    length: Expr
+
+
+@dataclass(frozen=True)
 class Point(Stmt):
     """Points an alias at an array or a row."""
 
@@ -252,4 +267,5 @@ def constant(value: complex) -> Const:
     return Const(value, FLOAT if isinstance(value, float) else COMPLEX)
 
 
+WHOLE_ARRAY_STATEMENTS = (Allocate, Clear, Sort, Rank, Point)
 ZERO, ONE, TRUE, FALSE = constant(0), constant(1), constant(True), constant(False)

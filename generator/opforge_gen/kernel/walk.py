@@ -18,6 +18,8 @@ from opforge_gen.kernel.tree import (
     For,
     If,
     Leave,
+    Rank,
+    Sort,
     Stmt,
     Store,
     Variable,
@@ -179,7 +181,7 @@ def assigned(block: Block) -> list[Variable]:
 
 
 def written_by(statement: Stmt) -> Element | None:
-    return statement.target if isinstance(statement, Store | Clear) else None
+    return statement.target if isinstance(statement, Store | Clear | Sort | Rank) else None
 
 
 def writes(block: Block) -> list[Element]:
@@ -191,7 +193,7 @@ def reads(block: Block) -> list[Element]:
     for statement in statements(block):
         target = written_by(statement)
         roots = expressions(statement)
-        if target is not None:
+        if target is not None and not isinstance(statement, Sort):
             roots = [*operands(target), *roots[1:]]
         found.extend(expr for expr in subexpressions(*roots) if isinstance(expr, Element))
     return found

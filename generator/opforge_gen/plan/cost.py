@@ -16,6 +16,8 @@ from opforge_gen.kernel.tree import (
     Fail,
     For,
     If,
+    Rank,
+    Sort,
     Stmt,
     Variable,
     While,
@@ -32,6 +34,7 @@ _OPERATION = 0.02
 _ACCESS = 0.05
 _DIVISION = 0.15
 _SCALAR_SLOWDOWN = 5
+_SORTING = 6.0
 _LOOP_OVERHEAD = 2.0
 _GUESSED_TRIPS = 16  # where data decides
 _MAX_FORMULA_SIZE = 48
@@ -107,6 +110,8 @@ class Estimator:
                 )
             case While(body):
                 return self._times(None, self._block(body, _SCALAR_SLOWDOWN))
+            case Sort(length=length) | Rank(length=length):
+                return self._times(length, constant(_SORTING))
             case Zero(_, length):
                 return self._times(length, constant(_ACCESS))
         return None

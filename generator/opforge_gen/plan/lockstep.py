@@ -10,16 +10,14 @@ from opforge_gen.kernel.operators import all_of, apply
 from opforge_gen.kernel.tree import (
     ONE,
     TRUE,
+    WHOLE_ARRAY_STATEMENTS,
     ZERO,
-    Allocate,
     Block,
-    Clear,
     Const,
     Expr,
     Fail,
     For,
     If,
-    Point,
     Variable,
     While,
     constant,
@@ -76,7 +74,7 @@ def find_lockstep(loop: For, is_batch: bool) -> Lockstep | None:
     inner = [s for s in statements(loop.body) if isinstance(s, For | While)]
     if not inner or facts.obstacle or not _can_restart(facts):
         return None
-    if contains(loop.body, Allocate, Clear, Point) or any(
+    if contains(loop.body, *WHOLE_ARRAY_STATEMENTS) or any(
         map(has_far_arguments, all_expressions(loop.body))
     ):
         return None

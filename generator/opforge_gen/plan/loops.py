@@ -8,18 +8,17 @@ from opforge_gen.kernel.operators import all_of, apply, convert
 from opforge_gen.kernel.tree import (
     FALSE,
     ONE,
+    WHOLE_ARRAY_STATEMENTS,
     ZERO,
-    Allocate,
     Apply,
+    Array,
     Assign,
     Block,
-    Clear,
     Const,
     Expr,
     Fail,
     For,
     If,
-    Point,
     Stmt,
     Variable,
     While,
@@ -45,6 +44,7 @@ from opforge_gen.plan.partials import Partials, lane_count
 from opforge_gen.plan.reductions import Total, find_reductions
 from opforge_gen.plan.registers import hold_in_registers
 from opforge_gen.plan.search import search_test, skipping
+from opforge_gen.plan.staging import in_staged_groups
 from opforge_gen.plan.summation import each_time, flush, restart, sums_of, totalled
 from opforge_gen.plan.tasks import split
 
@@ -60,6 +60,7 @@ class Place:
 @dataclass
 class LoopPlanner:
     element: Variable
+    streamed: set[Array]  # the outputs that are only ever written
     mistakes: list[Diagnostic] = field(default_factory=list)
     repeats: bool = False  # some loop may run a second time, so it needs its inputs intact
 
@@ -83,7 +84,7 @@ class LoopPlanner:
         if is_batch and loop.stop == ONE:
             return self.block(loop.body, place)
         setup, trips = _pin_bounds(loop)
-        if contains(loop.body, For, While, Allocate, Clear, Point):
+        if contains(loop.body, For, While, *WHOLE_ARRAY_STATEMENTS):
             return (*setup, *self._outer(trips, place, is_batch))
         before, loop, after = hold_in_registers(trips.loop)
         planned = self._checked(
@@ -175,9 +176,13 @@ class LoopPlanner:
             reduction.rounds or (vector and reduction.variable.type.kind == "float")
             for reduction in reductions
         )
-        if trips.is_short or breaks(trips.loop.body) or not (splits or wants_lanes or polls):
+        if trips.is_short or breaks(trips.loop.body):
             return _sequential(trips.with_body((*trips.loop.body, *polls)), sums_of(trips.loop))
-        partials = Partials(trips, reductions, lane_count(facts, vector) if wants_lanes else None)
+        plain = partial(in_staged_groups, trips, self.streamed if vector else None)
+        if not (splits or wants_lanes or polls):
+            return plain(ZERO, trips.count)
+        width = lane_count(facts, vector) if wants_lanes else None
+        partials = Partials(trips, reductions, width, plain)
         totals = [Total(reduction) for reduction in reductions]
         done, length = Variable("done", INT), partials.block_length
         blocks = apply("floor_divide", trips.count, length)

@@ -107,3 +107,9 @@ def with_unit_strides(kernel: Kernel, scattered: set[Array]) -> Kernel:
         return ONE if isinstance(expr, Variable) and expr in unit else expr
 
     return replace(kernel, body=rewrite_expressions(kernel.body, fix))
+
+
+def write_only_outputs(block: Block) -> set[Array]:
+    cleared = [statement.target for statement in statements(block) if isinstance(statement, Clear)]
+    touched = {root for element in reads(block) + cleared for root in element.array.roots()}
+    return {target.array for target in writes(block) if target.array.role == "output"} - touched

@@ -3,7 +3,17 @@
 from dataclasses import dataclass
 
 from opforge_gen.diagnostics import Span
-from opforge_gen.kernel.tree import Allocate, Array, Block, Clear, Expr, Origin, Stmt, Variable
+from opforge_gen.kernel.tree import (
+    Allocate,
+    Array,
+    Block,
+    Clear,
+    Element,
+    Expr,
+    Origin,
+    Stmt,
+    Variable,
+)
 
 
 @dataclass(frozen=True)
@@ -35,6 +45,27 @@ class Zero(Clear):
     """Clears contiguous memory."""
 
     length: Expr
+
+
+@dataclass(frozen=True)
+class Move(Stmt):
+    """Copies a group of neighbouring elements."""
+
+    target: Element
+    source: Element
+    count: Expr
+
+
+class Widen(Move):
+    """From float16 to float32."""
+
+
+class Narrow(Move):
+    """From float32 to float16."""
+
+
+class Stream(Move):
+    """Past the cache, if the runtime says that the output is too large to stay there."""
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from opforge_gen.diagnostics import DefinitionError, Diagnostic, Span
-from opforge_gen.kernel.compile import compile_kernel
+from opforge_gen.kernel.compile import code_of, compile_kernel
 from opforge_gen.kernel.entry import is_elementwise
 from opforge_gen.kernel.tree import Fail
 from opforge_gen.kernel.walk import statements
@@ -44,7 +44,7 @@ def plan_op(op: Op, library: Library) -> OpPlan:
         except RecursionError:
             cause = "with its helpers inlined, this kernel is nested too deeply"
             fix = "name the parts of long expressions, and replace long chains of `if` with a loop"
-            mistakes.append(Diagnostic(entry.body.code.span, cause, fix))
+            mistakes.append(Diagnostic(code_of(entry).span, cause, fix))
     if len(plans) < len(op.entries):
         raise DefinitionError(mistakes)
     return OpPlan(op.name, tuple(plans))
@@ -52,9 +52,7 @@ def plan_op(op: Op, library: Library) -> OpPlan:
 
 def _plan_entry(entry: Entry, library: Library) -> EntryPlan:
     planned = [
-        plan_variant(
-            compile_kernel(entry, entry.body.code, dtypes, library), tuple(dtypes.values())
-        )
+        plan_variant(compile_kernel(entry, dtypes, library), tuple(dtypes.values()))
         for dtypes in entry.variants
     ]
     variants = tuple(variant for variant, _ in planned)

@@ -1,6 +1,6 @@
 """Gives each lane a partial result, so that a C compiler can vectorise a reduction as written."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from opforge_gen.kernel.maths import FUNCTIONS
@@ -15,7 +15,6 @@ from opforge_gen.kernel.tree import (
     Const,
     Element,
     Expr,
-    For,
     If,
     Stmt,
     Store,
@@ -27,6 +26,7 @@ from opforge_gen.plan.dependence import LoopFacts
 from opforge_gen.plan.lanes import LANES, VECTOR, Trips, count_up, lane_array
 from opforge_gen.plan.nodes import Reserve
 from opforge_gen.plan.reductions import Reduction, Total
+from opforge_gen.plan.staging import stage
 
 # A lane adds this many terms in a row, as in NumPy's pairwise sum.
 _TERMS_PER_LANE = 16
@@ -49,6 +49,7 @@ class Partials:
     trips: Trips
     reductions: Sequence[Reduction]
     width: Const | None  # None where the order of the terms does not matter to the compiler
+    plain: Callable[[Expr, Expr], Block]  # a range of iterations without partial results
 
     @property
     def block_length(self) -> Const:
@@ -61,22 +62,22 @@ class Partials:
         starts = tuple(Assign(each.variable, each.identity) for each in self.reductions)
         if self.width is None and not after:
             bounds = (apply("multiply", bound, length) for bound in (first, last))
-            return (*starts, self.trips.between(*bounds), *adds)
+            return (*starts, *self.plain(*bounds), *adds)
         block = count_up("block", first, last)
         start = apply("multiply", block.counter, length)
-        body: Block = (*starts, self.trips.between(start, apply("add", start, length)))
+        body: Block = (*starts, *self.plain(start, apply("add", start, length)))
         if self.width is not None:
             banks = self._banks(self.width)
             group = count_up("group", ZERO, length, self.width)
             lanes = self._lanes(banks, apply("add", start, group.counter))
-            body = (*reset(banks), replace(group, body=(lanes,)), *fold(banks))
+            body = (*reset(banks), replace(group, body=lanes), *fold(banks))
         return (replace(block, body=(*body, *adds, *after)),)
 
     def rest(self, done: Variable) -> Block:
         """The iterations from `done` on, which are at most two blocks: all of an ordinary row."""
         count = self.trips.count
         if self.width is None:
-            return (self.trips.between(done, count),)
+            return self.plain(done, count)
         before = {each: _copy(each.variable, "before") for each in self.reductions}
         banks = self._banks(self.width)
         steps: list[Stmt] = [Assign(kept, each.variable) for each, kept in before.items()]
@@ -88,7 +89,7 @@ class Partials:
             groups = apply("floor_divide", apply("subtract", count, done), width)
             group = count_up("group", ZERO, groups)
             advance = Assign(done, apply("add", done, width))
-            steps.append(replace(group, body=(self._lanes(banks, done), advance)))
+            steps.append(replace(group, body=(*self._lanes(banks, done), advance)))
         steps += fold(banks)
         steps += (Assign(r.variable, r.combine(kept, r.variable)) for r, kept in before.items())
         # The last few terms are summed apart, so that they are rounded against the total once.
@@ -104,12 +105,16 @@ class Partials:
     def _banks(self, width: Const) -> list["Bank"]:
         return [Bank.of(reduction, width) for reduction in self.reductions]
 
-    def _lanes(self, banks: list["Bank"], first: Expr) -> For:
+    def _lanes(self, banks: list["Bank"], first: Expr) -> Block:
         lane = count_up("lane", ZERO, banks[0].width)
         loads = [Assign(bank.reduction.variable, bank.at(lane.counter)) for bank in banks]
         stores = [Store(bank.at(lane.counter), bank.reduction.variable) for bank in banks]
         body = self.trips.body_at(apply("add", first, lane.counter))
-        return replace(lane, body=(*loads, *rewrite(body, self._fuse), *stores))
+        body = (*loads, *rewrite(body, self._fuse), *stores)
+        loose = tuple(
+            v for v in self.trips.loop.carried if v not in (r.variable for r in self.reductions)
+        )
+        return stage(replace(lane, body=body, carried=loose))
 
     def _fuse(self, statement: Stmt) -> Block:
         """A product is added to a sum with one rounding, where the CPU can."""

@@ -10,7 +10,12 @@ from opforge_gen.plan.complex_parts import split_complex
 from opforge_gen.plan.cost import Estimator
 from opforge_gen.plan.functions import finish
 from opforge_gen.plan.loops import LoopPlanner, Place
-from opforge_gen.plan.memory import place_memory, scattered_operands, with_unit_strides
+from opforge_gen.plan.memory import (
+    place_memory,
+    scattered_operands,
+    with_unit_strides,
+    write_only_outputs,
+)
 from opforge_gen.plan.nodes import Split, VariantPlan
 from opforge_gen.plan.specialise import unroll_short_loops, unswitch_loops
 from opforge_gen.plan.zeroing import remove_needless_clears
@@ -42,7 +47,7 @@ def plan_variant(kernel: Kernel, dtypes: tuple[str, ...]) -> tuple[VariantPlan, 
 
     body = unswitch_loops(body, set(dict(kernel.inputs)))
     body = remove_proved_checks(replace(kernel, body=body)).body
-    planner = LoopPlanner(kernel.element)
+    planner = LoopPlanner(kernel.element, write_only_outputs(body))
     function = finish(planner.block(body, Place()))
     if planner.mistakes:
         raise DefinitionError(planner.mistakes)
