@@ -155,14 +155,15 @@
 - function: best_by_insertion
   args: [x, values, indices]
   body: |
-    k = len(values)
-    for i in range(k):
-        insert(values, indices, i, x[i], i)
-    last = values[k - 1]
-    for i in range(k, len(x)):
-        if ranks_above(x[i], last):
-            insert(values, indices, k - 1, x[i], i)
-            last = values[k - 1]
+    # Each of k stretches has a value that reaches `bar`, so nothing below it is wanted.
+    k, kept = len(values), 0
+    width = len(x) // k
+    bar = min(max(x[j * width + i] for i in range(width)) for j in range(k))
+    for i in range(len(x)):
+        if not x[i] < bar:
+            if kept < k or ranks_above(x[i], values[k - 1]):
+                insert(values, indices, min(kept, k - 1), x[i], i)
+                kept += 1
 
 - op: topk
   doc: |
