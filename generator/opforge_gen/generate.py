@@ -40,6 +40,7 @@ class Package:
     folder: Path
     files: dict[Path, str]
     modules: tuple[KernelModule, ...]
+    ops: int
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,7 @@ def render(project: Project, cache: Cache | None = None) -> Package:
             project.package, lambda: _render(project.package, library, [], memo)
         )
     files = {project.folder / name: text for name, text in texts.items()}
-    return Package(project.folder, files, modules)
+    return Package(project.folder, files, modules, len(library.ops))
 
 
 def _render(
@@ -81,9 +82,11 @@ def _render(
         except DefinitionError as error:
             mistakes.extend(error.diagnostics)
             continue
-        module = KernelModule(op.name, rendered.source)
-        modules.append(module)
-        bound.append(BoundOp(op, rendered.contracts, module.digest))
+        digest = ""
+        if rendered.source is not None:
+            modules.append(KernelModule(op.name, rendered.source))
+            digest = modules[-1].digest
+        bound.append(BoundOp(op, rendered.contracts, digest))
     if len(bound) < len(library.ops) or mistakes:
         raise DefinitionError(mistakes)
     sources = {module.op: module.source for module in modules}
@@ -106,7 +109,7 @@ def differences(project: Project) -> Iterator[str]:
 def generate(project: Project) -> Outcome:
     package = render(project)
     with _opened(package) as (writer, changed):
-        return Outcome(len(package.modules), tuple(changed), _write(package, changed, writer))
+        return Outcome(package.ops, tuple(changed), _write(package, changed, writer))
 
 
 def build(
@@ -146,7 +149,7 @@ def build(
         removed = _write(package, changed, writer)
         _remove_outdated_levels(package, set(all_levels()) - set(levels), builder, writer)
     cache.trim()
-    return Outcome(len(package.modules), tuple(changed), removed, tuple(missing), tuple(restored))
+    return Outcome(package.ops, tuple(changed), removed, tuple(missing), tuple(restored))
 
 
 @contextmanager

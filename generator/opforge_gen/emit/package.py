@@ -1,25 +1,28 @@
 """The text of a generated package."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opforge_gen.emit.bindings import BoundOp, render_bindings
 from opforge_gen.emit.kernels import render_kernels
 from opforge_gen.emit.writer import KERNELS_FOLDER
 from opforge_gen.plan.contract import Contract
 from opforge_gen.plan.op import plan_op
-from opforge_gen.spec.model import Library, Op
+from opforge_gen.spec.model import DerivedBody, KernelBody, Library, Op
 
 
 @dataclass(frozen=True)
 class RenderedOp:
-    contracts: tuple[Contract, ...]
-    source: str
+    contracts: tuple[Contract | None, ...]  # None for a `python` entry
+    source: str | None  # None if every entry is `python`
 
 
 def render_op(op: Op, library: Library) -> RenderedOp:
-    plan = plan_op(op, library)
-    return RenderedOp(plan.contracts, render_kernels(plan))
+    kernels = tuple(each for each in op.entries if isinstance(each.body, KernelBody | DerivedBody))
+    plan = plan_op(replace(op, entries=kernels), library)
+    planned = {id(each.entry): each.contract for each in plan.entries}
+    contracts = tuple(planned.get(id(entry)) for entry in op.entries)
+    return RenderedOp(contracts, render_kernels(plan) if kernels else None)
 
 
 def package_files(
