@@ -22,6 +22,9 @@ GCC_TUNING_FLAGS = (
     "-fno-split-paths",
     "-fno-loop-interchange",
     "-fno-predictive-commoning",
+    # Interleaves the long chains of the maths functions.
+    "-fschedule-insns",
+    "-fsched-pressure",
 )
 CLANG_TUNING_FLAGS: tuple[str, ...] = ()
 
