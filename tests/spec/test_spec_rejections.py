@@ -145,7 +145,6 @@ OTHER_KEYS = [
     (op(kernel="|\n    a = 1\n    é = 'ü' + §* 2"), "invalid Python"),
     (op(kernel="|\n    if n:\n    §a = 1"), "on line 8"),
     (op(kernel="{file: §absent.py, function: f}"), "no file"),
-    (op("python: §return x", kernel=None), "not supported yet"),
     (op("cython: pass", kernel="§pass"), "one body"),
     (op("reference: x + §wieght", args=["x: T[n]", "weight: T[n]"]), "did you mean `weight`?"),
     (op("reference: §y = x"), "no value"),

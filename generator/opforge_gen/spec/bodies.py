@@ -8,7 +8,7 @@ from pathlib import Path
 from opforge_gen.diagnostics import Source, Span
 from opforge_gen.spec.files import read_source
 from opforge_gen.spec.mistakes import AlreadyReported, Mistake, Mistakes, quoted, suggest
-from opforge_gen.spec.model import Code
+from opforge_gen.spec.model import Code, PythonBody
 from opforge_gen.spec.nodes import Mapping, Node, Scalar
 from opforge_gen.spec.python_syntax import parse_statements
 from opforge_gen.spec.values import as_fields, as_scalar
@@ -16,13 +16,18 @@ from opforge_gen.spec.values import as_fields, as_scalar
 _Module = tuple[Source, dict[str, ast.FunctionDef]]
 
 
-def inline_code(node: Node, key: str) -> Code:
+def code_scalar(node: Node, key: str) -> Scalar:
     if not isinstance(node, Scalar):
         raise Mistake(
             node.span,
             "YAML has read this code as a mapping or a list",
             f"write `{key}: |`, and the code on the lines below",
         )
+    return node
+
+
+def inline_code(node: Node, key: str) -> Code:
+    node = code_scalar(node, key)
     statements = parse_statements(node)
     if not statements:
         raise Mistake(
@@ -59,6 +64,9 @@ class Bodies:
                 suggest(name.text, functions, "define it there with `def`"),
             )
         return _function_body(source, functions[name.text], names)
+
+    def read_python(self, node: Node, names: Collection[str]) -> PythonBody:
+        return PythonBody(self.read(node, "python", names))
 
     def _module(self, file: Scalar) -> _Module:
         path = file.source.path.parent / file.text

@@ -8,16 +8,19 @@ from typing import TypeVar
 from opforge_gen.diagnostics import Span
 from opforge_gen.spec.bodies import Bodies
 from opforge_gen.spec.checking import read_reference, read_samples, read_tolerance
+from opforge_gen.spec.cython_bodies import C_KEYS, read_cython
 from opforge_gen.spec.limits import MAX_OPERANDS, MAX_SLOTS
 from opforge_gen.spec.mistakes import Mistake, Mistakes, closest, quoted
 from opforge_gen.spec.model import (
     AttributeType,
+    CythonBody,
     Entry,
     Function,
     KernelBody,
     ListType,
     Parallel,
     Parameter,
+    PythonBody,
 )
 from opforge_gen.spec.nodes import Mapping, Node, Scalar
 from opforge_gen.spec.rules import read_backward, read_parallel
@@ -29,6 +32,7 @@ _BODY_KEYS = ("kernel", "cython", "python")
 _OP_KEYS = (
     *("op", "doc", "overload", "types", "args", "output", "infer_meta", "parallel"),
     *_BODY_KEYS,
+    *C_KEYS,
     *("backward", "reference", "samples", "tolerance"),
 )
 _FUNCTION_KEYS = ("function", "doc", "args", "body")
@@ -138,7 +142,7 @@ def _doc(node: Node, _: Scope) -> str:
 
 def _body(
     name: Scalar, fields: dict[str, Node], signature: Signature, bodies: Bodies, scope: Scope
-) -> KernelBody:
+) -> KernelBody | PythonBody | CythonBody:
     keys = [key for key in fields if key in _BODY_KEYS]
     if not keys:
         raise Mistake(name.span, f"the op {quoted(name.text)} has no body", "add `kernel: |`")
@@ -150,16 +154,22 @@ def _body(
             "keep one of them",
             (fields[key].span, "the first body"),
         )
-    if key != "kernel":
-        raise Mistake(
-            fields[key].span, f"`{key}` bodies are not supported yet", "write it as a `kernel`"
-        )
+    beside = {option: fields[option] for option in C_KEYS if option in fields}
+    if key != "cython":
+        for option, node in beside.items():
+            cause = f"`{option}` belongs to a `cython` body, and this op has a `{key}` body"
+            scope.mistakes.harmless().add(node.span, cause, "remove it")
+    names = {*scope.roles, *scope.doubtful}
+    if key == "python":
+        return bodies.read_python(fields[key], names)
     for parameter in signature.args + signature.outputs:
-        scope.mistakes.attempt(_check_compilable, parameter)
-    return KernelBody(bodies.read(fields[key], key, {*scope.roles, *scope.doubtful}))
+        scope.mistakes.attempt(_check_compilable, parameter, key)
+    if key == "cython":
+        return read_cython(fields[key], beside, scope.mistakes)
+    return KernelBody(bodies.read(fields[key], key, names))
 
 
-def _check_compilable(parameter: Parameter) -> None:
+def _check_compilable(parameter: Parameter, key: str) -> None:
     match parameter.type:
         case ListType():
             kind, suggestion = "list", "declare each array on its own"
@@ -169,8 +179,8 @@ def _check_compilable(parameter: Parameter) -> None:
             kind, suggestion = other, "use an array, `int`, `float`, `bool` or `enum(...)`"
         case _:
             return
-    cause = f"{quoted(parameter.name)} has the type `{kind}`, which a `kernel` cannot take"
-    raise Mistake(parameter.span, cause, suggestion)
+    cause = f"{quoted(parameter.name)} has the type `{kind}`, which a `{key}` body cannot take"
+    raise Mistake(parameter.span, cause, f"{suggestion}, or write a `python` body")
 
 
 def _check_limits(entry: Entry, mistakes: Mistakes) -> None:

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 from typing import Literal
 
 from opforge_gen.diagnostics import Source, Span
@@ -100,6 +101,24 @@ class KernelBody:
 
 
 @dataclass(frozen=True)
+class PythonBody:
+    code: Code
+    context: tuple[Code, ...] = ()  # what a function from a file uses of the file's top level
+
+
+@dataclass(frozen=True)
+class CythonBody:
+    text: str
+    span: Span
+    preamble: str = ""
+    include_dirs: tuple[Path, ...] = ()  # absolute, as `sources` are
+    libraries: tuple[str, ...] = ()
+    sources: tuple[Path, ...] = ()
+    lines: tuple[Span, ...] = ()  # where each of `text.split("\n")` is, without its indentation
+    preamble_lines: tuple[Span, ...] = ()  # likewise
+
+
+@dataclass(frozen=True)
 class DerivedBody:
     """The gradient of `forward`, for `backward: auto`.
 
@@ -153,7 +172,7 @@ class Entry:
     lets: tuple[tuple[str, Formula], ...]  # each uses only earlier ones
     requires: tuple[Formula, ...]
     dynamic: tuple[tuple[str, Formula], ...]  # a size and its upper bound
-    body: KernelBody
+    body: KernelBody | PythonBody | CythonBody | DerivedBody
     parallel: Parallel = Parallel()
     reference: Code | None = None  # always a function body: a lone expression gains `return`
     samples: tuple[tuple[str, Code], ...] = ()  # likewise
@@ -224,6 +243,11 @@ class Function:
 class Op:
     name: str
     entries: tuple[Entry, ...]
+
+    @property
+    def hidden(self) -> bool:
+        """Whether the generator added the op, which users then neither see nor call."""
+        return self.name.startswith("_")
 
 
 @dataclass(frozen=True)

@@ -24,6 +24,11 @@ def parse_statements(scalar: Scalar) -> list[ast.stmt]:
     return tree.body
 
 
+def check_unfolded(scalar: Scalar) -> None:
+    if _is_folded(scalar.whole):
+        raise _folded(scalar)
+
+
 def parse_formula(excerpt: Excerpt) -> Formula:
     excerpt = excerpt.part()
     tree = _parse(excerpt, "eval")
