@@ -78,3 +78,5 @@ cdef struct Kernel:
     int (*run)(Frame* frame, int64_t count) noexcept nogil
     # Roughly the nanoseconds that one batch element takes on one thread.
     double (*cost)(const Value* values) noexcept nogil
+    # One bit for each input of an elementwise kernel that may have a step of 0, if they all do.
+    uint64_t scalars

@@ -1,6 +1,6 @@
 # A job's batch, simplified and cut into blocks that a kernel can take.
 
-from libc.stdint cimport int64_t
+from libc.stdint cimport int64_t, uint64_t
 
 from .abi cimport MAX_CORE_DIMS, MAX_OPERANDS, Kernel
 from .job cimport MAX_BATCH_DIMS, Job, Operand
@@ -71,6 +71,20 @@ cdef int plan_batch(Batch* batch, const Job* job, bint may_reorder) except -1
 
 cdef inline int64_t in_items(int64_t stride, int itemsize) noexcept nogil:
     return stride >> trailing_zeros(itemsize)
+
+
+cdef inline uint64_t scalar_operands(const Job* job) noexcept nogil:
+    # The kernel's `scalars`, if each of them is one value for a whole batch that is not empty.
+    cdef uint64_t scalars = job.kernel.scalars, rest = scalars
+    cdef const int64_t* strides
+    cdef int dim
+    while rest:
+        strides = job.operands[trailing_zeros(rest)].batch_strides
+        for dim in range(job.batch_ndim):
+            if job.batch_shape[dim] != 1 and (strides[dim] or job.batch_shape[dim] == 0):
+                return 0
+        rest &= rest - 1
+    return scalars
 
 
 cdef inline bint adopt_core(const Operand* operand, int64_t* strides) noexcept nogil:

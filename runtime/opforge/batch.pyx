@@ -1,7 +1,7 @@
 # cython: cdivision=True
 """Decides how a batch is walked: the order of its dimensions, its blocks, and what is buffered."""
 
-from libc.stdint cimport INT64_MAX, int64_t
+from libc.stdint cimport INT64_MAX, int64_t, uint64_t
 from libc.stdlib cimport llabs
 
 from .loops cimport clamp_cost
@@ -314,6 +314,7 @@ cdef int plan_batch(Batch* batch, const Job* job, bint may_reorder) except -1:
     # Nothing here may depend on the number of threads: blocks decide the order of additions.
     cdef int64_t* strides = batch.strides
     cdef double cost = clamp_cost(job.kernel.cost(job.values))
+    cdef uint64_t scalars = scalar_operands(job)
     cdef int index
     count_elements(batch, job)
     batch.kernel = job.kernel
@@ -324,6 +325,7 @@ cdef int plan_batch(Batch* batch, const Job* job, bint may_reorder) except -1:
     for index in range(job.operand_count):
         describe_array(&batch.arrays[index], &job.operands[index], strides)
         strides += job.operands[index].core_ndim
+        batch.arrays[index].batched &= not scalars >> index & 1
         if batch.count == 0:  # all that is left to do is to zero the accumulators
             batch.arrays[index].core_fits = True
     if batch.count > 1:

@@ -5,7 +5,7 @@ from libc.string cimport memcpy, memset
 
 from .abi cimport MAX_CORE_DIMS, MAX_OPERANDS, OUT_OF_MEMORY
 from .accumulation cimport accumulate
-from .batch cimport PAIRWISE_LEAF, Batch, adopt_core, in_items, plan_batch
+from .batch cimport PAIRWISE_LEAF, Batch, adopt_core, in_items, plan_batch, scalar_operands
 from .buffering cimport load_unbatched, run_rows, store_unbatched
 from .loops cimport Loop, host, run_outer_loop
 from .pool cimport SHARE_COST
@@ -80,6 +80,7 @@ cdef inline bint find_run(Run* run, const Job* job) noexcept nogil:
     cdef int64_t* strides = run.strides
     cdef int64_t count = 1, step, span
     cdef int inner = -1, index, dim
+    cdef uint64_t scalars = scalar_operands(job)
     for dim in range(job.batch_ndim):
         if multiply_overflows(count, job.batch_shape[dim], &count) or count == 0:
             return False
@@ -90,6 +91,9 @@ cdef inline bint find_run(Run* run, const Job* job) noexcept nogil:
     for index in range(job.operand_count):
         operand = &job.operands[index]
         run.data[index] = operand.data
+        if scalars >> index & 1:
+            run.steps[index] = 0
+            continue
         if inner == 0 and is_plain_vector(operand):
             run.steps[index] = 1
             continue

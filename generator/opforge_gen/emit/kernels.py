@@ -31,6 +31,7 @@ def _kind(statement: Stmt) -> str:
 def render_kernels(plan: OpPlan) -> str:
     imports: defaultdict[str, set[str]] = defaultdict(set)
     functions: dict[str, str] = {}
+    scalars: dict[str, int] = {}
     for number, entry in enumerate(plan.entries, start=1):
         overload = [f"overload{number}"] if len(plan.entries) > 1 else []
         for variant in entry.variants:
@@ -38,6 +39,7 @@ def render_kernels(plan: OpPlan) -> str:
             tasks = {task: f"{name}_loop{n}" for n, task in enumerate(variant.tasks, start=1)}
             parts = ("", "_captured", "_totals", "_merge", "_body", "_in", "_out")
             taken = [*CALLABLE_NAMES, *(task + part for task in tasks.values() for part in parts)]
+            scalars[name] = variant.scalars
             speller = Speller(imports, taken)
             functions[name] = (
                 environment()
@@ -65,5 +67,6 @@ def render_kernels(plan: OpPlan) -> str:
             op=plan.name,
             imports={module: sorted(imports[module]) for module in sorted(imports)},
             functions=functions,
+            scalars=scalars,
         )
     )

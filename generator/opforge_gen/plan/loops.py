@@ -54,6 +54,7 @@ class Place:
     """Where a loop stands."""
 
     threads: bool = True  # no loop round it is already split over threads
+    streams: bool = True  # groups of lanes that are far apart in time would stream half lines
     nested: bool = False  # inside a loop other than the batch's
 
 
@@ -113,7 +114,7 @@ class LoopPlanner:
         facts = LoopFacts(trips.loop)
         splits = not is_batch and self._may_split(facts, trips, place)
         lockstep = None if trips.is_short else find_lockstep(trips.loop, is_batch)
-        inside = Place(place.threads and not splits, nested=not is_batch)
+        inside = replace(place, threads=place.threads and not splits, nested=not is_batch)
         each = trips.with_body((*self.block(trips.loop.body, inside), Poll()))
         if not splits and not lockstep:
             if facts.obstacle and not facts.reductions and (test := search_test(facts)):
@@ -125,7 +126,9 @@ class LoopPlanner:
         def run(first: Expr, last: Expr) -> Block:
             if lockstep is None:
                 return (*restart(totals), each.between(first, last))
-            plan = partial(self.block, place=Place(threads=False, nested=lockstep.jams))
+            plan = partial(
+                self.block, place=Place(threads=False, streams=False, nested=lockstep.jams)
+            )
             return (*restart(totals), *in_groups(lockstep, each, totals, plan, first, last))
 
         self.repeats |= is_batch and contains(trips.loop.body, Fail)
@@ -178,7 +181,8 @@ class LoopPlanner:
         )
         if trips.is_short or breaks(trips.loop.body):
             return _sequential(trips.with_body((*trips.loop.body, *polls)), sums_of(trips.loop))
-        plain = partial(in_staged_groups, trips, self.streamed if vector else None)
+        streamed = self.streamed if place.streams else set()
+        plain = partial(in_staged_groups, trips, streamed if vector else None)
         if not (splits or wants_lanes or polls):
             return plain(ZERO, trips.count)
         width = lane_count(facts, vector) if wants_lanes else None

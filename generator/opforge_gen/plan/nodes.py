@@ -105,6 +105,7 @@ class VariantPlan:
     function: Function
     tasks: tuple[Task, ...]
     operands: tuple[Array, ...]
+    scalars: int  # as `Kernel.scalars` in the ABI
     origins: dict[Variable, Origin]
     cost: Expr
     cost_inputs: tuple[Variable, ...]

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from opforge_gen.diagnostics import DefinitionError
-from opforge_gen.kernel.tree import Array, Block, Clear, For, Kernel, Stmt
+from opforge_gen.kernel.tree import Array, Block, Clear, For, Kernel, Origin, Stmt, Variable
+from opforge_gen.kernel.types import INT
 from opforge_gen.kernel.walk import rewrite, statements, variables_in
 from opforge_gen.plan.bounds import remove_proved_checks
 from opforge_gen.plan.complex_parts import split_complex
@@ -17,6 +18,7 @@ from opforge_gen.plan.memory import (
     write_only_outputs,
 )
 from opforge_gen.plan.nodes import Split, VariantPlan
+from opforge_gen.plan.scalars import later_inputs, with_scalar_copy
 from opforge_gen.plan.specialise import unroll_short_loops, unswitch_loops
 from opforge_gen.plan.zeroing import remove_needless_clears
 
@@ -47,6 +49,13 @@ def plan_variant(kernel: Kernel, dtypes: tuple[str, ...]) -> tuple[VariantPlan, 
 
     body = unswitch_loops(body, set(dict(kernel.inputs)))
     body = remove_proved_checks(replace(kernel, body=body)).body
+    operands = [floats.get(whole.array, whole.array) for whole in kernel.wholes]
+    origins = dict(kernel.inputs)
+    scalars = [floats.get(a, a) for a in later_inputs(list(kernel.wholes), estimate.per_iteration)]
+    if scalars:
+        step = Variable(f"{scalars[0].name}_step", INT)
+        origins[step] = Origin("step", operands.index(scalars[0]))
+        body = with_scalar_copy(body, kernel.element, scalars, step)
     planner = LoopPlanner(kernel.element, write_only_outputs(body))
     function = finish(planner.block(body, Place()))
     if planner.mistakes:
@@ -55,8 +64,9 @@ def plan_variant(kernel: Kernel, dtypes: tuple[str, ...]) -> tuple[VariantPlan, 
         dtypes,
         function,
         tuple(s.task for s in statements(function.body) if isinstance(s, Split)),
-        tuple(floats.get(whole.array, whole.array) for whole in kernel.wholes),
-        dict(kernel.inputs),
+        tuple(operands),
+        sum(1 << operands.index(array) for array in scalars),
+        origins,
         estimate.per_iteration,
         tuple(dict.fromkeys(variables_in(estimate.per_iteration))),
     )
