@@ -2,7 +2,7 @@
 
 import difflib
 import os
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from importlib import import_module
@@ -11,10 +11,11 @@ from pathlib import Path
 
 from opforge_gen.build.cache import Cache
 from opforge_gen.build.extensions import STAMP, Builder, Target
+from opforge_gen.build.foreign import Foreign
 from opforge_gen.build.memo import Memo
 from opforge_gen.build.module import KernelModule, origin_of
 from opforge_gen.build.runtime import all_levels, local_level, runtime_folder
-from opforge_gen.diagnostics import DefinitionError, Diagnostic
+from opforge_gen.diagnostics import DefinitionError, Diagnostic, Span
 from opforge_gen.emit.writer import (
     KERNELS_FOLDER,
     Writer,
@@ -27,7 +28,7 @@ from opforge_gen.emit.writer import (
 from opforge_gen.kernel.functions import check_functions
 from opforge_gen.project import Project
 from opforge_gen.spec import read_library
-from opforge_gen.spec.model import Library
+from opforge_gen.spec.model import CythonBody, Library, Op
 
 # Told how many extensions are compiled and how many have to be, first with none done.
 Progress = Callable[[int, int], None]
@@ -84,13 +85,27 @@ def _render(
             continue
         digest = ""
         if rendered.source is not None:
-            modules.append(KernelModule(op.name, rendered.source))
+            modules.append(KernelModule(op.name, rendered.source, _foreign(op, rendered.lines)))
             digest = modules[-1].digest
         bound.append(BoundOp(op, rendered.contracts, digest))
     if len(bound) < len(library.ops) or mistakes:
         raise DefinitionError(mistakes)
     sources = {module.op: module.source for module in modules}
     return package_files(package, bound, sources), tuple(modules)
+
+
+def _foreign(op: Op, lines: Mapping[int, Span]) -> Foreign | None:
+    bodies = [entry.body for entry in op.entries if isinstance(entry.body, CythonBody)]
+    if not bodies:
+        return None
+    return Foreign(
+        bodies[0].span,
+        lines,
+        tuple(dict.fromkeys(body.span.source.path.absolute().parent for body in bodies)),
+        tuple(dict.fromkeys(folder for body in bodies for folder in body.include_dirs)),
+        tuple(dict.fromkeys(library for body in bodies for library in body.libraries)),
+        tuple(dict.fromkeys(source for body in bodies for source in body.sources)),
+    )
 
 
 def differences(project: Project) -> Iterator[str]:
@@ -131,21 +146,23 @@ def build(
 
     with _opened(package) as (writer, changed):
         # Extensions go first: until they are all in place, the previous package still works.
-        missing, restored = [], []
+        missing, restored, extensions = [], [], {}
         for target, path in paths.items():
             extension = builder.cached(target)
             if extension is None:
                 if not target.is_built_at(path):
                     missing.append(target)
             elif not path.exists() or path.read_bytes() != extension:
-                writer.write(path, extension)
+                extensions[path] = extension
                 restored.append(target)
         if missing:
             progress(0, len(missing))
             with closing(builder.compile(missing, writer.scratch)) as finished:
                 for done, (target, extension) in enumerate(finished, 1):
-                    writer.write(paths[target], extension)
+                    extensions[paths[target]] = extension
                     progress(done, len(missing))
+        for path, extension in extensions.items():
+            writer.write(path, extension)
         removed = _write(package, changed, writer)
         _remove_outdated_levels(package, set(all_levels()) - set(levels), builder, writer)
     cache.trim()

@@ -36,6 +36,7 @@ cdef inline int attach(View* view, Operand* operand) except -1:
     while not split(view, operand.core_ndim, operand.itemsize):
         bring_axes_together(view)
     operand.data = view.array.data
+    operand.owner = <PyObject*>view.array
     return 0
 
 

@@ -1,5 +1,6 @@
 # What the call path asks of the executor.
 
+from cpython.object cimport PyObject
 from libc.stdint cimport int64_t, uint64_t
 
 from .abi cimport Kernel, Value
@@ -11,6 +12,7 @@ cdef enum:
 
 cdef struct Operand:
     char* data  # aligned and in native byte order; NULL for None
+    PyObject* owner  # the array that holds `data`, at least if there are core dimensions
     int type_number  # NumPy's
     int itemsize
     int core_ndim

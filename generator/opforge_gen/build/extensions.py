@@ -3,17 +3,20 @@
 import sys
 import tempfile
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from contextlib import closing, suppress
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from Cython.Shadow import __version__ as cython_version
 
 from opforge_gen.build import BuildError
 from opforge_gen.build.cache import Cache, key_of
+from opforge_gen.build.complaints import c_mistakes, cython_mistakes, missing_symbols
+from opforge_gen.build.memoryviews import RENAME_INIT, SHARED_MODULE, memoryview_object
 from opforge_gen.build.module import EXTENSION_SUFFIX, KernelModule
 from opforge_gen.build.toolchain import Toolchain
 from opforge_gen.build.translate import Declarations, expect_ascii_names, translate
+from opforge_gen.diagnostics import DefinitionError, Diagnostic
 
 # Every extension holds this, then its key: it shows who wrote the file, and from what.
 STAMP = "Built by opforge from "
@@ -56,6 +59,8 @@ class Builder:
     def target(self, module: KernelModule, level: str) -> Target:
         declarations = self._declarations.used_by(module.code)
         key = key_of(module.code, declarations, self._toolchain.flags(level), self._tools)
+        if module.foreign:
+            key = key_of(key, module.foreign.key(module.code))
         return Target(module, level, key)
 
     def cached(self, target: Target) -> bytes | None:
@@ -64,7 +69,10 @@ class Builder:
     def compile(
         self, targets: Sequence[Target], scratch: Path
     ) -> Generator[tuple[Target, bytes], None, None]:
-        """Yield each target with its extension, in the order they finish."""
+        """Yield each target with its extension, in the order they finish.
+
+        Mistakes in `cython` bodies are raised together, after the rest.
+        """
         by_code: dict[str, list[Target]] = {}
         for target in targets:
             by_code.setdefault(target.module.code, []).append(target)
@@ -77,41 +85,66 @@ class Builder:
             _Job(by_code[code], include, Path(tempfile.mkdtemp(dir=scratch)))
             for code in sorted(by_code, key=len, reverse=True)
         ]
-        for job in self._run(jobs):
-            for target in job.targets:
+        if foreign := [job for job in jobs if job.module.foreign]:
+            shared = memoryview_object(self._toolchain, self._tools, self._cache, include)
+            for job in foreign:
+                job.extra = [RENAME_INIT, str(shared)]
+        mistakes: list[Diagnostic] = []
+        for job, found in self._run(jobs):
+            mistakes += found
+            for target in () if found else job.targets:
+                if job.module.foreign and self.target(job.module, target.level) != target:
+                    raise BuildError(f"a C file of `{job.module.op}` changed during the build")
                 extension = job.output(target).read_bytes()
                 self._cache.put(target.key, extension)
                 yield target, extension
+        if mistakes:
+            raise DefinitionError(mistakes)
 
-    def _run(self, jobs: list["_Job"]) -> Iterator["_Job"]:
+    def _run(self, jobs: list["_Job"]) -> Iterator[tuple["_Job", list[Diagnostic]]]:
         if len(jobs) == 1:
-            self._work(jobs[0])
-            yield jobs[0]
+            yield jobs[0], self._work(jobs[0])
         elif jobs:
             from opforge_gen.build.workers import run_forked, usable_cpus
 
             # Cython's first module costs ten times the next, so pay for it once, before forking.
-            self._translate(jobs[-1])
+            with suppress(BuildError):  # its worker meets the failure again, and reports it
+                self._translate(jobs[-1])
             with closing(run_forked(self._work, jobs, self._jobs or usable_cpus())) as finished:
                 yield from finished
 
     def _translate(self, job: "_Job") -> Path:
         if job.translation is None:
-            with job.naming_failures():
-                job.translation = translate(job.targets[0].module.source, job.include, job.folder)
+            shared = SHARED_MODULE if job.module.foreign else None
+            job.translation = translate(job.module.source, job.include, job.folder, shared)
         return job.translation
 
-    def _work(self, job: "_Job") -> None:
+    def _work(self, job: "_Job") -> list[Diagnostic]:
+        """Compile the job's targets, or return the mistakes in its `cython` bodies."""
+        foreign = job.module.foreign
+        try:
+            self._compile(job)
+        except BuildError as error:
+            if foreign and job.translation:
+                mistakes = list(c_mistakes(str(error), foreign, job.translation))
+            else:
+                mistakes = list(cython_mistakes(str(error), foreign)) if foreign else []
+            if not mistakes:
+                raise BuildError(f"cannot compile `{job.module.op}`: {error}") from None
+            return mistakes
+        return list(missing_symbols(job.output(job.targets[0]), foreign)) if foreign else []
+
+    def _compile(self, job: "_Job") -> None:
         source = self._translate(job)
         code = source.read_bytes()
+        extra = [*job.extra, *job.module.foreign.arguments()] if job.module.foreign else []
         for target in job.targets:
             if not job.output(target).exists():
                 stamp = (
                     f'\n__attribute__((used)) static const char stamp[] = "{STAMP}{target.key}";'
                 )
                 source.write_bytes(code + stamp.encode())
-                with job.naming_failures():
-                    self._toolchain.compile(source, target.level, job.output(target))
+                self._toolchain.compile(source, target.level, job.output(target), extra)
 
 
 @dataclass
@@ -122,13 +155,11 @@ class _Job:
     include: Path
     folder: Path
     translation: Path | None = None
+    extra: list[str] = field(default_factory=list)  # arguments for the compiler
+
+    @property
+    def module(self) -> KernelModule:
+        return self.targets[0].module
 
     def output(self, target: Target) -> Path:
         return self.folder / f"{target.key}.so"
-
-    @contextmanager
-    def naming_failures(self) -> Iterator[None]:
-        try:
-            yield
-        except BuildError as error:
-            raise BuildError(f"cannot compile `{self.targets[0].module.op}`: {error}") from None

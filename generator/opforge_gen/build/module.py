@@ -2,10 +2,11 @@
 
 import re
 import sysconfig
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 from opforge_gen.build.cache import key_of
+from opforge_gen.build.foreign import Foreign
 
 EXTENSION_SUFFIX: str = sysconfig.get_config_var("EXT_SUFFIX")
 _EXTENSION_NAME = re.compile(r"(?P<op>[^.]+)\.(?P<digest>[0-9a-f]{12})\.[^.]+\..*so")
@@ -16,10 +17,13 @@ _POSITION_COMMENT = re.compile(r"^[ \t]*# .*\S:\d+.*\n", re.MULTILINE)
 class KernelModule:
     op: str
     source: str
+    foreign: Foreign | None = field(default=None, hash=False)
 
     @cached_property
     def code(self) -> str:
         """The source without the comments that change when a definition merely moves."""
+        if self.foreign:  # its own text may look like them, and tracebacks give its line numbers
+            return self.source
         return _POSITION_COMMENT.sub("", self.source)
 
     @cached_property

@@ -6,6 +6,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -81,11 +82,12 @@ class Toolchain:
     def flags(self, level: str) -> tuple[str, ...]:
         return (*self.compile_flags, *self.link_flags, *REQUIRED_FLAGS, *LEVEL_FLAGS[level])
 
-    def compile(self, source: Path, level: str, output: Path) -> None:
+    def compile(self, source: Path, level: str, output: Path, extra: Sequence[str] = ()) -> None:
+        arguments = [*self.flags(level), *extra, "-lm"]
         result = subprocess.run(
-            [*self.compiler, source.absolute(), *self.flags(level), "-lm", "-o", output.absolute()],
+            [*self.compiler, source.absolute(), *arguments, "-o", output.absolute()],
             # What a killed compiler leaves behind is then swept up with the output's folder.
-            env={**os.environ, "TMPDIR": str(output.parent.absolute())},
+            env={**os.environ, "LC_ALL": "C", "TMPDIR": str(output.parent.absolute())},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             text=True,

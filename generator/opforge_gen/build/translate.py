@@ -73,8 +73,11 @@ def expect_ascii_names() -> None:
     Lexicon.unicode_start_ch_any = Lexicon.unicode_continuation_ch_any = "_"
 
 
-def translate(source: str, include: Path, folder: Path) -> Path:
-    """Write `source` and its C translation into `folder`, and return the path of the C."""
+def translate(source: str, include: Path, folder: Path, shared: str | None = None) -> Path:
+    """Write `source` and its C translation into `folder`, and return the path of the C.
+
+    `shared` names the module with Cython's memoryview code, for a source with `cython` bodies.
+    """
     pyx = folder / f"{MODULE_NAME}.pyx"
     pyx.write_text(source, encoding="utf-8")
     collecting = gc.isenabled()
@@ -86,6 +89,8 @@ def translate(source: str, include: Path, folder: Path) -> Path:
             include_path=[str(include)],
             language_level=3,
             compiler_directives={"emit_code_comments": False},
+            shared_utility_qualified_name=shared,
+            emit_linenums=shared is not None,
         )
         with redirect_stderr(io.StringIO()) as messages:
             result = Main.compile_single(str(pyx), options, MODULE_NAME)

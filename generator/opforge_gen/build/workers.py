@@ -7,11 +7,12 @@ from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from opforge_gen.build import BuildError
 
 Job = TypeVar("Job")
+Result = TypeVar("Result")
 
 
 def usable_cpus() -> int:
@@ -21,9 +22,9 @@ def usable_cpus() -> int:
 
 
 def run_forked(
-    work: Callable[[Job], None], jobs: Sequence[Job], width: int
-) -> Generator[Job, None, None]:
-    """Yield each job as it finishes.
+    work: Callable[[Job], Result], jobs: Sequence[Job], width: int
+) -> Generator[tuple[Job, Result], None, None]:
+    """Yield each job with its result as it finishes.
 
     A process does one job and exits. The idle workers of a pool would outlive a killed build.
     """
@@ -44,8 +45,7 @@ def run_forked(
             ready = wait(list(running))
             for receiver in [receiver for receiver in running if receiver in ready]:
                 job, finished = running.pop(receiver)
-                _collect(receiver, finished)
-                yield job
+                yield job, _collect(receiver, finished)
     finally:
         for receiver, (_, unfinished) in running.items():
             unfinished.terminate()
@@ -54,7 +54,7 @@ def run_forked(
 
 
 def _serve(
-    work: Callable[[Job], None], job: Job, inherited: list[Connection], sender: Connection
+    work: Callable[[Job], object], job: Job, inherited: list[Connection], sender: Connection
 ) -> None:
     for receiver in inherited:
         receiver.close()  # or a long report to a killed parent would block for ever
@@ -62,22 +62,23 @@ def _serve(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         try:
-            work(job)
+            result = work(job)
         except (BuildError, OSError) as error:
             sender.send(error)
         else:
-            sender.send(None)
+            sender.send(result)
     except (KeyboardInterrupt, BrokenPipeError):
         os._exit(1)
 
 
-def _collect(receiver: Connection, worker: BaseProcess) -> None:
+def _collect(receiver: Connection, worker: BaseProcess) -> Any:
     try:
         with receiver:
-            error = receiver.recv()
+            result = receiver.recv()
     except EOFError:
         worker.join()
         raise BuildError(f"a build process died with status {worker.exitcode}") from None
     worker.join()
-    if error is not None:
-        raise error
+    if isinstance(result, Exception):
+        raise result
+    return result

@@ -1,6 +1,7 @@
 """Renders the plan of an op as one Cython module."""
 
 from collections import defaultdict
+from typing import Any
 
 from opforge_gen.diagnostics import Span
 from opforge_gen.emit.environment import environment
@@ -28,7 +29,8 @@ def _kind(statement: Stmt) -> str:
     return type(statement).__name__
 
 
-def render_kernels(plan: OpPlan) -> str:
+def module_context(plan: OpPlan) -> dict[str, Any]:
+    """What the module's template needs. `functions` is in the order of the kernel table."""
     imports: defaultdict[str, set[str]] = defaultdict(set)
     functions: dict[str, str] = {}
     scalars: dict[str, int] = {}
@@ -60,13 +62,13 @@ def render_kernels(plan: OpPlan) -> str:
                     ONE=ONE,
                 )
             )
-    return (
-        environment()
-        .get_template("kernel_module.pyx.j2")
-        .render(
-            op=plan.name,
-            imports={module: sorted(imports[module]) for module in sorted(imports)},
-            functions=functions,
-            scalars=scalars,
-        )
-    )
+    return {
+        "op": plan.name,
+        "imports": {module: sorted(imports[module]) for module in sorted(imports)},
+        "functions": functions,
+        "scalars": scalars,
+    }
+
+
+def render_kernels(plan: OpPlan) -> str:
+    return environment().get_template("kernel_module.pyx.j2").render(module_context(plan))

@@ -1,0 +1,4 @@
+from .job cimport Job
+
+
+cdef int walk_batch(const Job* job) except -1
