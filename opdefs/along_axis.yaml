@@ -1,32 +1,44 @@
 - op: sum
   doc: The sum along an axis. Integers are summed as int64.
   types: &summed
-    T: [floating, integer, bool]
+    T: [floating, half, integer, complex, bool]
     A: {of: T, integer: int64, bool: int64}
   args: &row
     x: T[..., n]
   output:
     out: A[...]
+  parallel: &partial_sums
+    reduce: {n: sum}
+    linear: [x]
   kernel: out = sum(x[i] for i in range(n))
+  backward:
+    x: sum_grad(x, grad_out)
   reference: x.sum(-1)
 
 - op: mean
   doc: The mean along an axis; NaN if that is empty.
-  types: &reals {T: floating}
+  types: {T: [floating, half, complex]}
   args: *row
   output: &one
     out: T[...]
-  kernel: out = sum(x[i] for i in range(n)) / n
+  parallel: *partial_sums
+  kernel: out = sum(x[i] for i in range(n)) / extent(n)
+  backward:
+    x: mean_grad(x, grad_out)
   reference: x.sum(-1) / n
 
 - op: max
   doc: The greatest value along an axis; NaN if there is one.
-  types: &numbers {T: [floating, integer]}
+  types: &numbers {T: [floating, half, integer]}
   args: *row
   output: *one
   infer_meta: &not_empty
     require: [n > 0]
+  parallel:
+    reduce: {n: max}
   kernel: out = max(x[i] for i in range(n))
+  backward:
+    x: max_grad(x, grad_out)
   reference: x.max(-1)
 
 - op: argmax
@@ -56,7 +68,7 @@
 
 - op: logsumexp
   doc: "`log(sum(exp(x)))` along an axis, without overflow."
-  types: *reals
+  types: &reals {T: [floating, half]}
   args: *row
   output: *one
   kernel: |
@@ -64,6 +76,8 @@
     if isfinite(out):
         top = out
         out = top + log(sum(exp(x[i] - top) for i in range(n)))
+  backward:
+    x: logsumexp_grad(x, grad_out)
   reference: scipy.special.logsumexp(x, axis=-1)
 
 - op: cumsum
@@ -72,30 +86,49 @@
   args: *row
   output:
     out: A[..., n]
+  parallel:
+    linear: [x]
   kernel: |
     total = 0
     for i in range(n):
         total += x[i]
         out[i] = total
+  backward:
+    x: cumsum_grad(grad_out)
   reference: x.cumsum(-1)
 
-- op: softmax
+- function: normalise_exponentials
+  args: [x, top, weights, out]
+  body: |
+    total = 0
+    for i in range(len(x)):
+        weight = exp(x[i] - top)
+        weights[i] = weight
+        total += weight
+    scale = 1 / total
+    for i in range(len(x)):
+        out[i] = weights[i] * scale
+
+- &softmax
+  op: softmax
   doc: "`exp(x)`, scaled to sum to 1 along an axis."
-  types: *reals
+  types: {T: floating}
   args: *row
   output: &same
     out: T[..., n]
-  kernel: |
-    top = peak(x)
-    total = 0
-    for i in range(n):
-        weight = exp(x[i] - top)
-        out[i] = weight
-        total += weight
-    scale = 1 / total
-    for i in range(n):
-        out[i] *= scale
+  kernel: normalise_exponentials(x, peak(x), out, out)
+  backward:
+    x: softmax_grad(out, grad_out)
   reference: scipy.special.softmax(x, axis=-1)
+
+- <<: *softmax
+  overload: half
+  types: {T: half}
+  kernel: |
+    wide = zeros(n, float32)
+    for i in range(n):
+        wide[i] = x[i]
+    normalise_exponentials(wide, peak(wide), wide, out)
 
 - op: log_softmax
   doc: The logarithm of `softmax`, without underflow.
@@ -107,6 +140,8 @@
     spread = log(sum(exp(x[i] - top) for i in range(n)))
     for i in range(n):
         out[i] = x[i] - top - spread
+  backward:
+    x: log_softmax_grad(x, grad_out)
   reference: scipy.special.log_softmax(x, axis=-1)
 
 - function: sift_down
@@ -153,17 +188,19 @@
         values[at], indices[at] = values[at - 1], indices[at - 1]
 
 - function: best_by_insertion
-  args: [x, values, indices]
+  args: [x, values, indices, is_long]
   body: |
-    # Each of k stretches has a value that reaches `bar`, so nothing below it is wanted.
-    k, kept = len(values), 0
-    width = len(x) // k
-    bar = min(max(x[j * width + i] for i in range(width)) for j in range(k))
-    for i in range(len(x)):
-        if not x[i] < bar:
-            if kept < k or ranks_above(x[i], values[k - 1]):
-                insert(values, indices, min(kept, k - 1), x[i], i)
-                kept += 1
+    k, width = len(values), len(x) // len(values)
+    for i in range(k):
+        insert(values, indices, i, x[i], i)
+    bar = last = values[k - 1]
+    if is_long:
+        # Each of k stretches has a value that reaches this, so nothing below it is wanted.
+        bar = min(max(x[j * width + i] for i in range(width)) for j in range(k))
+    for i in range(k, len(x)):
+        if ranks_above(x[i], last) and not (is_long and x[i] < bar):
+            insert(values, indices, k - 1, x[i], i)
+            last = values[k - 1]
 
 - op: topk
   doc: |
@@ -180,12 +217,36 @@
   infer_meta:
     require: [0 <= k <= n]
   kernel: |
-    if 0 < k <= 32:
-        best_by_insertion(x, values, indices)
-    elif k > 32:
+    if k > 32:
         best_by_heap(x, values, indices)
+    elif 0 < 40 * k < n:
+        best_by_insertion(x, values, indices, True)
+    elif k > 0:
+        best_by_insertion(x, values, indices, False)
+  backward:
+    x: topk_grad(x, indices, grad_values)
   reference: |
     order = n - 1 - np.argsort(x[..., ::-1], axis=-1, kind="stable")[..., ::-1][..., :k]
     return np.take_along_axis(x, order, -1), order
   samples:
     k: rng.integers(0, n + 1)
+
+- op: unique
+  doc: The distinct values of a vector, in ascending order. Each NaN is distinct, and they come last.
+  types: *numbers
+  args:
+    x: T[n]
+  output:
+    values: T[k]
+  infer_meta:
+    dynamic: {k: n}
+  kernel: |
+    ordered = sort(x)
+    k = 0
+    for i in range(n):
+        if i == 0 or ordered[i] != ordered[i - 1]:
+            values[k] = ordered[i]
+            k += 1
+  reference: np.unique(x, equal_nan=False)
+  samples:
+    x: rng.integers(-n, n + 1, shape)

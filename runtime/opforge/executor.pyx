@@ -11,7 +11,11 @@ from .loops cimport Loop, host, run_outer_loop
 from .pool cimport SHARE_COST
 from .strided cimport Copy, add_axis, run_copy, start_copy
 from .system cimport multiply_overflows
+from .walk cimport walk_batch
+from .widening cimport is_half_total, widen_totals
 from .workspace cimport BUFFER_SITES, Call, Workspace, close_workspace, open_workspace, scratch
+
+from numpy import errstate
 
 
 cdef enum:
@@ -197,8 +201,27 @@ cdef int execute_in_blocks(const Job* job, bint may_reorder) except -1:
     return status
 
 
+cdef int execute_widened(const Job* job) except -1:
+    cdef Operand operands[MAX_OPERANDS]
+    cdef Job widened = job[0]
+    widened.operands = operands
+    pairs = widen_totals(job, operands)
+    cdef int status = execute(&widened)
+    if status == 0:
+        for narrow, wide in pairs:
+            with errstate(over="ignore"):
+                narrow[...] = wide
+    return status
+
+
 cdef int execute(const Job* job) except -1:
     cdef Run run
+    cdef int index
+    if job.kernel.cost == NULL:  # a `cython` body
+        return walk_batch(job)
+    for index in range(job.operand_count):
+        if is_half_total(job, &job.operands[index]):
+            return execute_widened(job)
     if not find_run(&run, job):
         return execute_in_blocks(job, True)
     cdef bint brief = job.bounded and run.count * job.kernel.cost(job.values) < BRIEF

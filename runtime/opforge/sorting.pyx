@@ -1,6 +1,9 @@
+# cython: cdivision=True
 """`Host.sort` and `Host.rank`, on NumPy's vectorised sort."""
 
-from libc.stdint cimport UINT64_MAX, int64_t, uint64_t
+from libc.stdint cimport UINT32_MAX, UINT64_MAX, int64_t, uint32_t, uint64_t
+from libc.stdlib cimport free, malloc
+from libc.string cimport memset
 from numpy cimport (
     NPY_FLOAT32, NPY_FLOAT64, NPY_INT32, NPY_INT64, NPY_QUICKSORT, NPY_UINT64,
     PyArray_DescrFromType, dtype, import_array, npy_intp,
@@ -25,6 +28,9 @@ cdef extern from * nogil:
 
 cdef enum:
     FEW = 12  # as many as insertion sorts quickest
+    MANY = 256
+    MAX_DIGITS = 3
+    MAX_DIGIT_BITS = 11
 
 
 import_array()
@@ -47,9 +53,11 @@ cdef void sort(void* values, int64_t count, Sortable kind) noexcept nogil:
 
 cdef void rank(int64_t* order, const uint64_t* keys, int64_t count) noexcept nogil:
     cdef int64_t i
+    cdef bint falls = False
     for i in range(count):
         order[i] = i
-    if count > 1:
+        falls |= keys[i] < keys[i - (i > 0)]
+    if falls:
         arrange(<uint64_t*>order, keys, count, 64 - leading_zeros(count - 1))
 
 
@@ -62,6 +70,46 @@ cdef void insertion_sort(uint64_t* order, const uint64_t* keys, int64_t count) n
             order[at] = order[at - 1]
             at -= 1
         order[at] = index
+
+
+cdef bint radix_sort(
+    uint64_t* order, const uint64_t* keys, int64_t count, uint64_t low, uint64_t span
+) noexcept nogil:
+    """Declines if the keys, such as row numbers, do not fit a few digits, or memory is short."""
+    cdef uint32_t starts[MAX_DIGITS][1 << MAX_DIGIT_BITS]
+    cdef int bits = 64 - leading_zeros(span), digit, digit_bits = min(MAX_DIGIT_BITS, 63 - leading_zeros(count))
+    cdef int digits = (bits + digit_bits - 1) // digit_bits
+    if digits > MAX_DIGITS or bits > 32:
+        return False
+    digit_bits = (bits + digits - 1) // digits
+    cdef uint64_t* spare = <uint64_t*>malloc(count * sizeof(uint64_t))
+    if spare == NULL:
+        return False
+    cdef uint64_t mask = (1 << digit_bits) - 1, word
+    cdef uint64_t* source = order
+    cdef uint64_t* target = spare
+    cdef uint32_t total
+    cdef int64_t i
+    for digit in range(digits):
+        memset(starts[digit], 0, (mask + 1) * sizeof(uint32_t))
+    for i in range(count):
+        word = keys[order[i]] - low
+        order[i] |= word << 32
+        for digit in range(digits):
+            starts[digit][word >> (digit * digit_bits) & mask] += 1
+    for digit in range(digits):
+        total = 0
+        for i in range(<int64_t>mask + 1):
+            starts[digit][i], total = total, total + starts[digit][i]
+        for i in range(count):
+            word = source[i] >> (32 + digit * digit_bits) & mask
+            target[starts[digit][word]] = source[i]
+            starts[digit][word] += 1
+        source, target = target, source
+    for i in range(count):
+        order[i] = source[i] & UINT32_MAX
+    free(spare)
+    return True
 
 
 cdef void arrange(uint64_t* order, const uint64_t* keys, int64_t count, int index_bits) noexcept nogil:
@@ -80,6 +128,8 @@ cdef void arrange(uint64_t* order, const uint64_t* keys, int64_t count, int inde
     if low == high:
         return
     cdef int dropped = max(index_bits - leading_zeros(high - low), 0)
+    if index_bits < 32 and count >= MANY and radix_sort(order, keys, count, low, high - low):
+        return
     for i in range(count):
         order[i] |= (keys[order[i]] - low) >> dropped << index_bits
     sort(order, count, SORT_UINT64)

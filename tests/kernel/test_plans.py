@@ -60,6 +60,11 @@ EACH = "for i in range(n):\n    "
         EACH + "y[i] = table[codes[i]] + table[ids[i] & 255]",
         EACH + "j = ids[i]\n    if 0 <= j < n:\n        y[i] = x[j]",
         EACH + "j = ids[i]\n    if j < 0: j = 0\n    elif j >= n: j = n - 1\n    y[i] = x[j]",
+        "j = 0\n" + EACH + "if x[i] > 0:\n        y[j] = x[i]\n        j += 1",
+        EACH
+        + "j = i\n    while j > 0 and y[j - 1] > x[i]:\n        y[j] = y[j - 1]\n        j -= 1",
+        "a, b = 0, n\nwhile a < b:\n m = (a + b) // 2\n if x[m]: a = m + 1\n else: b = m",
+        "a, b = zeros(n), zeros(n)\n" + EACH + "a[i] = b[n - 1 - i]\n    a, b = b, a",
         "for i in range(n - lag):\n    y[i] = x[i + lag]",
         "for i in range(n - 1, 0, -1):\n    y[i] = x[i - 1]",
         "for i in range(n // 2):\n    y[i] = x[2 * i + 1]",
@@ -79,6 +84,9 @@ def test_a_check_that_can_be_proved_is_gone(plan, body):
         # `i + shift` can wrap round to a small number while `shift` is huge.
         EACH + "if shift >= 0 and i + shift < n:\n        y[i] = x[i + shift]",
         "j = 0\n" + EACH + "y[i] = x[j]\n    j += 2",
+        "j = 0\n" + EACH + "j += 1\n    y[i] = x[j]",
+        "j = n - 1\nwhile j > 0:\n    y[j] = 1\n    j -= 2\n    if j < 0: break\ny[j] = 1",
+        "a, b = zeros(n), zeros(t)\n" + EACH + "a[i] = 1\n    a, b = b, a",
     ],
 )
 def test_a_check_that_can_fail_stays(plan, body):

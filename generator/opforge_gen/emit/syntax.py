@@ -16,7 +16,7 @@ _SUPPORT = {
     "arithmetic": ("min", "max", "square", "cube", "rounding_error", "corrected", "int_to_double"),
     "division": ("floor_divide", "modulo"),
     "integers": ("abs", "pow", "shift_left", "shift_right"),
-    "groups": ("widen_group", "narrow_group", "stream_group"),
+    "groups": ("widen_group", "narrow_group", "stream_group", "prefetch_row"),
     "sorting": ("sort_key",),
     "host": ("run_loop", "borrow"),
 }

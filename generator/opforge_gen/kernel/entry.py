@@ -165,6 +165,8 @@ class EntryLowering:
         array = Array(name, element, operand.role, declared.batched, not declared.dims)
         if operand.role == "output" and self.entry.batched and not declared.batched:
             array.role = "accumulator"
+            if element.kind == "float":  # the runtime rounds a half-precision sum once
+                array.element = element.widened
         if operand.parameter.optional:
             array.present = self._input(f"has_{name}", BOOL, Origin("has_data", index))
         shape = tuple(self.slots[dim.text] for dim in declared.dims)

@@ -145,6 +145,7 @@ class For(Stmt):
     step: Expr
     body: Block
     parallel: bool = False  # written as `prange`
+    rare: bool = False  # has too few iterations to be worth tuning
     # What the body assigns and a later iteration, or the code after the loop, reads.
     carried: tuple[Variable, ...] = ()
 

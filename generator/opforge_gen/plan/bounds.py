@@ -7,6 +7,7 @@ from opforge_gen.kernel.tree import (
     Apply,
     Assign,
     Block,
+    Break,
     Const,
     Element,
     Expr,
@@ -24,10 +25,12 @@ from opforge_gen.kernel.walk import (
     map_expressions,
     map_operands,
 )
+from opforge_gen.plan.invariants import Invariant, guess_invariants
 from opforge_gen.plan.knowledge import Knowledge, is_tracked, one_of, unknown
 from opforge_gen.plan.prover import Atom, Facts, Linear
 
 MAX_SIZE = 2**48  # the runtime refuses more
+_MAX_RETRIES = 40  # of loop bodies, which would otherwise multiply with nesting
 
 
 def remove_proved_checks(kernel: Kernel) -> Kernel:
@@ -59,6 +62,8 @@ class _Analysis:
         self.sizes: dict[Linear, Expr] = {}
         # The facts on entering an iteration of the innermost loop, and the atoms that it had.
         self.entry: tuple[Knowledge, int] | None = None
+        self.exits: list[Knowledge] = []  # at each `Break` of the innermost loop
+        self.retries = _MAX_RETRIES
 
     def block(self, block: Block) -> Block:
         result: list[Stmt] = []
@@ -74,6 +79,8 @@ class _Analysis:
             return (self.loop(statement),)
         if isinstance(statement, If):
             return self._branch(statement)
+        if isinstance(statement, Break):
+            self.exits.append(self.known)
         simpler = map_expressions(statement, self._simplify)
         if isinstance(statement, Assign) and is_tracked(statement.target):
             self.known.values[statement.target] = self.known.form(statement.value)
@@ -139,19 +146,39 @@ class _Analysis:
         return (replace(branch, condition=condition, then=arms[0], otherwise=arms[1]),)
 
     def loop(self, loop: For | While) -> Stmt:
-        outer, entry = self.known, self.entry
-        inside = outer.with_facts(())
+        outer, entry, exits = self.known, self.entry, self.exits
+        inside, trips = outer.with_facts(()), Linear()
         if isinstance(loop, For):
             counter, facts = _counter(loop, outer)
-            inside = outer.with_facts(facts)
+            inside, trips = outer.with_facts(facts), counter - outer.exact(loop.start)
             inside.values[loop.counter] = counter
             loop = map_expressions(loop, lambda bound: self._as_size(self._simplify(bound)))
         changing = assigned(loop.body)
-        self.known = _forget(inside, changing)
-        self.entry = self.known.with_facts(()), Atom(0, 0).serial
-        body = self.block(loop.body)
-        self.known, self.entry = _forget(outer, changing), entry
+        invariants = guess_invariants(loop, outer) if self.retries else []
+        while True:  # until every guess that the body may assume is one that it also keeps
+            self.known = _given(_forget(inside.with_facts(()), changing), invariants, trips)
+            self.entry, self.exits = (self.known.with_facts(()), Atom(0, 0).serial), []
+            body = self.block(loop.body)
+            end = [self.known] if falls_through(body) else []
+            kept = _kept(invariants, end, trips + 1)
+            if kept == invariants:
+                break
+            self.retries = max(self.retries - 1, 0)
+            invariants = kept if self.retries else []
+        lasting = _kept([each for each in invariants if not each.per_trip], self.exits, trips)
+        self.known = _given(_forget(outer, changing), lasting, trips)
+        self.entry, self.exits = entry, exits
         return replace(loop, body=body)
+
+
+def _given(known: Knowledge, invariants: list[Invariant], trips: Linear) -> Knowledge:
+    return known.with_facts(tuple(each.slack(known, trips) for each in invariants))
+
+
+def _kept(invariants: list[Invariant], states: list[Knowledge], trips: Linear) -> list[Invariant]:
+    return [
+        each for each in invariants if all(end.proves(each.slack(end, trips)) for end in states)
+    ]
 
 
 def _forget(known: Knowledge, variables: list[Variable]) -> Knowledge:

@@ -18,6 +18,7 @@ from opforge_gen.kernel.tree import (
     Fail,
     For,
     If,
+    Store,
     Variable,
     While,
     constant,
@@ -104,6 +105,8 @@ def find_lockstep(loop: For, is_batch: bool) -> Lockstep | None:
     if any(each.parallel or not is_uniform(varying, *expressions(each)) for each in counted):
         return None
     contiguous = _walks_along(LoopFacts(found.loop, fixed=counters))
+    if contiguous is None and is_batch and _is_search(found.loop):
+        return found
     if contiguous is None or (not contiguous and _diverges(varying, found.loop.body)):
         return None
     if contiguous and not is_batch:
@@ -132,6 +135,12 @@ def _shares_a_stream(loop: For, outer: Variable) -> bool:
     shared = (variables_in(*element.indices) for element in reads(loop.body))
     is_shared = any(loop.counter in names and outer not in names for names in shared)
     return is_shared and len(find_reductions(loop)) == 1 and not contains(loop.body, Fail)
+
+
+def _is_search(loop: For) -> bool:
+    """Its loads wait for each other, as in a bisection, and those of other lanes fill the gaps."""
+    inner = [each for each in statements(loop.body) if isinstance(each, For | While)]
+    return all(isinstance(each, While) and not contains(each.body, Fail, Store) for each in inner)
 
 
 def _is_recurrence(loop: For) -> bool:

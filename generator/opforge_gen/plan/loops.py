@@ -41,11 +41,12 @@ from opforge_gen.plan.lanes import Trips, with_vector_casts
 from opforge_gen.plan.lockstep import find_lockstep
 from opforge_gen.plan.nodes import Poll, Spend
 from opforge_gen.plan.partials import Partials, lane_count
+from opforge_gen.plan.prefetching import prefetches
 from opforge_gen.plan.reductions import Total, find_reductions
 from opforge_gen.plan.registers import hold_in_registers
 from opforge_gen.plan.search import search_test, skipping
 from opforge_gen.plan.staging import in_staged_groups
-from opforge_gen.plan.summation import each_time, flush, restart, sums_of, totalled
+from opforge_gen.plan.summation import each_time, flush, in_blocks, restart, sums_of, totalled
 from opforge_gen.plan.tasks import split
 
 
@@ -85,6 +86,9 @@ class LoopPlanner:
         if is_batch and loop.stop == ONE:
             return self.block(loop.body, place)
         setup, trips = _pin_bounds(loop)
+        if loop.rare:
+            body = self.block(loop.body, Place(threads=False, streams=False, nested=True))
+            return (*setup, *_sequential(trips.with_body((*body, Poll())), sums_of(loop)))
         if contains(loop.body, For, While, *WHOLE_ARRAY_STATEMENTS):
             return (*setup, *self._outer(trips, place, is_batch))
         before, loop, after = hold_in_registers(trips.loop)
@@ -115,7 +119,7 @@ class LoopPlanner:
         splits = not is_batch and self._may_split(facts, trips, place)
         lockstep = None if trips.is_short else find_lockstep(trips.loop, is_batch)
         inside = replace(place, threads=place.threads and not splits, nested=not is_batch)
-        each = trips.with_body((*self.block(trips.loop.body, inside), Poll()))
+        each = trips.with_body((*prefetches(facts), *self.block(trips.loop.body, inside), Poll()))
         if not splits and not lockstep:
             if facts.obstacle and not facts.reductions and (test := search_test(facts)):
                 return (*skipping(each, *test), Spend(trips.count))
@@ -183,6 +187,8 @@ class LoopPlanner:
             return _sequential(trips.with_body((*trips.loop.body, *polls)), sums_of(trips.loop))
         streamed = self.streamed if place.streams else set()
         plain = partial(in_staged_groups, trips, streamed if vector else None)
+        if not vector and not (splits or polls):  # lanes would not make it a vector loop
+            return in_blocks(sums_of(trips.loop), trips)
         if not (splits or wants_lanes or polls):
             return plain(ZERO, trips.count)
         width = lane_count(facts, vector) if wants_lanes else None

@@ -83,12 +83,13 @@ def scattered_operands(kernel: Kernel) -> set[Array]:
     for statement in statements(block):
         if isinstance(statement, Assign) and walks(statement.value):
             walking.add(statement.target)
-    # A search is a chain of loads, which a multiplication would lengthen.
+    # In an inner loop, the multiplication by a stride would cost more than the copy.
     searched = {
         element.array
         for loop in statements(block)
-        if isinstance(loop, While)
+        if isinstance(loop, While) or (isinstance(loop, For) and loop.counter is not kernel.element)
         for element in reads(loop.body)
+        if element.array.role == "input"
     }
     walked = {
         element.array

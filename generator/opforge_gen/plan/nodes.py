@@ -69,6 +69,12 @@ class Stream(Move):
 
 
 @dataclass(frozen=True)
+class Prefetch(Stmt):
+    row: Element
+    length: Expr
+
+
+@dataclass(frozen=True)
 class Function:
     body: Block
     variables: tuple[Variable, ...]  # its own

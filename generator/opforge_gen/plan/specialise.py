@@ -1,5 +1,6 @@
 """Copies loop bodies where that leaves straight-line code: short loops, and tests of attributes."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 
 from opforge_gen.kernel.operators import apply
@@ -17,12 +18,13 @@ from opforge_gen.kernel.tree import (
     While,
     constant,
 )
-from opforge_gen.kernel.types import BOOL
 from opforge_gen.kernel.walk import (
     all_expressions,
     assigned,
     breaks,
     contains,
+    map_expressions,
+    map_operands,
     reads_memory,
     rename,
     rewrite,
@@ -102,7 +104,13 @@ def _unswitch(loop: For, settings: set[Variable], budget: int) -> Stmt:
     if not fixed or not budget:
         return loop
     arms = (
-        (_unswitch(replace(loop, body=_assume(loop.body, fixed[0], truth)), settings, budget - 1),)
+        (
+            _unswitch(
+                replace(loop, body=assume(loop.body, {fixed[0]: constant(truth)})),
+                settings,
+                budget - 1,
+            ),
+        )
         for truth in (True, False)
     )
     return If(fixed[0], *arms, span=loop.span)
@@ -112,10 +120,11 @@ def _only_fails(branch: If) -> bool:
     return all(isinstance(inner, If | Fail) for inner in statements((branch,)))
 
 
-def _assume(block: Block, condition: Expr, truth: bool) -> Block:
+def assume(block: Block, values: Mapping[Expr, Expr]) -> Block:
     def fold(expr: Expr) -> Expr:
-        if expr.type == BOOL and expr == condition:
-            return constant(truth)
+        if expr in values:
+            return fold(values[expr])
+        expr = map_operands(expr, fold)
         if isinstance(expr, Apply) and expr.op in ("select", "not", "and", "or"):
             return apply(expr.op, *expr.args)
         return expr
@@ -125,4 +134,4 @@ def _assume(block: Block, condition: Expr, truth: bool) -> Block:
             return statement.then if statement.condition.value else statement.otherwise
         return (statement,)
 
-    return rewrite(rewrite_expressions(block, fold), choose)
+    return rewrite(block, lambda statement: choose(map_expressions(statement, fold)))

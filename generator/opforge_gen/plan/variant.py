@@ -9,6 +9,7 @@ from opforge_gen.kernel.walk import rewrite, statements, variables_in
 from opforge_gen.plan.bounds import remove_proved_checks
 from opforge_gen.plan.complex_parts import split_complex
 from opforge_gen.plan.cost import Estimator
+from opforge_gen.plan.edges import split_edges
 from opforge_gen.plan.functions import finish
 from opforge_gen.plan.loops import LoopPlanner, Place
 from opforge_gen.plan.memory import (
@@ -47,7 +48,8 @@ def plan_variant(kernel: Kernel, dtypes: tuple[str, ...]) -> tuple[VariantPlan, 
     batch = next(loop for loop in body if isinstance(loop, For))
     estimate = Estimator(batch, slots.__contains__)
 
-    body = unswitch_loops(body, set(dict(kernel.inputs)))
+    sizes = {variable for variable, origin in kernel.inputs if origin.field == "size"}
+    body = split_edges(unswitch_loops(body, set(dict(kernel.inputs))), kernel.element, sizes)
     body = remove_proved_checks(replace(kernel, body=body)).body
     operands = [floats.get(whole.array, whole.array) for whole in kernel.wholes]
     origins = dict(kernel.inputs)

@@ -1,6 +1,6 @@
 # Moves of a whole group of elements: a multiple of 8, and of 32 bytes where it is streamed.
 
-from libc.stdint cimport uint16_t, uintptr_t
+from libc.stdint cimport int64_t, uint16_t, uintptr_t
 
 from ..vmath.half cimport f32_to_float16, float16_to_f32
 
@@ -40,6 +40,15 @@ cdef extern from * nogil:
     void narrow_8 "opforge_narrow"(uint16_t* target, const float* source)
     void copy_32_bytes "opforge_copy"(char* target, const char* source)
     void stream_16_bytes "opforge_stream"(char* target, const char* source)
+    void prefetch_line "__builtin_prefetch"(const void* address)
+
+
+# The row may lie outside its array, so its address is only ever an integer.
+cdef inline void prefetch_row(const void* array, int64_t offset, int64_t length, size_t itemsize) noexcept nogil:
+    cdef uintptr_t start = <uintptr_t>array + offset * itemsize
+    cdef size_t at
+    for at in range(0, min(length * itemsize + 63, <size_t>512), 64):
+        prefetch_line(<const void*>(start + at))
 
 
 cdef inline void widen_group(float* target, const uint16_t* source, int count) noexcept nogil:
