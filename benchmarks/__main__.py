@@ -10,8 +10,8 @@ from pathlib import Path
 
 from benchmarks.machine import describe_machine
 from benchmarks.report import Table, bullets
-from benchmarks.sections import SECTIONS
-from benchmarks.settings import PEERS, SIZES, BenchmarkError, Settings, prepare_process
+from benchmarks.sections import COMPARISONS, SECTIONS
+from benchmarks.settings import PEERS, BenchmarkError, Settings, prepare_process
 
 
 def count(text: str) -> int:
@@ -25,15 +25,17 @@ def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
     add = parser.add_argument
     add("sections", nargs="*", metavar="SECTION", help=f"of {', '.join(SECTIONS)}; default: all")
-    add("--op", nargs="+", default=[], metavar="NAME", help="only these; the default is `kernels`")
-    add("--size", nargs="+", type=count, default=SIZES, help="elements in a case, such as 2e5")
+    add("--skip", nargs="+", default=[], metavar="SECTION", help="leave these out")
+    add("--op", nargs="+", default=[], metavar="NAME", help="only these ops, beside their peers")
+    add("--size", nargs="+", type=count, default=[], help="elements in a case, such as 2e5")
     add("--peers", nargs="+", default=PEERS, help=f"of {','.join(PEERS)}; default: all")
     add("--threads", type=count, default=len(os.sched_getaffinity(0)), help="for every side")
     add("--json", type=Path, metavar="FILE", help="also write the figures here, unrounded")
     arguments = parser.parse_args()
     arguments.peers = ",".join(arguments.peers).split(",")
-    arguments.sections = arguments.sections or (["kernels"] if arguments.op else SECTIONS)
-    for given, known in ((arguments.sections, SECTIONS), (arguments.peers, PEERS)):
+    sections = arguments.sections or (COMPARISONS if arguments.op else SECTIONS)
+    arguments.sections = [name for name in sections if name not in arguments.skip]
+    for given, known in (([*sections, *arguments.skip], SECTIONS), (arguments.peers, PEERS)):
         if unknown := [name for name in given if name not in known]:
             parser.error(f"{unknown[0]!r} is not one of {', '.join(known)}")
     return arguments
@@ -58,7 +60,7 @@ def main() -> None:
                 figures = {"machine": machine, "tables": [asdict(done) for done in tables]}
                 arguments.json.write_text(json.dumps(figures, indent=1), encoding="utf-8")
     if not tables:
-        raise BenchmarkError(f"these sections have no case for {', '.join(settings.ops)}")
+        raise BenchmarkError("these sections have no case for these ops and peers")
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from benchmarks.cases.case import Case, Form
+from benchmarks.tensors import as_tensor
 from benchmarks.timing import Call
 
 Inputs = Sequence[object]
@@ -35,10 +36,10 @@ def _numpy(case: Case, inputs: Inputs, outputs: Outputs) -> Calls:
         yield name, Call(form, inputs)
 
 
-def _numba(case: Case, inputs: Inputs, outputs: Outputs) -> Calls:
+def numba_calls(case: Case, inputs: Inputs, outputs: Outputs, threaded: bool = True) -> Calls:
     """NumPy allocates: it asks for huge pages, and a small array need not be boxed on return."""
-    for peer, parallel in (("numba", False), ("numba parallel", True)):
-        for name, loop in _named(peer, case.numba):
+    for parallel in (False, True) if threaded else (False,):
+        for name, loop in _named("numba parallel" if parallel else "numba", case.numba):
             fills = loop.__code__.co_argcount > len(inputs)
             yield name, Call(jit(loop, parallel), inputs, outputs=outputs if fills else ())
 
@@ -61,12 +62,12 @@ def _named(peer: str, forms: Form | list[Form]) -> list[tuple[str, Form]]:
 
 
 def _tensors(inputs: Inputs) -> Inputs:
-    return [torch.from_numpy(each) if isinstance(each, np.ndarray) else each for each in inputs]
+    return [as_tensor(each) if isinstance(each, np.ndarray) else each for each in inputs]
 
 
 _PEERS: dict[str, Callable[[Case, Inputs, Outputs], Calls]] = {
     "numpy": _numpy,
-    "numba": _numba,
+    "numba": numba_calls,
     "torch": _torch,
     "compile": _compile,
 }

@@ -16,7 +16,7 @@ class BenchmarkError(Exception):
 @dataclass(frozen=True)
 class Settings:
     ops: tuple[str, ...]  # none stands for all
-    sizes: tuple[int, ...]
+    sizes: tuple[int, ...]  # none stands for each section's own
     peers: tuple[str, ...]
     threads: int
 

@@ -15,6 +15,7 @@ import numpy as np
 from benchmarks.process import minor_faults, seconds_queued, wait_for_workers_to_sleep
 from benchmarks.report import Seconds
 from benchmarks.settings import BenchmarkError
+from benchmarks.tensors import as_dense_array
 
 Key = TypeVar("Key")
 
@@ -33,14 +34,13 @@ class Call:
     keywords: Mapping[str, object] = field(default_factory=dict)
     # For a function that fills arrays: each call allocates ones like these, and passes them last.
     outputs: Sequence[np.ndarray] = ()
+    updates: Sequence[object] = ()  # the arguments that it changes in place, which are its results
 
     def results(self) -> list[np.ndarray]:
         outputs = [np.zeros_like(output) for output in self.outputs]
         returned = self.function(*self.arguments, *outputs, **self.keywords)
-        return outputs or [
-            np.asarray(result)
-            for result in (returned if isinstance(returned, tuple) else [returned])
-        ]
+        values = returned if isinstance(returned, tuple) else [returned]
+        return outputs or [as_dense_array(value) for value in self.updates or values]
 
     def timer(self) -> timeit.Timer:
         """The loop is this call spelled out over local variables: no wrapper, no unpacking."""

@@ -1,40 +1,45 @@
 """The cases, and the ops that they call."""
 
 import sys
+from collections.abc import Sequence
 from functools import cache
-from importlib import import_module
+from importlib import import_module, invalidate_caches
 from pathlib import Path
 from types import ModuleType
 
 import opforge_ops
-from benchmarks.cases import elementwise, rows, user
-from benchmarks.cases.case import Case, Form
+from benchmarks.cases import elementwise, gallery, half, rows, training, user
+from benchmarks.cases.case import AnyCase, Form
 from benchmarks.settings import CACHE, BenchmarkError, Settings
 from opforge_gen.generate import build
 from opforge_gen.project import Project
 
-CASES = (*elementwise.CASES, *rows.CASES, *user.CASES)
+KERNEL_CASES = (*elementwise.CASES, *rows.CASES, *user.CASES)
+_ALL_CASES = (*KERNEL_CASES, *gallery.CASES, *half.CASES, *training.CASES)
+_ROOT = Path(__file__).parents[2]
 
 
-def selected_cases(settings: Settings) -> list[Case]:
-    known = dict.fromkeys(case.op for case in CASES)
+def selected(cases: Sequence[AnyCase], settings: Settings) -> list[AnyCase]:
+    known = dict.fromkeys(case.op for case in _ALL_CASES)
     if unknown := [op for op in settings.ops if op not in known]:
         raise BenchmarkError(f"no case calls {unknown[0]!r}; the ops are {', '.join(known)}")
-    return [case for case in CASES if settings.selects(case.op)]
-
-
-def library_ops_without_a_case() -> list[str]:
-    return sorted(set(opforge_ops.__all__) - {case.op for case in CASES})
+    return [case for case in cases if settings.selects(case.op)]
 
 
 def find_op(name: str) -> Form:
-    op: Form = getattr(opforge_ops if name in opforge_ops.__all__ else _user_ops(), name)
+    package: ModuleType = opforge_ops
+    if any(case.op == name for case in user.CASES):
+        package = _built("benchmarks/opdefs", "user_ops")
+    elif any(case.op == name for case in gallery.CASES):
+        package = _built("examples/gallery/opdefs", "gallery_ops")
+    op: Form = getattr(package, name)
     return op
 
 
 @cache
-def _user_ops() -> ModuleType:
-    project = Project(Path(__file__).parents[1] / "opdefs", "user_ops", CACHE / "generated")
+def _built(definitions: str, package: str) -> ModuleType:
+    project = Project(_ROOT / definitions, package, CACHE / "generated")
     build(project)
     sys.path.append(str(project.out))
-    return import_module(project.package)
+    invalidate_caches()
+    return import_module(package)

@@ -1,3 +1,4 @@
 """Each section is a module with `run(settings)`, which yields tables."""
 
-SECTIONS = ("call", "kernels", "rebuild", "allocation", "generate")
+COMPARISONS = ("kernels", "gallery", "training", "half")
+SECTIONS = ("call", *COMPARISONS, "sparse", "rebuild", "allocation", "generate")
