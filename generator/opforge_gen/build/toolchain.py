@@ -19,7 +19,6 @@ GCC_TUNING_FLAGS = (
     "-fdisable-tree-cunrolli",
     "-fno-loop-unroll-and-jam",
     "-fno-tree-loop-distribute-patterns",
-    "-fno-thread-jumps",
     "-fno-split-paths",
     "-fno-loop-interchange",
     "-fno-predictive-commoning",

@@ -8,7 +8,6 @@ from opforge_gen.emit.naming import Namer
 from opforge_gen.kernel.maths import FUNCTIONS
 from opforge_gen.kernel.tree import ZERO, Apply, Array, Cast, Const, Element, Expr, Variable
 from opforge_gen.kernel.types import BOOL, DTYPES, FLOAT32, INT64, Scalar
-from opforge_gen.kernel.walk import subexpressions
 from opforge_gen.plan.nodes import Task
 
 _SUPPORT = {
@@ -187,9 +186,6 @@ class Speller:
             case "negate" | "invert", (operand,):
                 return f"{'-' if op == 'negate' else '~'}{self._operand(operand, _ATOM)}", _UNARY
             case "and" | "or", (left, right):
-                loads = (part for part in subexpressions(right) if isinstance(part, Element))
-                if all(load.safe for load in loads):  # a branch would hinder vectorising
-                    return self._apply(Apply(f"bit_{op}", args, BOOL))
                 return f"{self._operand(left, _NOT)} {op} {self._operand(right, _NOT)}", _OR
             case "shift_right", (value, Const(count)) if 0 <= count < 64 and isinstance(
                 value, Variable

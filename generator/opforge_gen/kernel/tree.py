@@ -145,6 +145,7 @@ class For(Stmt):
     step: Expr
     body: Block
     parallel: bool = False  # written as `prange`
+    separate: tuple[Array, ...] = ()  # aliases that overlap nothing else which it uses
     rare: bool = False  # has too few iterations to be worth tuning
     # What the body assigns and a later iteration, or the code after the loop, reads.
     carried: tuple[Variable, ...] = ()

@@ -19,9 +19,9 @@ from opforge_gen.kernel.tree import (
     constant,
 )
 from opforge_gen.kernel.types import BOOL, INT
-from opforge_gen.kernel.walk import substitute, variables_in
+from opforge_gen.kernel.walk import rewrite_expressions, substitute, variables_in
 from opforge_gen.plan.dependence import LoopFacts
-from opforge_gen.plan.lanes import LANE_NUMBER, Trips, count_up
+from opforge_gen.plan.lanes import LANE_NUMBER, Trips, count_up, without_branches
 from opforge_gen.plan.partials import Bank, fold, reset
 from opforge_gen.plan.reductions import Reduction
 
@@ -89,7 +89,10 @@ def hold_contest(contest: Contest, trips: Trips) -> Block:
     last_start = apply("subtract", length, _WIDTH)
     group = replace(
         group,
-        body=(Assign(start, apply("min", group.counter, last_start)), replace(lane, body=trial)),
+        body=(
+            Assign(start, apply("min", group.counter, last_start)),
+            replace(lane, body=rewrite_expressions(trial, without_branches)),
+        ),
     )
     number = Variable("number", LANE_NUMBER)
     won = Apply("==", (leaders.at(here), leader.variable), BOOL)

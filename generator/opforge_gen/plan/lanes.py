@@ -12,13 +12,14 @@ from opforge_gen.kernel.tree import (
     Block,
     Cast,
     Const,
+    Element,
     Expr,
     For,
     Variable,
     constant,
 )
 from opforge_gen.kernel.types import FLOAT64, INT, Scalar
-from opforge_gen.kernel.walk import rewrite_expressions
+from opforge_gen.kernel.walk import rewrite_expressions, subexpressions
 from opforge_gen.plan.dependence import LoopFacts
 
 VECTOR = constant(8)  # of float32
@@ -67,17 +68,26 @@ def count_up(name: str, first: Expr, last: Expr, step: Expr = ONE) -> For:
     return For(Variable(name, INT), first, last, step, ())
 
 
-def with_vector_casts(loop: For) -> For:
-    """Before AVX-512, no vector instruction converts an int64 to a float."""
+def without_branches(expr: Expr) -> Expr:
+    """Evaluates both sides of an `and` or an `or`, where that cannot read out of range."""
+    if isinstance(expr, Apply) and expr.op in ("and", "or"):
+        loads = (part for part in subexpressions(expr.args[1]) if isinstance(part, Element))
+        if all(load.safe for load in loads):
+            return replace(expr, op=f"bit_{expr.op}")
+    return expr
+
+
+def for_vectors(loop: For) -> For:
     facts = LoopFacts(loop)
 
     def change(expr: Expr) -> Expr:
         if not (isinstance(expr, Cast) and expr.type.kind == "float"):
-            return expr
+            return without_branches(expr)
         source = expr.value
         narrow = isinstance(source, Cast) and source.value.type.bits < 64
         if source.type.dtype != "int64" or narrow or facts.is_invariant(source):
             return expr
+        # Before AVX-512, no vector instruction converts an int64 to a float.
         return convert(Apply("int_to_double", (source,), FLOAT64), expr.type)
 
     return replace(loop, body=rewrite_expressions(loop.body, change))

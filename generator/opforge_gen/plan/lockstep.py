@@ -37,7 +37,7 @@ from opforge_gen.kernel.walk import (
 )
 from opforge_gen.plan.dependence import LoopFacts
 from opforge_gen.plan.hoisting import has_far_arguments
-from opforge_gen.plan.lanes import LANES
+from opforge_gen.plan.lanes import LANES, VECTOR
 from opforge_gen.plan.reductions import find_reductions
 from opforge_gen.plan.specialise import is_innermost
 
@@ -110,7 +110,8 @@ def find_lockstep(loop: For, is_batch: bool) -> Lockstep | None:
     if contiguous is None or (not contiguous and _diverges(varying, found.loop.body)):
         return None
     if contiguous and not is_batch:
-        return found
+        # With more to keep in each lane, fewer lanes fill the registers.
+        return replace(found, width=VECTOR) if any(each.carried[1:] for each in inner) else found
     nested = (find_lockstep(each, is_batch=False) for each in counted)
     if not contiguous and any(better and better.pays == TRUE for better in nested):
         return None

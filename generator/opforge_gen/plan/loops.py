@@ -33,11 +33,12 @@ from opforge_gen.kernel.walk import (
     reads_memory,
     variables_in,
 )
+from opforge_gen.plan.aliases import with_separate_arrays
 from opforge_gen.plan.contests import find_contest, hold_contest
 from opforge_gen.plan.dependence import LoopFacts
 from opforge_gen.plan.groups import in_groups, split_by_groups
 from opforge_gen.plan.hoisting import defer_rare_cases, hoist_checks
-from opforge_gen.plan.lanes import Trips, with_vector_casts
+from opforge_gen.plan.lanes import LANES, Trips, for_vectors
 from opforge_gen.plan.lockstep import find_lockstep
 from opforge_gen.plan.nodes import Poll, Spend
 from opforge_gen.plan.partials import Partials, lane_count
@@ -70,7 +71,8 @@ class LoopPlanner:
         planned: list[Stmt] = []
         for statement in block:
             if isinstance(statement, For):
-                planned += self._for(statement, place)
+                points, loop = with_separate_arrays(statement)
+                planned += (*points, *self._for(loop, place))
             elif isinstance(statement, While):
                 planned += self._while(statement, place)
             else:
@@ -119,11 +121,14 @@ class LoopPlanner:
         splits = not is_batch and self._may_split(facts, trips, place)
         lockstep = None if trips.is_short else find_lockstep(trips.loop, is_batch)
         inside = replace(place, threads=place.threads and not splits, nested=not is_batch)
-        each = trips.with_body((*prefetches(facts), *self.block(trips.loop.body, inside), Poll()))
+        body = (*prefetches(facts), *self.block(trips.loop.body, inside))
+        # A `while` polls for itself, and leaves this loop as good as an innermost one.
+        is_plain = place.nested and not contains(trips.loop.body, For) and _walks_an_array(facts)
+        each = trips.with_body(body if is_plain else (*body, Poll()))
         if not splits and not lockstep:
             if facts.obstacle and not facts.reductions and (test := search_test(facts)):
                 return (*skipping(each, *test), Spend(trips.count))
-            return _sequential(each, sums_of(trips.loop))
+            return (*_sequential(each, sums_of(trips.loop)), *[Spend(trips.count)] * is_plain)
         totals = [Total(reduction) for reduction in facts.reductions]
         each = each.with_body((*each.loop.body, *flush(totals)))
 
@@ -177,7 +182,7 @@ class LoopPlanner:
                 return skipping(trips, *test)
         vector = not facts.obstacle and not contains(trips.loop.body, Fail)
         if vector:
-            trips = replace(trips, loop=with_vector_casts(trips.loop))
+            trips = replace(trips, loop=for_vectors(trips.loop))
         polls = () if splits or trips.is_short or _walks_an_array(facts) else (Poll(),)
         wants_lanes = any(
             reduction.rounds or (vector and reduction.variable.type.kind == "float")
@@ -188,7 +193,9 @@ class LoopPlanner:
         streamed = self.streamed if place.streams else set()
         plain = partial(in_staged_groups, trips, streamed if vector else None)
         if not vector and not (splits or polls):  # lanes would not make it a vector loop
-            return in_blocks(sums_of(trips.loop), trips)
+            sums, whole = sums_of(trips.loop), (trips.between(ZERO, trips.count),)
+            is_long = apply(">", trips.count, LANES)
+            return (If(is_long, in_blocks(sums, trips), whole),) if sums else whole
         if not (splits or wants_lanes or polls):
             return plain(ZERO, trips.count)
         width = lane_count(facts, vector) if wants_lanes else None

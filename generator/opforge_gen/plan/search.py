@@ -20,9 +20,16 @@ from opforge_gen.kernel.tree import (
     constant,
 )
 from opforge_gen.kernel.types import BOOL, INT
-from opforge_gen.kernel.walk import breaks, falls_through, reads, reads_memory, replace_breaks
+from opforge_gen.kernel.walk import (
+    breaks,
+    falls_through,
+    reads,
+    reads_memory,
+    replace_breaks,
+    rewrite_expressions,
+)
 from opforge_gen.plan.dependence import LoopFacts
-from opforge_gen.plan.lanes import LANE_NUMBER, LANES, Trips, count_up
+from opforge_gen.plan.lanes import LANE_NUMBER, LANES, Trips, count_up, without_branches
 
 _SEARCH_WINDOW = constant(128)
 
@@ -74,7 +81,12 @@ def skipping(trips: Trips, steps: Block, branch: If) -> Block:
         Assign(last, apply("min", apply("add", first, window), trips.count)),
         Assign(hit, missed),
         Assign(number, convert(ZERO, LANE_NUMBER)),
-        replace(lane, body=trips.body_at(apply("add", first, lane.counter), test)),
+        replace(
+            lane,
+            body=trips.body_at(
+                apply("add", first, lane.counter), rewrite_expressions(test, without_branches)
+            ),
+        ),
         Assign(first, apply("add", first, convert(hit, INT))),
     )
     group = trips.between(first, last)

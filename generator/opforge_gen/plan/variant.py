@@ -6,6 +6,7 @@ from opforge_gen.diagnostics import DefinitionError
 from opforge_gen.kernel.tree import Array, Block, Clear, For, Kernel, Origin, Stmt, Variable
 from opforge_gen.kernel.types import INT
 from opforge_gen.kernel.walk import rewrite, statements, variables_in
+from opforge_gen.plan.aliases import mark_separate_aliases
 from opforge_gen.plan.bounds import remove_proved_checks
 from opforge_gen.plan.complex_parts import split_complex
 from opforge_gen.plan.cost import Estimator
@@ -58,6 +59,7 @@ def plan_variant(kernel: Kernel, dtypes: tuple[str, ...]) -> tuple[VariantPlan, 
         step = Variable(f"{scalars[0].name}_step", INT)
         origins[step] = Origin("step", operands.index(scalars[0]))
         body = with_scalar_copy(body, kernel.element, scalars, step)
+    body = mark_separate_aliases(body)
     planner = LoopPlanner(kernel.element, write_only_outputs(body))
     function = finish(planner.block(body, Place()))
     if planner.mistakes:
