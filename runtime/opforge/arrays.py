@@ -86,6 +86,20 @@ def trimmed(array: NDArray, shape: tuple[int, ...]) -> NDArray:
     return part if part.flags.c_contiguous and 2 * part.size >= array.size else part.copy()
 
 
+def unshared(array: NDArray, taken: list[NDArray]) -> NDArray:
+    """A writable array, apart from those `taken`, which it joins. It is copied if need be."""
+    flags = array.flags
+    if not flags.writeable or (not flags.forc and overlaps_itself(array)):
+        array = array.copy(order="K" if flags.forc else "C")
+    else:
+        for other in taken:
+            if np.may_share_memory(array, other):
+                array = array.copy(order="K")
+                break
+    taken.append(array)
+    return array
+
+
 def overlap(first: NDArray, second: NDArray) -> bool:
     """Whether two arrays share memory. A layout too tangled to decide quickly counts as shared."""
     try:
@@ -97,7 +111,7 @@ def overlap(first: NDArray, second: NDArray) -> bool:
 def overlaps_itself(array: NDArray) -> bool:
     # Two elements that coincide still do when both are moved until one of them has the index 0
     # on the first axis where they differ, and both have it on those before.
-    while array.ndim and array.size:
+    while array.size and not array.flags.forc:
         if overlap(array[:1], array[1:]):
             return True
         array = array[0, ...]

@@ -1,8 +1,9 @@
 """Sparse rows and ragged rows."""
 
+import copy
 import operator
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, SupportsIndex
+from typing import TYPE_CHECKING, Any, SupportsIndex
 
 import numpy as np
 
@@ -13,6 +14,11 @@ if TYPE_CHECKING:
     from numpy.typing import ArrayLike
 
 _INDEX = np.dtype(np.int64)
+_MAX_HEIGHT = 2**63 - 1
+
+
+class BadIndexError(ValueError, IndexError):
+    """A row or an offset is outside what it indexes."""
 
 
 class SelectedRows:
@@ -33,11 +39,7 @@ class SelectedRows:
                 raise Refusal(
                     ValueError, f"there are {len(self.rows)} rows but {len(self.value)} values"
                 )
-            # Read as unsigned, a negative row is larger than any height.
-            outside = self.rows.view(np.uint64) >= self.height
-            if outside.any():
-                row = self.rows[outside.argmax()]
-                raise Refusal(ValueError, f"row {row} is outside a height of {self.height}")
+            _check_rows("", self.rows, self.height)
 
     def to_dense(self) -> NDArray:
         """The whole matrix. Rows that are listed more than once add up."""
@@ -105,12 +107,36 @@ class LoDTensor:
         return f"LoDTensor(values={self.values!r}, lod={self.lod!r})"
 
 
+def rechecked(name: str, record: SelectedRows | LoDTensor, data: NDArray) -> Any:
+    """A container whose fields may have changed, holding `data`; itself if it is in good form."""
+    fields: dict[str, Any]
+    if isinstance(record, SelectedRows):
+        rows = _indices(f"{name}.rows", record.rows)
+        height = checked_height(f"{name}.height", record.height)
+        _check_rows(f" of {name}", rows, height)
+        fields = {"rows": rows, "value": data, "height": height}
+    else:
+        if not isinstance(record.lod, list | tuple | np.ndarray) or len(record.lod) == 0:
+            raise Refusal(ValueError, f"{name}.lod needs at least one level of offsets")
+        offsets = _indices(f"{name}.offsets", record.offsets)
+        _check_offsets(name, offsets, len(_data(f"{name}.values", data)), "values")
+        same = type(record.lod) is list and offsets is record.offsets
+        fields = {"values": data, "lod": record.lod if same else [*record.lod[:-1], offsets]}
+    if any(getattr(record, field) is not value for field, value in fields.items()):
+        record = copy.copy(record)
+        for field, value in fields.items():
+            setattr(record, field, value)
+    return record
+
+
 def checked_height(name: str, height: SupportsIndex) -> int:
     if not hasattr(height, "__index__"):
         raise Refusal(TypeError, f"{name} must be an int, not {type(height).__name__}")
     count = operator.index(height)
     if count < 0:
         raise Refusal(ValueError, f"{name} is {count}, but cannot be negative")
+    if count > _MAX_HEIGHT:
+        raise Refusal(ValueError, f"{name} is {count}, which does not fit in int64")
     return count
 
 
@@ -131,17 +157,24 @@ def _indices(name: str, value: object) -> NDArray:
         raise Refusal(TypeError, f"{name} must hold integers, not {array.dtype}")
     if not fits(array, _INDEX):
         raise Refusal(ValueError, f"{name} holds {array.max()}, which does not fit in int64")
-    return array.astype(_INDEX, copy=False)
+    return array.astype(_INDEX, copy=not array.flags.aligned)
+
+
+def _check_rows(owner: str, rows: NDArray, height: int) -> None:
+    outside = rows.view(np.uint64) >= height  # as unsigned, a negative row is above any height
+    if outside.any():
+        row = rows[outside.argmax()]
+        raise Refusal(BadIndexError, f"row {row}{owner} is outside a height of {height}")
 
 
 def _check_offsets(name: str, offsets: NDArray, end: int, unit: str) -> None:
     if len(offsets) == 0 or offsets[0] != 0:
-        raise Refusal(ValueError, f"the offsets in {name} must start at 0")
+        raise Refusal(BadIndexError, f"the offsets in {name} must start at 0")
     falls = offsets[1:] < offsets[:-1]
     if falls.any():
         before, after = offsets[falls.argmax() :][:2]
-        raise Refusal(ValueError, f"the offsets in {name} decrease from {before} to {after}")
+        raise Refusal(BadIndexError, f"the offsets in {name} decrease from {before} to {after}")
     if offsets[-1] != end:
         raise Refusal(
-            ValueError, f"the offsets in {name} end at {offsets[-1]}, but there are {end} {unit}"
+            BadIndexError, f"the offsets in {name} end at {offsets[-1]}, but there are {end} {unit}"
         )

@@ -76,5 +76,10 @@ def choose(promoted: str, listed: tuple[str, ...]) -> str | None:
     return next((name for name in holders if np.can_cast(_in_numpy(promoted), name)), None)
 
 
+def adapt(guess: str, listed: tuple[str, ...]) -> str:
+    """A list has no dtype of its own, so it adapts like a scalar if NumPy's guess is no use."""
+    return guess if choose(guess, listed) else choose(WEAK_OF_KIND[KINDS[guess]], listed) or guess
+
+
 def _in_numpy(name: str) -> str:
     return "float32" if name == "bfloat16" else name

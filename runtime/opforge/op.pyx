@@ -2,14 +2,17 @@
 """The object that users call.
 
 Python resolves the first call of each kind, and the op keeps the outcome as a `Route`. Later
-calls whose arguments have the same keywords, kinds and dtypes take that route at once.
+calls whose arguments have the same keywords, kinds and dtypes take that route at once. A `python`
+body and `vjp` have a *plan* instead, which is remembered by shapes too.
 """
 
 cimport cython
 cimport numpy as cnp
 from cpython.object cimport PyObject, PyObject_TypeCheck, PyTypeObject
+from cpython.sequence cimport PySequence_Fast_ITEMS
 from libc.stdint cimport uint32_t
 
+from .contents cimport offsets_are_sound, rows_are_sound
 from .fast_path cimport run
 from .flat_path cimport run_flat
 from .layout cimport Array, as_array
@@ -28,15 +31,16 @@ cdef extern from "Python.h":
     const unsigned long Py_TPFLAGS_HAVE_VECTORCALL
     Py_ssize_t PyVectorcall_NARGS(size_t)
     object PyVectorcall_Call(object, tuple, dict)
+    object PyObject_Vectorcall(object, PyObject**, size_t, PyObject*)
 
 cdef enum:
     MAX_ROUTES = 64
+    MAX_PLANS = 1024
 
-# What an argument is. Above these bits, its code holds NumPy's numbers for its dtypes.
+# What an argument is. Above these bits, its code holds NumPy's number for its dtype.
 cdef enum:
     OTHER, NONE, BOOL, INT, FLOAT, COMPLEX, STR, TUPLE, SCALAR, ARRAY, ARRAY_0D, ROWS, RAGGED
     KIND_BITS = 4
-    DTYPE_BITS = 14
 
 cdef PyTypeObject* selected_rows_type = <PyTypeObject*>SelectedRows
 cdef PyTypeObject* lod_tensor_type = <PyTypeObject*>LoDTensor
@@ -58,13 +62,14 @@ cdef class Op:
     cdef void* vectorcall
     cdef list routes
     cdef str package, name
-    cdef object loaded_table
+    cdef dict plans, vjp_plans  # by fingerprint
+    cdef object loaded_table, loaded_shortcuts
     cdef dict __dict__
     cdef object __weakref__
 
     def __cinit__(self, str package not None, str name not None, str doc=None):
         self.vectorcall = <void*>call
-        self.routes = []
+        self.routes, self.plans, self.vjp_plans = [], {}, {}
         self.package, self.name = package, name
         vars(self).update(__module__=package, __name__=name, __qualname__=name, __doc__=doc)
 
@@ -74,6 +79,23 @@ cdef class Op:
     def infer_meta(self, /, *args, **kwargs):
         """The shapes and dtypes that a call would return. Any array may be given as a `Meta`."""
         return slow_path().infer_meta(self.table, args, kwargs)
+
+    def vjp(self, /, *args, **kwargs):
+        """A function from the gradients of this call's outputs to those of its inputs."""
+        cdef tuple given = args + tuple(kwargs.values()), keywords = tuple(kwargs)
+        key = self.shortcuts().fingerprint(given, keywords)
+        plan = self.vjp_plans.get(key)
+        if plan is None:
+            resolved = slow_path().prepare(self.table, given, keywords)
+            if resolved.converted:
+                return call_with(self.vjp, resolved.values, keywords)
+            plan = remember(self.vjp_plans, key, slow_path().vjp(self, resolved))
+        return plan(given)
+
+    cdef object shortcuts(self):
+        if self.loaded_shortcuts is None:
+            self.loaded_shortcuts = slow_path().shortcuts(self.table)
+        return self.loaded_shortcuts
 
     @property
     def table(self):
@@ -114,10 +136,21 @@ cdef object call(Op op, PyObject** arguments, size_t flagged_count, PyObject* na
             return result
 
     given = tuple([<object>arguments[index] for index in range(count)])
+    if route is None:
+        if has_sequence(given) and (values := op.shortcuts().with_arrays(given, keywords)):
+            return call_with(op, values, keywords)
+        if op.plans:
+            plan = op.plans.get(op.shortcuts().fingerprint(given, keywords))
+            if plan is not None:
+                return plan(given)
+
     resolved = slow_path().prepare(op.table, given, keywords)
     if resolved.converted:
         return slow_path().call_converted(op, resolved)
-    if route is None:
+    if slow_path().runs_python(resolved.entry):
+        key = op.shortcuts().fingerprint(given, keywords)
+        return remember(op.plans, key, slow_path().python_call(resolved))(given)
+    if route is None and not any([codes[index] == OTHER for index in range(count)]):
         route = Route(resolved)
         route.argument_count, route.keywords, route.codes = count, keywords, codes
         op.routes = [route, *op.routes[: MAX_ROUTES - 1]]
@@ -125,6 +158,28 @@ cdef object call(Op op, PyObject** arguments, size_t flagged_count, PyObject* na
         if result is not NotImplemented:
             return result
     slow_path().explain(resolved)
+
+
+cdef inline bint has_sequence(tuple given) noexcept:
+    for value in given:
+        if type(value) is list or type(value) is tuple:
+            return True
+    return False
+
+
+cdef object call_with(function, tuple values, tuple keywords):
+    """The last of the values are those of the keywords."""
+    cdef PyObject* names = <PyObject*>keywords if keywords else NULL
+    cdef Py_ssize_t positional = len(values) - len(keywords)
+    return PyObject_Vectorcall(function, PySequence_Fast_ITEMS(values), positional, names)
+
+
+cdef object remember(dict plans, key, plan):
+    if key is not None:
+        if len(plans) >= MAX_PLANS:
+            plans.clear()
+        plans[key] = plan
+    return plan
 
 
 cdef inline object follow(Route route, PyObject** arguments):
@@ -155,19 +210,18 @@ cdef inline uint32_t classify(value) except? 0:
     if type(value) is complex:
         return COMPLEX
     if PyObject_TypeCheck(value, selected_rows_type):
-        return classify_fields(ROWS, value.rows, value.value)
+        is_sound = rows_are_sound(value.rows, value.value, value.height)
+        return classify_data(ROWS, value.value) if is_sound else OTHER
     if PyObject_TypeCheck(value, lod_tensor_type):
-        return classify_fields(RAGGED, value.offsets, value.values) if len(value.lod) else OTHER
+        is_sound = offsets_are_sound(value.lod, value.values)
+        return classify_data(RAGGED, value.values) if is_sound else OTHER
     if isinstance(value, cnp.generic):
         return SCALAR | cnp.PyArray_DescrFromScalar(value).type_num << KIND_BITS
     return OTHER
 
 
-cdef inline uint32_t classify_fields(uint32_t kind, index, data) noexcept:
-    if not (cnp.PyArray_CheckExact(index) and cnp.PyArray_CheckExact(data)):
-        return OTHER
-    cdef uint32_t index_type = cnp.PyArray_TYPE(<cnp.ndarray>index)
-    return kind | (index_type << DTYPE_BITS | cnp.PyArray_TYPE(<cnp.ndarray>data)) << KIND_BITS
+cdef inline uint32_t classify_data(uint32_t kind, data) noexcept:
+    return kind | cnp.PyArray_TYPE(<cnp.ndarray>data) << KIND_BITS
 
 
 cdef inline Route find_route(list routes, const uint32_t* codes, Py_ssize_t count, tuple keywords):

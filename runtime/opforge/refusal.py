@@ -9,6 +9,9 @@ class Refusal(Exception):
         super().__init__(reason)
         self.kind = kind
 
+    def for_op(self, op: str) -> Exception:
+        return self.kind(f"{op}: {self}")
+
 
 @contextmanager
 def refusing_as(op: str) -> Iterator[None]:
@@ -16,4 +19,4 @@ def refusing_as(op: str) -> Iterator[None]:
     try:
         yield
     except Refusal as refusal:
-        raise refusal.kind(f"{op}: {refusal}") from refusal.__cause__
+        raise refusal.for_op(op) from refusal.__cause__

@@ -7,12 +7,13 @@ lets an op remember it.
 import operator
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from .conversion import convert_argument, convert_option, dtype_of
+from .conversion import convert_argument, convert_option, dtype_of, items_of
 from .dtypes import BY_WIDTH, DEFAULT_OF_KIND, KINDS, WEAK_OF_KIND, choose, promote
 from .refusal import Refusal
-from .table import Entry, Operand, Table
+from .table import Attribute, Entry, List, Operand, Parameter, Table, operands_of
 
 
 @dataclass
@@ -47,12 +48,26 @@ class Call:
     def option(self, name: str, default: Any) -> Any:
         return self.value(name) if name in self.entry.options else default
 
+    def items(self, arg: Parameter) -> list[tuple[Parameter, Any]]:
+        """The items of a list as arguments of their own; any other argument as it is."""
+        value = self.value(arg.name)
+        if value is None:
+            return []
+        return items_of(arg, value) if isinstance(arg.type, List) else [(arg, value)]
+
+    def arguments(self) -> list[tuple[Parameter, Any]]:
+        return [item for arg in self.entry.args for item in self.items(arg)]
+
     def inputs(self) -> list[tuple[Operand, Any]]:
         """The arrays and scalars that were passed, `inout` ones too."""
+        return self._inputs
+
+    @cached_property
+    def _inputs(self) -> list[tuple[Operand, Any]]:
         return [
             (operand, getattr(value, operand.field) if operand.field else value)
-            for operand in self.entry.operands
-            if not operand.is_output and (value := self.value(operand.parameter.name)) is not None
+            for arg, value in self.arguments()
+            for operand in operands_of(arg, is_output=False)
         ]
 
     def dtype(self, operand: Operand) -> str:
@@ -157,7 +172,8 @@ def _distance(call: Call) -> tuple[Any, ...]:
         kinds += KINDS[target] != KINDS[source]
         default = DEFAULT_OF_KIND[KINDS[target]]
         shortfall = BY_WIDTH.index(default) - BY_WIDTH.index(target)
-        if isinstance(call.given[call.positions[operand.parameter.name]], list | tuple):
+        position = call.positions.get(operand.parameter.name)  # an item of a list has none
+        if position is not None and isinstance(call.given[position], list | tuple):
             adapted += BY_WIDTH.index(default) - BY_WIDTH.index(source)
         if source in WEAK_OF_KIND:
             scalars += 1  # an attribute is a closer match for one than an array is
@@ -166,9 +182,15 @@ def _distance(call: Call) -> tuple[Any, ...]:
             casts += 1
             widths += BY_WIDTH.index(target) if KINDS[target] == KINDS[source] else shortfall
     for name, attribute in call.entry.attributes.items():
-        if attribute.kind != "enum" and name in call.positions and call.value(name) is not None:
+        is_number = attribute.kind in ("int", "float", "bool")
+        if is_number and name in call.positions and call.value(name) is not None:
             source = dtype_of(call.value(name))
             kinds += KINDS[source] != KINDS[f"Python {attribute.kind}"]
             scalars += source not in WEAK_OF_KIND
     tie_break = [BY_WIDTH.index(call.dtype(operand)) for operand, _ in call.inputs()]
-    return kinds, adapted, casts, widths, scalars, narrowing, tie_break
+    declared = [arg.type for arg in call.entry.args]
+    untyped = declared.count(Attribute("Any"))
+    lists = [len(each.items) for each in declared if isinstance(each, List)]
+    mixed = sum(lists) - len(lists)
+    # A list fits a `list` argument better than it fits an array.
+    return untyped, -len(lists), kinds, adapted, casts, widths, scalars, narrowing, mixed, tie_break

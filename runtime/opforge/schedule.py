@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
 from .formulas import names_in
-from .table import Array, Entry, Formula, Parameter, Record
+from .table import Entry, Formula, dims_of
 
 
 class Step(NamedTuple):
@@ -21,13 +21,6 @@ class Step(NamedTuple):
     name: str
     formula: Formula
     owner: str = ""  # the output that has this dimension
-
-
-def dims_of(parameter: Parameter) -> list[str]:
-    if isinstance(parameter.type, Record):
-        dims = [dim for array in parameter.type.fields.values() for dim in array.dims]
-        return dims + ([parameter.height] if parameter.height else [])
-    return list(parameter.type.dims) if isinstance(parameter.type, Array) else []
 
 
 def schedule(entry: Entry, measured: Collection[str], absent: Collection[str]) -> list[Step]:

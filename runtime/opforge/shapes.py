@@ -31,7 +31,7 @@ class Shapes:
             raise Refusal(TypeError, reason)
         # For each core dimension that merges axes: the first array that has it, and their sizes.
         self._merged: dict[str, tuple[str, Shape]] = {}
-        self._batch: Shape = ()
+        self.batch: Shape = ()
         batches: list[tuple[Operand, Shape, Shape]] = []
         for operand, value in call.inputs():
             shape = getattr(value, "shape", ())
@@ -39,16 +39,16 @@ class Shapes:
             batch = self._measure(operand, shape)
             if operand.type.batched:
                 self._broadcast(operand, shape, batch, batches)
-        _check_size("the batch", self._batch)
+        _check_size("the batch", self.batch)
         for operand, _, batch in batches:
-            if operand.written and not same_shape(batch, self._batch):
+            if operand.written and not same_shape(batch, self.batch):
                 raise Refusal(
                     ValueError,
                     f"{operand.name} is updated in place, so its batch {batch} cannot be "
-                    f"broadcast to {self._batch}",
+                    f"broadcast to {self.batch}",
                 )
-        for arg in call.entry.args:
-            if arg.height and (record := call.value(arg.name)) is not None:
+        for arg, record in call.arguments():
+            if arg.height:
                 origin = f"{arg.name} has a height of {record.height}"
                 self.sizes.measure(arg.height, record.height, origin)
         self.sizes.derive()
@@ -65,11 +65,11 @@ class Shapes:
             core = [1] * max((len(sizes) for _, sizes in self._merged.values()), default=0)
         elif self._keepdims:
             core = [1] * (len(self._axis) if self._several_axes else 1)
-        shape = list(self._batch)
+        shape = list(self.batch)
         if len(core) == 1 and not self._several_axes:
-            axes = self._axes(f"the output {operand.name}", len(shape) + 1)
+            axes = self.axes(f"the output {operand.name}", len(shape) + 1)
         elif core and self._keepdims and self._axis is not None:
-            axes = self._axes(f"the output {operand.name}", len(shape) + len(core))
+            axes = self.axes(f"the output {operand.name}", len(shape) + len(core))
         else:
             return (*shape, *core)
         for axis, size in zip(axes, core, strict=True):
@@ -82,7 +82,7 @@ class Shapes:
         count = len(declared.dims)
         follows_axis = declared.batched and count == 1
         if follows_axis and self._several_axes:
-            axes = self._axes(name, ndim)
+            axes = self.axes(name, ndim)
             size = self._merge(name, declared.dims[0], tuple(shape[axis] for axis in axes))
             self.sizes.measure(declared.dims[0], size, f"{name} has {size} along the axes")
         else:
@@ -90,13 +90,14 @@ class Shapes:
                 wanted = f"{'at least ' * declared.batched}{count} dimension{'s' * (count != 1)}"
                 reason = f"{name} must have {wanted}, as in {declared}, but has {ndim}"
                 raise Refusal(ValueError, reason)
-            axes = self._axes(name, ndim) if follows_axis else list(range(ndim - count, ndim))
+            axes = self.axes(name, ndim) if follows_axis else list(range(ndim - count, ndim))
             for dim, axis in zip(declared.dims, axes, strict=True):
                 origin = f"{name} has {shape[axis]} along axis {axis}"
                 self.sizes.measure(dim, shape[axis], origin)
         return tuple(size for axis, size in enumerate(shape) if axis not in axes)
 
-    def _axes(self, name: str, ndim: int) -> list[int]:
+    def axes(self, name: str, ndim: int) -> list[int]:
+        """Where `axis` puts the core dimension of an array."""
         if self._axis is None:
             return list(range(ndim))
         given = [int(axis) for axis in (self._axis if self._several_axes else [self._axis])]
@@ -134,9 +135,9 @@ class Shapes:
                         "differ",
                     )
         earlier.append((operand, shape, batch))
-        self._batch = tuple(
+        self.batch = tuple(
             mine if theirs == 1 or mine not in (1, None) else theirs
-            for mine, theirs in zip_longest(batch[::-1], self._batch[::-1], fillvalue=1)
+            for mine, theirs in zip_longest(batch[::-1], self.batch[::-1], fillvalue=1)
         )[::-1]
 
 

@@ -4,13 +4,15 @@ Messages name single sizes rather than whole shapes, so that they read the same 
 and from `infer_meta` with other sizes unknown.
 """
 
+from collections.abc import Sequence
+from itertools import chain
 from typing import Any
 
 from .formulas import INT64, MAX_SIZE, UNKNOWN, FormulaError, evaluate, names_in
 from .refusal import Refusal
 from .resolution import Call
-from .schedule import Step, bound_name, dims_of, schedule
-from .table import Attribute
+from .schedule import Step, bound_name, schedule
+from .table import Attribute, List, arrays_of, dims_of
 
 TOO_LARGE = "above the limit of 2**48"
 
@@ -21,7 +23,11 @@ class Sizes:
         self._absent = {arg.name for arg in entry.args if call.value(arg.name) is None}
         self._origins: dict[str, str] = {}  # where each dimension was measured, in words
         self._values: dict[str, Any] = dict.fromkeys(entry.sizes, 0)
+        self.bounds: dict[str, Any] = {}  # of the dynamic sizes, once they are forgotten
+        self._summands: dict[str, list[str]] = {}  # the dimensions that each `sum(k)` adds up
         for arg in entry.args:
+            if isinstance(arg.type, List):
+                self._note_list(arg.name, arg.type, call.value(arg.name) or ())
             value = call.value(arg.name)
             if value is None:
                 self._values[arg.name] = None
@@ -31,6 +37,16 @@ class Sizes:
                 self._values[arg.name] = UNKNOWN
                 bound = filter(None, (bound_name(entry, dim) for dim in dims_of(arg)))
                 self._values.update((name, UNKNOWN) for name, _ in bound)
+
+    def _note_list(self, name: str, declared: List, items: Sequence[Any]) -> None:
+        self._values[f"len({name})"] = len(items)
+        self._summands |= {f"sum({dim})": [] for each in arrays_of(declared) for dim in each.dims}
+        for index, item in enumerate(items):
+            written = arrays_of(declared.items[declared.choose(item)])
+            own = arrays_of(declared.type_of(index, item))
+            pairs = (zip(a.dims, b.dims, strict=True) for a, b in zip(written, own, strict=True))
+            for dim, own_dim in dict(chain.from_iterable(pairs)).items():
+                self._summands[f"sum({dim})"].append(own_dim)
 
     def __getitem__(self, dim: str) -> int | None:
         value = self._values[dim]
@@ -51,6 +67,9 @@ class Sizes:
 
     def derive(self) -> None:
         """Works out the rest. Dynamic sizes are at their upper bounds."""
+        for total, dims in self._summands.items():
+            sizes = [self._values.get(self._entry.measurement(dim), UNKNOWN) for dim in dims]
+            self._values[total] = UNKNOWN if UNKNOWN in sizes else sum(sizes)
         for step in schedule(self._entry, self._origins, self._absent):
             if step.action == "match":
                 self._match(step.name)
@@ -58,6 +77,7 @@ class Sizes:
                 self._take(step)
 
     def forget_dynamic(self) -> None:
+        self.bounds = {name: self._values[name] for name in self._entry.dynamic}
         self._values.update(dict.fromkeys(self._entry.dynamic, UNKNOWN))
 
     def _match(self, dim: str) -> None:
@@ -119,6 +139,8 @@ def _attribute(name: str, declared: Attribute, value: Any) -> Any:
             choices = ", ".join(map(repr, declared.choices))
             raise Refusal(ValueError, f"{name} must be one of {choices}, not {value!r}")
         return value
+    if declared.kind not in ("int", "float", "bool"):
+        return UNKNOWN  # formulas can only ask whether it is None
     if declared.kind == "int" and int(value) not in INT64:
         raise Refusal(OverflowError, f"{name} does not fit in int64")
     try:

@@ -3,16 +3,20 @@
 import importlib
 import inspect
 from collections.abc import Callable
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 from .dtypes import dtype_named
 from .meta import LoDTensorMeta, Meta, SelectedRowsMeta
 from .refusal import Refusal, refusing_as
 from .resolution import Call, resolve
-from .table import Table
+from .table import Entry, Python, Table
 from .validation import validate
 
-_METAS = (Meta, SelectedRowsMeta, LoDTensorMeta)
+# Imported late: a plain call of a kernel needs none of them.
+if TYPE_CHECKING:
+    from .python_call import PythonCall
+    from .shortcuts import Shortcuts
+    from .vjp import Vjp
 
 
 def load_table(package: str, name: str) -> Table:
@@ -31,12 +35,38 @@ def signature(table: Table) -> inspect.Signature:
 def prepare(table: Table, given: tuple[Any, ...], keywords: tuple[str, ...]) -> Call:
     """Resolves a call. Arguments of any type that the fast path does not know arrive here."""
     with refusing_as(table.name):
-        for value in given:
-            for item in value if type(value) is tuple else (value,):
-                if isinstance(item, _METAS):
-                    reason = f"a {type(item).__name__} has no data; pass it to .infer_meta()"
-                    raise Refusal(TypeError, reason)
-        return resolve(table, given, keywords)
+        call = resolve(table, given, keywords)
+        out = call.option("out", None)
+        arrays = [value for _, value in call.inputs()]
+        for value in [*arrays, *(out if isinstance(out, tuple) else [out])]:
+            if isinstance(value, Meta):
+                raise Refusal(TypeError, "a Meta has no data; pass it to .infer_meta()")
+        return call
+
+
+def shortcuts(table: Table) -> "Shortcuts":
+    from .shortcuts import Shortcuts
+    from .traits import Traits
+
+    return Shortcuts(Traits(table))
+
+
+def runs_python(entry: Entry) -> bool:
+    return isinstance(entry.body, Python)
+
+
+def python_call(call: Call) -> "PythonCall":
+    from .python_call import PythonCall
+
+    with refusing_as(call.table.name):
+        return PythonCall(call)
+
+
+def vjp(op: Callable[..., Any], call: Call) -> "Vjp":
+    from .vjp import Vjp
+
+    with refusing_as(call.table.name):
+        return Vjp(op, call)
 
 
 def call_converted(op: Callable[..., Any], call: Call) -> Any:
@@ -72,7 +102,9 @@ def infer_meta(table: Table, args: tuple[Any, ...], kwargs: dict[str, Any]) -> A
             for operand in entry.operands
             if operand.parameter is output
         }
-        if output.height:
+        if not metas:
+            results.append(None)  # `Any` or a list: only a call can tell
+        elif output.height:
             results.append(SelectedRowsMeta(**metas, height=shapes.sizes[output.height]))
         else:
             results.append(metas.get("") or LoDTensorMeta(**metas))

@@ -1,12 +1,19 @@
 """What a generated package tells the runtime about an op."""
 
 import inspect
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
+from .containers import LoDTensor, SelectedRows
 from .formulas import Tree
+from .meta import LoDTensorMeta, SelectedRowsMeta
+
+RECORDS = {
+    "SelectedRows": (SelectedRows, SelectedRowsMeta),
+    "LoDTensor": (LoDTensor, LoDTensorMeta),
+}
 
 
 @dataclass(frozen=True)
@@ -39,14 +46,46 @@ class Record:
     fields: Mapping[str, Array]
     extent: str  # the height; or the number of sequences
 
+    @property
+    def data_field(self) -> str:
+        return "value" if self.kind == "SelectedRows" else "values"
+
     def __str__(self) -> str:
-        data = self.fields["value" if self.kind == "SelectedRows" else "values"]
-        return f"{self.kind}[{data}, {self.extent}]"
+        return f"{self.kind}[{self.fields[self.data_field]}, {self.extent}]"
+
+
+@dataclass(frozen=True)
+class List:
+    items: tuple[Array | Record, ...]  # what an item may be
+    varying: tuple[str, ...] = ()  # the dimensions that may differ from item to item
+
+    def choose(self, item: object) -> int:
+        """Which of `items` a value is, or comes closest to being."""
+        ranks = [
+            2 * isinstance(item, RECORDS[each.kind]) if isinstance(each, Record) else 1
+            for each in self.items
+        ]
+        return ranks.index(max(ranks))
+
+    def type_of(self, index: int, item: object) -> Array | Record:
+        """The type of one item, with dimensions of its own for those that vary."""
+
+        def own(array: Array) -> Array:
+            dims = (f"{dim}[{index}]" if dim in self.varying else dim for dim in array.dims)
+            return replace(array, dims=tuple(dims))
+
+        chosen = self.items[self.choose(item)]
+        if isinstance(chosen, Array):
+            return own(chosen)
+        return replace(chosen, fields={name: own(array) for name, array in chosen.fields.items()})
+
+    def __str__(self) -> str:
+        return f"list[{' | '.join(map(str, self.items))}]"
 
 
 @dataclass(frozen=True)
 class Attribute:
-    kind: Literal["int", "float", "bool", "enum"]
+    kind: Literal["int", "float", "bool", "enum", "str", "Group", "Channel", "Any"]
     choices: tuple[str, ...] = ()
 
     def __str__(self) -> str:
@@ -58,7 +97,7 @@ class Parameter:
     """An argument or an output."""
 
     name: str
-    type: Array | Record | Attribute
+    type: Array | Record | List | Attribute
     inout: bool = False
     default: Any = inspect.Parameter.empty
 
@@ -83,6 +122,34 @@ class Operand:
     @property
     def written(self) -> bool:
         return self.is_output or self.parameter.inout
+
+
+def arrays_of(declared: Array | Record | List | Attribute) -> list[Array]:
+    if isinstance(declared, List):
+        return [array for item in declared.items for array in arrays_of(item)]
+    if isinstance(declared, Record):
+        return list(declared.fields.values())
+    return [declared] if isinstance(declared, Array) else []
+
+
+def dims_of(parameter: Parameter) -> list[str]:
+    """The dimensions that have one value in a call."""
+    if isinstance(parameter.type, List):
+        items = [replace(parameter, type=item) for item in parameter.type.items]
+        return [dim for item in items for dim in dims_of(item) if dim not in parameter.type.varying]
+    dims = [dim for array in arrays_of(parameter.type) for dim in array.dims]
+    return dims + ([parameter.height] if parameter.height else [])
+
+
+def operands_of(parameter: Parameter, is_output: bool) -> list[Operand]:
+    """None for a list, whose length only a call shows."""
+    name, declared = parameter.name, parameter.type
+    if isinstance(declared, Record):
+        fields = declared.fields.items()
+        return [Operand(f"{name}.{key}", each, parameter, key, is_output) for key, each in fields]
+    if isinstance(declared, Array):
+        return [Operand(name, declared, parameter, None, is_output)]
+    return []
 
 
 @dataclass(frozen=True)
@@ -116,6 +183,29 @@ class Kernel:
     failures: tuple[Failure, ...] = ()
 
 
+@dataclass(frozen=True)
+class Python:
+    """A `python` body. Its function takes the arguments, then `uses`, then `zeroed`."""
+
+    function: Callable[..., Any]
+    uses: tuple[str, ...] = ()  # sizes and type variables
+    zeroed: tuple[str, ...] = ()  # the outputs that it fills in
+
+
+@dataclass(frozen=True)
+class Backward:
+    """A function of the package's ops, so it works on whatever they work on.
+
+    It takes `uses` with their core dimensions last, and returns a tuple with a gradient for each
+    of `inputs`, which is not yet summed over the dimensions that the input was broadcast along.
+    """
+
+    function: Callable[..., tuple[Any, ...]]
+    inputs: tuple[str, ...] = ()
+    uses: tuple[str, ...] = ()  # arguments, outputs, `grad_<output>`, sizes and type variables
+    auto: bool = False
+
+
 @dataclass(frozen=True, kw_only=True)
 class Entry:
     """An op, or one of its overloads."""
@@ -131,20 +221,15 @@ class Entry:
     dynamic: Mapping[str, Formula] = field(default_factory=dict)
     # Which of `axis`, `keepdims` and `out` a call may pass. With `keepdims`, several axes too.
     options: tuple[str, ...] = ()
-    body: Kernel
+    body: Kernel | Python
+    backward: Backward | None = None
 
     @cached_property
     def operands(self) -> tuple[Operand, ...]:
         """The arrays of a call, in the order that a kernel receives them."""
-        found = []
-        for index, parameter in enumerate(self.args + self.outputs):
-            name, is_output = parameter.name, index >= len(self.args)
-            if isinstance(parameter.type, Array):
-                found.append(Operand(name, parameter.type, parameter, None, is_output))
-            elif isinstance(parameter.type, Record):
-                for part, array in parameter.type.fields.items():
-                    found.append(Operand(f"{name}.{part}", array, parameter, part, is_output))
-        return tuple(found)
+        inputs = [each for arg in self.args for each in operands_of(arg, is_output=False)]
+        outputs = [each for output in self.outputs for each in operands_of(output, is_output=True)]
+        return (*inputs, *outputs)
 
     @cached_property
     def attributes(self) -> Mapping[str, Attribute]:

@@ -20,7 +20,7 @@ def validate(call: Call) -> Shapes:
         if operand.written:
             written.append((operand.name, value))
         else:
-            _check_range(operand.name, value, dtype_named(call.dtype(operand)))
+            check_range(operand.name, value, dtype_named(call.dtype(operand)))
     out = call.option("out", None)
     outputs = [operand for operand in call.entry.operands if operand.is_output]
     for index, array in enumerate(out if isinstance(out, tuple) else [out]):
@@ -34,11 +34,11 @@ def validate(call: Call) -> Shapes:
             reason = f"{name} has the shape {array.shape}, but the result has {shape}"
             raise Refusal(ValueError, reason)
         written.append((name, array))
-    _check_memory([(name, array) for name, array in written if isinstance(array, np.ndarray)])
+    check_memory([(name, array) for name, array in written if isinstance(array, np.ndarray)])
     return shapes
 
 
-def _check_range(name: str, value: Any, dtype: np.dtype[Any]) -> None:
+def check_range(name: str, value: Any, dtype: np.dtype[Any]) -> None:
     if type(value) in WEAK:
         try:
             with np.errstate(over="ignore"):
@@ -49,7 +49,7 @@ def _check_range(name: str, value: Any, dtype: np.dtype[Any]) -> None:
         raise Refusal(OverflowError, f"{name} holds a value that is out of bounds for {dtype}")
 
 
-def _check_memory(written: list[tuple[str, Any]]) -> None:
+def check_memory(written: list[tuple[str, Any]]) -> None:
     for name, array in written:
         if overlaps_itself(array):
             reason = f"{name} is written to, but overlaps itself, as a broadcast array does"

@@ -105,8 +105,11 @@ def test_fields_are_read_afresh_by_each_call(ops):
     ("field", "value", "error", "words"),
     [
         ("rows", np.array([0]), ValueError, "grad.value has 2 along axis 0, but grad.rows has 1"),
-        ("rows", np.array([0.0, 1.0]), TypeError, "grad.rows is float64"),
-        ("rows", np.array([3, 0]), IndexError, "table"),
+        ("rows", np.array([0.0, 1.0]), TypeError, "grad.rows must hold integers"),
+        ("rows", np.array([0, 3]), IndexError, "row 3 of grad is outside a height of 3"),
+        ("rows", np.int32([0, -1]), IndexError, "row -1 of grad"),
+        ("rows", np.array([[0, 1]]), ValueError, "grad.rows must be a list of integers"),
+        ("height", 2**70, ValueError, "does not fit"),
         ("value", None, TypeError, "grad.value must be an array"),
         ("height", 4, ValueError, "grad has a height of 4, but table has 3 along axis 0"),
         ("height", -3, ValueError, "grad.height is -3"),
@@ -116,8 +119,30 @@ def test_changed_fields_are_not_trusted(ops, field, value, error, words):
     grad = SelectedRows([0, 1], np.ones((2, 1)), 3)
     ops.scatter(np.zeros((3, 1)), grad)
     setattr(grad, field, value)
+    table = np.zeros((3, 1))
     with pytest.raises(error, match=f"^scatter: .*{words}"):
-        ops.scatter(np.zeros((3, 1)), grad)
+        ops.scatter(table, grad)
+    assert not table.any()
+
+
+@pytest.mark.parametrize(
+    ("field", "value", "words"),
+    [
+        ("offsets", np.array([0, 3, 2, 4]), "decrease from 3 to 2"),
+        ("offsets", np.array([0, 2, 3]), "end at 3, but there are 4 values"),
+        ("offsets", [1, 4], "start at 0"),
+        ("values", np.ones(9), "end at 4, but there are 9 values"),
+        ("values", np.array(1.0), "at least 1 dimension"),
+        ("lod", None, "at least one level"),
+        ("lod", [], "at least one level"),
+    ],
+)
+def test_changed_offsets_are_not_trusted(ops, field, value, words):
+    ragged = LoDTensor(np.ones(4), [[0, 1, 4]])
+    ops.running(ragged)
+    setattr(ragged, field, value)
+    with pytest.raises(ValueError, match=f"^running: .*{words}"):
+        ops.running(ragged)
 
 
 def test_selected_rows_as_an_output(ops):

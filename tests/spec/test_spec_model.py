@@ -155,7 +155,7 @@ def test_the_keys_beside_the_kernel(entry):
           kernel: pass
           parallel: {split: [m], reduce: {k: sum}, linear: [a, [a, b]]}
           backward:
-            a, b: f_grad(a, b, grad_y)
+            a, b: f(a, b), grad_y @ a
           reference: a @ b  # NumPy's
           tolerance: {rtol: 1e-3}
         """)
@@ -163,7 +163,7 @@ def test_the_keys_beside_the_kernel(entry):
     assert [rule[:2] for rule in found.parallel.reduce] == [("k", "sum")]
     assert [names for names, _ in found.parallel.linear] == [("a",), ("a", "b")]
     [gradient] = found.backward.gradients
-    assert (gradient.inputs, gradient.expression.text) == (("a", "b"), "f_grad(a, b, grad_y)")
+    assert (gradient.inputs, gradient.expression.text) == (("a", "b"), "(f(a, b), grad_y @ a)")
     assert found.reference.text == ast.unparse(found.reference.statements[0]) == "return a @ b"
     assert found.tolerance == Tolerance(rtol=1e-3, atol=None)
 

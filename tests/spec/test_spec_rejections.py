@@ -128,7 +128,7 @@ FORMULAS = [
     (require("§mode + 1 > 0"), "is an enum"),
     (require("§n in (1, 2)"), "does not compare numbers"),
     (require("§x.shape[0] > 0"), "not allowed"),
-    (require("§len(x) > 0"), "cannot be called"),
+    (require("§round(n) > 0"), "cannot be called"),
     (require("§min(n) > 0"), "two or more"),
     (require("§n << 1 > 0"), "not allowed"),
     (require(f"n < §{2**64}"), "64 bits"),
@@ -159,10 +159,58 @@ OTHER_KEYS = [
 ]
 
 
-@pytest.mark.parametrize(
-    ("marked", "words"),
-    [pytest.param(*case, id=case[1]) for case in YAML + NAMES + TYPES + FORMULAS + OTHER_KEYS],
-)
+def body(key, *lines, **options):
+    return op(f"{key}: |", *(f"  {line}" for line in lines), kernel=None, **options)
+
+
+def elementwise(*lines, args=("x: T[...]",), **options):
+    return op(*lines, args=args, output=("y: T[...]",), **options)
+
+
+ROWS = ("xs: list[SelectedRows[T[k, n], h]]",)
+BODIES = [
+    (body("python", "a = x", "return §b * a"), "`b` is not defined"),
+    (body("python", "return [§m for _ in x]"), "`m` is not defined"),
+    (body("python", "a = x", "§z = a"), "no value for the output `y`"),
+    (body("python", "§yield x"), "cannot yield"),
+    (body("python", "y = x", "§break"), "outside loop"),
+    (body("python", "return §f(x, x)"), "too many positional"),
+    (body("python", "return §_f_grad(x)"), "`_f_grad` is not defined"),
+    (body("python", "return np.ones(§k)", args=ROWS), "differs from item to item"),
+    (body("python", "return x", args=("x: list[§T[n] | T[n, n]]",)), "differ in kind"),
+    (require("§len(x) > 0"), "length of a `list`"),
+    (require("§sum(n) > 0"), "one `list` argument"),
+    (op(output=("§y: Any",)), "a `kernel` body cannot take"),
+    (body("cython", "pass", args=("x: T[n]", "§s: str")), "a `cython` body cannot take"),
+    (op("libraries: §[m]"), "belongs to a `cython` body"),
+    (op("cython: pass", "sources: [§gone.c]", kernel=None), "no file `gone.c`"),
+    (op("cython: {body: pass, include_dirs: §gone}", kernel=None), "no folder `gone`"),
+    (op("cython: pass", "libraries: [§-lm]", kernel=None), "not the name of a library"),
+    (op("cython: {body: pass, libraries: §m}", "libraries: z", kernel=None), "given twice"),
+]
+GRADIENTS = [
+    (op("backward:", "  x: f(§grad_z)"), "did you mean `grad_y`"),
+    (op("backward:", "  x: §np.sin(grad_y)"), "`python` body"),
+    (op("backward:", "  x: §f(grad_y, eps=1)"), "unexpected keyword argument 'eps'"),
+    (op("backward:", "  x: §f()"), "missing a required argument"),
+    (op("backward:", "  x: §n(grad_y)"), "cannot be called here"),
+    (op("backward:", "  x, w: §f(grad_y, w)", args=("x: T[n]", "w: T[n]")), "1 value for 2"),
+    (op("backward:", "  i: §grad_y", args=("x: T[n]", "i: int64[n]")), "never a float"),
+    (op("backward:", "  §x: y", args=("x: T[n]", "grad_y: T[n]")), "needs the name"),
+    (op("backward: §auto"), "has core dimensions"),
+    (elementwise("backward: §auto", args=("x: inout T[...]",)), "is `inout`"),
+    (elementwise("backward: §auto", "python: x", kernel=None), "only a `kernel`"),
+    (elementwise("backward: §auto", types="{T: integer}"), "no float argument"),
+    (
+        elementwise("backward: auto")
+        + op("backward:", "  x: §_f_grad(y, x)").replace(": f", ": g", 1),
+        "`_f_grad` is not defined in `backward`",
+    ),
+]
+CASES = YAML + NAMES + TYPES + FORMULAS + OTHER_KEYS + BODIES + GRADIENTS
+
+
+@pytest.mark.parametrize(("marked", "words"), [pytest.param(*case, id=case[1]) for case in CASES])
 def test_one_mistake_gets_one_message_at_its_place(read, marked, words):
     lines_before = marked[: marked.index("§")].split("\n")
     _, mistakes = read(marked.replace("§", "").encode())

@@ -44,6 +44,8 @@ def tree_of(node: ast.expr) -> Tree:
             return _joined(_SYMBOLS[type(connective)], list(map(tree_of, operands)))
         case ast.IfExp(test, body, orelse):
             return ("if", tree_of(test), tree_of(body), tree_of(orelse))
+        case ast.Call(ast.Name("len" | "sum")):
+            return ast.unparse(node)  # the runtime knows a list's totals by these names
         case ast.Call(ast.Name("abs"), [operand]):
             return ("abs", tree_of(operand))
         case ast.Call(ast.Name(function), operands):

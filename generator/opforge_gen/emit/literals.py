@@ -2,6 +2,8 @@
 
 import math
 
+from opforge_gen.diagnostics import Span
+
 
 def literal(value: object) -> str:
     match value:
@@ -23,6 +25,10 @@ def tuple_of(items: list[str]) -> str:
 def docstring(text: str) -> str:
     lines = "\n".join(map(escaped, text.split("\n")))
     return f'"""{lines}"""'
+
+
+def place(span: Span) -> str:
+    return f"{escaped(span.source.name)}:{span.line}"
 
 
 def escaped(text: str) -> str:

@@ -3,20 +3,30 @@
 import ast
 from dataclasses import dataclass
 
-from opforge_gen.diagnostics import Span
 from opforge_gen.emit.formula_trees import tree_of
-from opforge_gen.emit.literals import escaped, literal, tuple_of
+from opforge_gen.emit.literals import literal, place, tuple_of
+from opforge_gen.emit.python_modules import (
+    backward_name,
+    backward_parameters,
+    body_name,
+    differentiated,
+)
 from opforge_gen.plan.contract import Contract, Detail, Failure
+from opforge_gen.spec.formulas import names_in
 from opforge_gen.spec.model import (
     ArrayType,
     AttributeType,
+    Backward,
     Entry,
     Formula,
+    ListType,
     Op,
     Parameter,
+    PythonBody,
     RecordType,
     Type,
     TypeVariable,
+    arrays_of,
 )
 
 
@@ -39,10 +49,19 @@ class Field:
 
 
 @dataclass(frozen=True)
+class Part:
+    """A keyword argument that is one of the table's classes, with a field on each line."""
+
+    name: str
+    constructor: str
+    fields: tuple[Field, ...]
+
+
+@dataclass(frozen=True)
 class EntryTable:
     place: str
     fields: tuple[Field, ...]
-    body: tuple[Field, ...]
+    parts: tuple[Part, ...]
 
 
 def results_of(op: Op) -> dict[tuple[str, ...], Result]:
@@ -59,27 +78,20 @@ def output_names(entry: Entry) -> tuple[str, ...]:
     return tuple(output.name for output in entry.outputs)
 
 
-def options_of(entry: Entry) -> tuple[str, ...]:
-    """The keywords that a call may pass beside the entry's arguments."""
-    batched = [operand for operand in entry.operands if operand.type.batched]
-    options = []
-    if max((len(operand.type.dims) for operand in batched), default=0) == 1:
-        options.append("axis")
-        if all(operand.role == "input" for operand in batched if operand.type.dims):
-            options.append("keepdims")
-    dense = all(isinstance(output.type, ArrayType) for output in entry.outputs)
-    if entry.outputs and dense and not entry.dynamic:
-        options.append("out")
-    return tuple(options)
-
-
-def entry_tables(op: Op, contracts: tuple[Contract, ...]) -> list[EntryTable]:
+def entry_tables(op: Op, contracts: tuple[Contract | None, ...]) -> list[EntryTable]:
     tables, first, results = [], 0, results_of(op)
-    for entry, contract in zip(op.entries, contracts, strict=True):
-        fields = _entry(entry, results.get(output_names(entry)))
-        body = _kernel(entry, contract, first)
-        tables.append(EntryTable(_place(entry.span), _present(fields), _present(body)))
-        first += len(entry.variants)
+    for index, (entry, contract) in enumerate(zip(op.entries, contracts, strict=True)):
+        if isinstance(entry.body, PythonBody):
+            parts = [Part("body", "Python", _present(_python(entry.body, index)))]
+        else:
+            assert contract is not None
+            parts = [Part("body", "Kernel", _present(_kernel(entry, contract, first)))]
+            first += len(entry.variants)
+        if entry.backward:
+            rule = _present(_backward(entry, entry.backward, index))
+            parts.append(Part("backward", "Backward", rule))
+        fields = _present(_entry(entry, results.get(output_names(entry))))
+        tables.append(EntryTable(place(entry.span), fields, tuple(parts)))
     return tables
 
 
@@ -93,7 +105,8 @@ def _plain(name: str, value: object) -> Field:
 
 
 def _entry(entry: Entry, result: Result | None) -> list[Field]:
-    dims = [dim for operand in entry.operands for dim in operand.type.dims]
+    arrays = [array for each in entry.args + entry.outputs for array in arrays_of(each.type)]
+    dims = [dim for array in arrays for dim in array.dims]
     computed = {dim.text: dim.tree for dim in dims if not isinstance(dim.tree, ast.Name)}
     formulas = [f"{literal(text)}: {literal(tree_of(tree))}" for text, tree in computed.items()]
     return [
@@ -106,7 +119,7 @@ def _entry(entry: Entry, result: Result | None) -> list[Field]:
         _named_formulas("lets", entry.lets),
         Field("requires", items=tuple(map(_formula, entry.requires))),
         _named_formulas("dynamic", entry.dynamic),
-        _plain("options", options_of(entry)),
+        _plain("options", entry.options),
     ]
 
 
@@ -121,6 +134,20 @@ def _kernel(entry: Entry, contract: Contract, first: int) -> list[Field]:
         _plain("zeroed", tuple(sorted(contract.zeroed))),
         _plain("any_stride", tuple(sorted(contract.any_stride))),
         Field("failures", items=tuple(map(_failure, contract.failures))),
+    ]
+
+
+def _python(body: PythonBody, index: int) -> list[Field]:
+    function = Field("function", body_name(index))
+    return [function, _plain("uses", body.uses), _plain("zeroed", body.zeroed)]
+
+
+def _backward(entry: Entry, backward: Backward, index: int) -> list[Field]:
+    return [
+        Field("function", backward_name(index)),
+        _plain("inputs", differentiated(entry, backward)),
+        _plain("uses", backward_parameters(entry, backward)),
+        _plain("auto", backward.auto),
     ]
 
 
@@ -152,7 +179,11 @@ def _type(declared: Type) -> str:
             return f"table.Record({literal(kind)}, {{{arrays}}}, {literal(extent.text)})"
         case AttributeType(kind, choices):
             return _construct("Attribute", kind, choices=choices)
-    raise AssertionError("a compiled body takes no lists")
+        case ListType(varying=sizes):
+            dims = [dim for array in arrays_of(declared) for dim in array.dims]
+            varying = dict.fromkeys(dim.text for dim in dims if {*names_in(dim)} & {*sizes})
+            items = tuple_of(list(map(_type, declared.items)))
+            return f"table.List({items}{f', {literal(tuple(varying))}' if varying else ''})"
 
 
 def _formula(formula: Formula) -> str:
@@ -173,7 +204,3 @@ def _detail(detail: Detail) -> str:
     return _construct(
         "Detail", detail.index, detail.kind, format_spec=detail.format_spec, choices=detail.choices
     )
-
-
-def _place(span: Span) -> str:
-    return f"{escaped(span.source.name)}:{span.line}"

@@ -3,6 +3,7 @@
 import ast
 import os
 from collections.abc import Collection
+from dataclasses import replace
 from pathlib import Path
 
 from opforge_gen.diagnostics import Source, Span
@@ -11,6 +12,7 @@ from opforge_gen.spec.mistakes import AlreadyReported, Mistake, Mistakes, quoted
 from opforge_gen.spec.model import Code, PythonBody
 from opforge_gen.spec.nodes import Mapping, Node, Scalar
 from opforge_gen.spec.python_syntax import parse_statements
+from opforge_gen.spec.python_text import dedented
 from opforge_gen.spec.values import as_fields, as_scalar
 
 _Module = tuple[Source, dict[str, ast.FunctionDef]]
@@ -66,7 +68,10 @@ class Bodies:
         return _function_body(source, functions[name.text], names)
 
     def read_python(self, node: Node, names: Collection[str]) -> PythonBody:
-        return PythonBody(self.read(node, "python", names))
+        code = self.read(node, "python", names)
+        if code.source is node.source:
+            return PythonBody(code)
+        return PythonBody(replace(code, text=_as_written(code)), code.source.text)
 
     def _module(self, file: Scalar) -> _Module:
         path = file.source.path.parent / file.text
@@ -86,6 +91,15 @@ class Bodies:
         source = read_source(path, self._root)
         statements = parse_statements(Scalar(source, 0, len(source.text), source.text, "|"))
         return source, {each.name: each for each in statements if isinstance(each, ast.FunctionDef)}
+
+
+def _as_written(code: Code) -> str:
+    """The text of a function's body in a Python file."""
+    decorators = getattr(code.statements[0], "decorator_list", [])
+    first = min([code.span.line, *(decorator.lineno for decorator in decorators)])
+    if code.source.line(code.span.line)[: code.span.column - 1].strip():
+        return code.text  # it shares its line with the `def` or the docstring
+    return dedented("\n".join(map(code.source.line, range(first, code.span.end_line + 1))))
 
 
 def _function_body(source: Source, function: ast.FunctionDef, names: Collection[str]) -> Code:

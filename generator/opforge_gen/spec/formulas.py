@@ -7,7 +7,7 @@ from typing import Literal
 from opforge_gen.diagnostics import Span
 from opforge_gen.spec.limits import INT64
 from opforge_gen.spec.mistakes import AlreadyReported, Mistake, quoted, suggest
-from opforge_gen.spec.model import AttributeType, Formula
+from opforge_gen.spec.model import AttributeType, Formula, ListType, arrays_of
 from opforge_gen.spec.scope import Scope
 
 _Kind = Literal["bool", "int", "float"]
@@ -40,6 +40,13 @@ def check_condition(formula: Formula, scope: Scope) -> None:
 
 def names_in(formula: Formula) -> list[str]:
     return [node.id for node in ast.walk(formula.tree) if isinstance(node, ast.Name)]
+
+
+def summed_in(formula: Formula) -> list[str]:
+    """The size in each `sum(size)`."""
+    calls = [node for node in ast.walk(formula.tree) if isinstance(node, ast.Call)]
+    sums = [call for call in calls if ast.unparse(call.func) == "sum"]
+    return [ast.unparse(argument) for call in sums for argument in call.args]
 
 
 def _present_when(test: ast.expr, outcome: bool) -> _Present:
@@ -110,10 +117,31 @@ class _Checker:
             case ast.Compare():
                 self.comparison(node, present)
                 return "bool"
+            case ast.Call(ast.Name("len" | "sum" as total), [ast.Name(name)], []):
+                self.list_total(node, total, name)
+                return "int"
             case ast.Call(ast.Name() as function, arguments, []):
                 self.function(function, len(arguments))
                 return _widest(*(self.kind(argument, present) for argument in arguments))
         raise self.mistake(node, "is not allowed in a formula", _SUBSET)
+
+    def list_total(self, node: ast.expr, total: str, name: str) -> None:
+        lists = [arg for arg in self.scope.arguments.values() if isinstance(arg.type, ListType)]
+        if name in self.scope.doubtful:
+            raise AlreadyReported
+        if total == "len" and not any(arg.name == name for arg in lists):
+            raise self.mistake(
+                node, "is not the length of a `list` argument", "use the name of a dimension"
+            )
+        holders = [
+            arg
+            for arg in lists
+            if any(dim.text == name for array in arrays_of(arg.type) for dim in array.dims)
+        ]
+        if total == "sum" and len(holders) != 1:
+            raise self.mistake(
+                node, "does not add up a size of one `list` argument's items", _SUBSET
+            )
 
     def function(self, node: ast.Name, count: int) -> None:
         if node.id not in _FUNCTIONS:

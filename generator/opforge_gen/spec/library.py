@@ -8,8 +8,9 @@ from opforge_gen.spec.bodies import Bodies
 from opforge_gen.spec.documents import read_contents
 from opforge_gen.spec.entries import Declaration, read_entry
 from opforge_gen.spec.files import definition_files, read_source
+from opforge_gen.spec.linking import link
 from opforge_gen.spec.mistakes import Mistake, Mistakes, quoted
-from opforge_gen.spec.model import Entry, Function, Library, Op
+from opforge_gen.spec.model import Entry, Function, Library
 from opforge_gen.spec.overloads import check_overloads
 
 
@@ -45,8 +46,7 @@ def read_library(path: Path) -> tuple[Library, list[Diagnostic]]:
                 broken.add(declaration.name)
     for overloads in entries.values():
         check_overloads(overloads, mistakes)
-    ops = tuple(Op(name, tuple(entries[name])) for name in sorted(entries))
-    library = Library(ops, functions, frozenset(broken))
+    library = Library(link(entries, broken, mistakes), functions, frozenset(broken))
     return library, list(DefinitionError(mistakes.found).diagnostics)
 
 

@@ -2,7 +2,7 @@
 
 import ast
 import itertools
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -58,6 +58,12 @@ class RecordType:
 @dataclass(frozen=True)
 class ListType:
     item: ArrayType | RecordType
+    alternative: ArrayType | RecordType | None = None  # in `list[item | alternative]`
+    varying: tuple[str, ...] = ()  # the sizes that may differ from item to item
+
+    @property
+    def items(self) -> tuple[ArrayType | RecordType, ...]:
+        return (self.item, self.alternative) if self.alternative else (self.item,)
 
 
 @dataclass(frozen=True)
@@ -67,6 +73,17 @@ class AttributeType:
 
 
 Type = ArrayType | RecordType | ListType | AttributeType
+
+
+def arrays_of(held: Type) -> tuple[ArrayType, ...]:
+    match held:
+        case ArrayType():
+            return (held,)
+        case RecordType():
+            return tuple(array for _, array in held.fields)
+        case ListType():
+            return tuple(array for item in held.items for array in arrays_of(item))
+    return ()
 
 
 @dataclass(frozen=True)
@@ -103,7 +120,13 @@ class KernelBody:
 @dataclass(frozen=True)
 class PythonBody:
     code: Code
-    context: tuple[Code, ...] = ()  # what a function from a file uses of the file's top level
+    context: str = ""  # the text of the file that the code was taken from
+    function: str = ""  # the code's text, made to return the outputs
+    # The function's parameters are the arguments, then these two.
+    uses: tuple[str, ...] = ()  # of `Entry.constants`
+    zeroed: tuple[str, ...] = ()  # the outputs that it fills in rather than makes
+    ops: tuple[str, ...] = ()  # of the package, that it calls
+    provided: tuple[str, ...] = ()  # `np`, and what else it needs imported
 
 
 @dataclass(frozen=True)
@@ -147,14 +170,18 @@ class Gradient:
     """An expression that gives the gradients of some array arguments, in their order."""
 
     inputs: tuple[str, ...]
-    expression: Formula  # any Python expression: the names in it are not checked
+    expression: Formula
+    written: str  # the expression as its author spelled it
 
 
 @dataclass(frozen=True)
 class Backward:
     span: Span
     auto: bool = False
-    gradients: tuple[Gradient, ...] = ()
+    gradients: tuple[Gradient, ...] = ()  # for `auto`, a call of the hidden op
+    uses: tuple[str, ...] = ()  # arguments, outputs, `grad_<output>` and `Entry.constants`
+    ops: tuple[str, ...] = ()  # of the package, that it calls
+    provided: tuple[str, ...] = ()  # what else it needs imported
 
 
 @dataclass(frozen=True)
@@ -203,6 +230,30 @@ class Entry:
     @cached_property
     def batched(self) -> bool:
         return any(operand.type.batched for operand in self.operands)
+
+    @cached_property
+    def options(self) -> tuple[str, ...]:
+        """The keywords that a call may pass beside the arguments."""
+        written = [*self.outputs, *(arg for arg in self.args if arg.inout)]
+
+        def rank(parameters: Iterable[Parameter]) -> int:
+            arrays = [array for each in parameters for array in arrays_of(each.type)]
+            return max((len(array.dims) for array in arrays if array.batched), default=0)
+
+        options = []
+        if rank(self.args + self.outputs) == 1:
+            options += ["axis"] if rank(written) else ["axis", "keepdims"]
+        dense = all(isinstance(output.type, ArrayType) for output in self.outputs)
+        if self.outputs and dense and not self.dynamic:
+            options.append("out")
+        return tuple(options)
+
+    @cached_property
+    def constants(self) -> tuple[str, ...]:
+        """The sizes and type variables that have one value before the body runs."""
+        lists = [arg.type for arg in self.args if isinstance(arg.type, ListType)]
+        sizes = [name for name in self.sizes if not any(name in each.varying for each in lists)]
+        return (*sizes, *(name for name, _ in self.lets), *(each.name for each in self.types))
 
     @cached_property
     def slots(self) -> tuple[str, ...]:

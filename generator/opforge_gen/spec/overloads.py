@@ -3,8 +3,7 @@
 from collections.abc import Hashable
 
 from opforge_gen.spec.mistakes import Mistake, Mistakes, quoted
-from opforge_gen.spec.model import ArrayType, Entry, ListType, Parameter, Type
-from opforge_gen.spec.signature import arrays_of
+from opforge_gen.spec.model import ArrayType, Entry, ListType, Parameter, Type, arrays_of
 
 
 def check_overloads(entries: list[Entry], mistakes: Mistakes) -> None:
@@ -53,5 +52,5 @@ def _claim_calls(entry: Entry, taken: dict[Hashable, Entry]) -> None:
 
 def _kind(held: Type) -> str:
     if isinstance(held, ListType):
-        return f"list of {_kind(held.item)}"
+        return f"list of {' or '.join(sorted(map(_kind, held.items)))}"
     return "array" if isinstance(held, ArrayType) else held.kind

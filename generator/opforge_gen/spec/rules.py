@@ -82,5 +82,5 @@ def read_backward(node: Node, scope: Scope) -> Backward:
         with scope.mistakes.caught():
             inputs = tuple(map(arrays.take, key.whole.split(",")))
             written = as_scalar(value, "an expression, with each rule on a line of its own")
-            gradients.append(Gradient(inputs, parse_formula(written.whole)))
+            gradients.append(Gradient(inputs, parse_formula(written.whole), written.text.strip()))
     return Backward(node.span, gradients=tuple(gradients))

@@ -2,14 +2,14 @@
 
 import ast
 import graphlib
+from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from opforge_gen.spec.dtypes import read_types
-from opforge_gen.spec.formulas import check_condition, check_size, names_in
+from opforge_gen.spec.formulas import check_condition, check_size, names_in, summed_in
 from opforge_gen.spec.mistakes import Mistake, listed, quoted
 from opforge_gen.spec.model import (
-    ArrayType,
     AttributeType,
     Formula,
     ListType,
@@ -17,6 +17,7 @@ from opforge_gen.spec.model import (
     RecordType,
     Type,
     TypeVariable,
+    arrays_of,
 )
 from opforge_gen.spec.nodes import Node
 from opforge_gen.spec.python_syntax import parse_formula
@@ -70,9 +71,10 @@ def read_signature(fields: dict[str, Node], scope: Scope) -> Signature:
         _check_batch(args, outputs, scope)
         _check_dynamic(args, outputs, scope)
         _check_resolved(types, args, outputs, scope)
+    formulas = [*lets.values(), *dynamic.values(), *filter(None, requires)]
     return Signature(
         types,
-        args,
+        tuple(_with_varying(arg, args + outputs, formulas) for arg in args),
         outputs,
         tuple(scope.named("a size")),
         mistakes.attempt(_in_dependency_order, lets) or (),
@@ -81,24 +83,36 @@ def read_signature(fields: dict[str, Node], scope: Scope) -> Signature:
     )
 
 
-def arrays_of(held: Type) -> tuple[ArrayType, ...]:
-    match held:
-        case ArrayType():
-            return (held,)
-        case RecordType():
-            return tuple(array for _, array in held.fields)
-        case ListType():
-            return arrays_of(held.item)
-    return ()
-
-
 def _extents_of(held: Type) -> list[Formula]:
-    held = held.item if isinstance(held, ListType) else held
-    return [held.extent] if isinstance(held, RecordType) else []
+    items = held.items if isinstance(held, ListType) else (held,)
+    return [item.extent for item in items if isinstance(item, RecordType)]
 
 
 def _dims_of(held: Type) -> list[Formula]:
     return [dim for array in arrays_of(held) for dim in array.dims]
+
+
+def _with_varying(
+    arg: Parameter, parameters: tuple[Parameter, ...], formulas: list[Formula]
+) -> Parameter:
+    """A list's items may differ in a container's row count, and in a size that is summed, unless
+    something else needs the size to have one value."""
+    if not isinstance(arg.type, ListType):
+        return arg
+    others = [each.type for each in parameters if each is not arg]
+    formulas = formulas + [dim for held in others for dim in _dims_of(held) + _extents_of(held)]
+    totals = [name for formula in formulas for name in summed_in(formula)]
+    counts = [
+        name
+        for item in arg.type.items
+        if isinstance(item, RecordType)
+        for _, array in item.fields
+        for name in names_in(array.dims[0])
+    ]
+    own = dict.fromkeys(name for dim in _dims_of(arg.type) for name in names_in(dim))
+    shared = Counter(name for formula in formulas for name in names_in(formula)) - Counter(totals)
+    varying = [name for name in own if name in counts + totals and name not in shared]
+    return replace(arg, type=replace(arg.type, varying=tuple(varying)))
 
 
 def _parameters(node: Node | None, role: Role, scope: Scope) -> tuple[Parameter, ...]:
@@ -189,7 +203,7 @@ def _check_call(args: tuple[Parameter, ...], outputs: tuple[Parameter, ...], sco
                 (defaulted.span, "this one has a default"),
             )
     for output in outputs:
-        if isinstance(output.type, AttributeType):
+        if isinstance(output.type, AttributeType) and output.type.kind != "Any":
             cause, suggestion = "must be an array", "for one number, write `float64[]` or `int64[]`"
         elif output.inout:
             cause, suggestion = "cannot be `inout`", "move it to `args`"

@@ -46,7 +46,8 @@ def parse_parameter(key: Scalar, node: Node, scope: Scope) -> Parameter:
     written, *defaults = as_scalar(node, _EXAMPLE).whole.split("=")
     inout = re.match(r"inout\s", written.text)
     parsed = _type(written.part(inout.end()) if inout else written, scope)
-    if inout and not isinstance(parsed, ArrayType | ListType):
+    items = parsed.items if isinstance(parsed, ListType) else (parsed,)
+    if inout and not all(isinstance(item, ArrayType) for item in items):
         raise Mistake(written.span, "only a dense array can be `inout`", "remove `inout`")
     if len(defaults) > 1:
         raise Mistake(defaults[1].span, "this is a second default", "keep one `= value`")
@@ -62,8 +63,20 @@ def _type(written: Excerpt, scope: Scope) -> Type:
         return _enum(written.part(*enum.span(1)))
     subscripted = _SUBSCRIPTED.fullmatch(text)
     if subscripted and subscripted[1] == "list":
-        return ListType(_container(written.part(*subscripted.span(2)), scope))
+        return _list(written.part(*subscripted.span(2)), scope)
     return _container(written, scope)
+
+
+def _list(written: Excerpt, scope: Scope) -> ListType:
+    items = [_container(part, scope) for part in written.split("|")]
+    kinds = {item.kind if isinstance(item, RecordType) else "array" for item in items}
+    if len(items) > min(len(kinds), 2):
+        raise Mistake(
+            written.span,
+            "the items of a list are of one type, or of two that differ in kind",
+            "write `list[T[...]]` or `list[T[h, d] | SelectedRows[T[k, d], h]]`",
+        )
+    return ListType(items[0], items[1] if len(items) > 1 else None)
 
 
 def _container(written: Excerpt, scope: Scope) -> ArrayType | RecordType:
