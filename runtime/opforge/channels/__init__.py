@@ -1,0 +1,1 @@
+"""Named messages and files between two ends."""
