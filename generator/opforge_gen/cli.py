@@ -82,6 +82,46 @@ def build(
     click.echo(f"{_summary('Built', project.folder, outcome)} ({time.monotonic() - started:.1f} s)")
 
 
+@main.command(epilog=_DEFAULTS)
+@_project_options
+@click.option(
+    "--op", "names", metavar="NAME", multiple=True, help="Check this op; may be repeated."
+)
+@click.option("--seed", default=0, metavar="N", type=click.IntRange(0), help="Draw other cases.")
+@click.option(
+    "--timeout",
+    default=30,
+    metavar="SECONDS",
+    type=click.FloatRange(0, 86_400, min_open=True),
+    help="Call it a hang when one case takes this long.  [default: 30]",
+)
+@click.option(
+    "--jobs", "-j", metavar="N", type=click.IntRange(min=1), help="Work on at most N ops at once."
+)
+def check(
+    path: Path | None,
+    package: str | None,
+    out: Path | None,
+    names: tuple[str, ...],
+    seed: int,
+    timeout: float,
+    jobs: int | None,
+) -> None:
+    """Build, and test each op against its own definition."""
+    from opforge_gen import generate as steps
+    from opforge_gen.check.command import check_and_report, select
+    from opforge_gen.check.session import Session
+    from opforge_gen.check.target import project_to_check
+
+    with _reporting_errors():
+        project = project_to_check(path, package, out)
+        library, entries = select(project, names)
+        with _progress() as progress:
+            steps.build(project, None, jobs, progress)
+        if not check_and_report(Session(project, library, seed, timeout), entries, jobs):
+            sys.exit(1)
+
+
 @contextmanager
 def _reporting_errors() -> Iterator[None]:
     from opforge_gen.build import BuildError

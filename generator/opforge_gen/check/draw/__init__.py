@@ -1,0 +1,1 @@
+"""Draws valid arguments from a definition alone."""

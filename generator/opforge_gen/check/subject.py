@@ -1,0 +1,59 @@
+"""The built op under test, beside its definition."""
+
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from opforge import Op
+from opforge_gen.check.cases import Case, Outcome, arrays_in
+from opforge_gen.check.oracle import Reference
+from opforge_gen.check.python.interpreter import Interpreter
+from opforge_gen.spec.model import CythonBody, Entry, Function, KernelBody
+
+
+class Subject:
+    def __init__(self, op: Op, entry: Entry, functions: Mapping[str, Function]) -> None:
+        self.op, self.entry = op, entry
+        self.reference = Reference(entry.reference) if entry.reference else None
+        self.interpreter = None
+        if isinstance(entry.body, KernelBody):
+            self.interpreter = Interpreter(entry, entry.body.code, functions)
+        self.scales: dict[str, float] = {}  # the usual magnitude of each result
+        self.seconds = 0.0  # that the latest call took
+        self._latest: tuple[Case, Outcome] | None = None
+
+    def call(self, case: Case, **keywords: Any) -> Outcome:
+        """Calls the op on the case's own arrays, which it may change."""
+        started = time.thread_time()
+        try:
+            returned = self.op(**case.arguments, **keywords)
+        except Exception as error:
+            return error
+        finally:
+            self.seconds = time.thread_time() - started
+        updated = {arg.name: case.arguments[arg.name] for arg in self.entry.args if arg.inout}
+        return arrays_in(self.by_output(returned) | updated)
+
+    def run(self, case: Case) -> Outcome:
+        if self._latest is None or self._latest[0] is not case:
+            self._latest = case, self.call(case.copied())
+        return self._latest[1]
+
+    def by_output(self, returned: Any) -> dict[str, Any]:
+        names = [output.name for output in self.entry.outputs]
+        return dict(zip(names, returned if names[1:] else [returned], strict=False))
+
+    def accepts(self, case: Case) -> bool:
+        """Whether the case is valid. An unchecked body cannot be asked, so its reference is."""
+        if not isinstance(self.entry.body, CythonBody):
+            return not isinstance(self.run(case), Exception)
+        return self.reference.accepts(case) if self.reference else within_sizes(case)
+
+
+def within_sizes(case: Case) -> bool:
+    """Whether the integers that were drawn freely could index every dimension."""
+    least = min(case.sizes.values(), default=2**16)
+    drawn = (case.arrays[path] for path in case.free)
+    return all(np.all((x >= 0) & (x < least)) for x in drawn if x.dtype.kind in "iu")
