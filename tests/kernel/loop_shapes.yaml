@@ -89,3 +89,51 @@
         if x[i] == wanted:
             places[found] = i
             found += 1
+
+- op: pool_rows
+  doc: Lanes along the columns of rows that data picks.
+  args:
+    table: float32[v, d]
+    ids: int32[..., k]
+  output:
+    y: float32[..., d]
+  kernel: |
+    for j in range(d):
+        y[j] = sum(table[ids[p], j] for p in range(k))
+
+- op: padded
+  doc: Edges that are split off, round a window.
+  args:
+    x: float32[..., n]
+    taps: float32[k]
+    pad: int
+  output:
+    y: float32[..., n]
+    slope: float32[..., n]
+  kernel: |
+    for i in range(n):
+        y[i] = sum(x[i + j - pad] * taps[j] for j in range(k) if 0 <= i + j - pad < n)
+    for i in range(n):
+        slope[i] = (0 if i == n - 1 else x[i + 1]) - x[max(i - 2, 0)]
+
+- op: diffusion
+  doc: Two buffers that change places.
+  args:
+    x: float64[n]
+    steps: int
+    shared: bool
+  output:
+    y: float64[n]
+  kernel: |
+    old, new = zeros(n), zeros(n)
+    for i in range(n):
+        old[i] = x[i]
+    for _ in range(steps):
+        for i in prange(1, n):
+            new[i] = old[i] + old[i - 1]
+        old, new = new, old
+    either = old
+    if shared:
+        either = y
+    for i in range(1, n):
+        y[i] = either[i - 1] + old[i]

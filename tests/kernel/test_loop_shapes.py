@@ -102,3 +102,33 @@ def test_a_search_skips_no_match(ops, n):
         (expected,) = np.nonzero(row == 1)
         assert first == (expected[0] if len(expected) else -1)
         assert_array_equal(places, np.pad(expected[::-1], (0, n - len(expected))))
+
+
+@pytest.mark.parametrize("d", SIZES)
+def test_lanes_share_an_index_that_data_gives(ops, d):
+    table, ids = whole_numbers(9, d), rng.integers(0, 9, (3, 40), np.int32)
+    assert_array_equal(ops.pool_rows(table, ids), table[ids].sum(1))
+    ids[1, [35, 37]] = 9, -1
+    with pytest.raises(IndexError, match="index 9 "):
+        ops.pool_rows(table, ids)
+
+
+@pytest.mark.parametrize("n", SIZES)
+@pytest.mark.parametrize("pad", [0, 2, 7, -3, 2**63 - 1])
+def test_edges_and_interior(ops, n, pad):
+    x, taps = whole_numbers(n), whole_numbers(5)
+    places = np.arange(n)[:, None] + np.arange(5) - min(pad, 10**6)
+    windows = np.where((places >= 0) & (places < n), x[places.clip(0, n - 1)], 0)
+    slope = np.append(x[1:], 0) - x[np.maximum(np.arange(n) - 2, 0)]
+    assert_array_equal(ops.padded(x, taps, pad), [windows @ taps, slope])
+
+
+@pytest.mark.parametrize("n", [2, 100, 100_000])
+def test_swapped_buffers_are_apart_and_other_aliases_may_not_be(ops, n):
+    x = whole_numbers(n, dtype=float)
+    old, new = x.copy(), np.zeros(n)
+    for _ in range(3):
+        new[1:] = old[1:] + old[:-1]
+        old, new = new, old
+    assert_array_equal(ops.diffusion(x, 3, False)[1:], old[1:] + old[:-1])
+    assert_array_equal(ops.diffusion(x, 3, True)[1:], old[1:].cumsum())

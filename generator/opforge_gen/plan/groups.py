@@ -1,11 +1,13 @@
 """Runs an outer loop as groups of iterations in lockstep, and on threads as pieces of those."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from opforge_gen.kernel.exits import remove_regions
 from opforge_gen.kernel.operators import apply
 from opforge_gen.kernel.tree import (
     ONE,
+    TRUE,
     Assign,
     Block,
     Break,
@@ -15,6 +17,7 @@ from opforge_gen.kernel.tree import (
     Label,
     Leave,
     Region,
+    Stmt,
     Variable,
     While,
 )
@@ -22,7 +25,7 @@ from opforge_gen.kernel.types import INT
 from opforge_gen.kernel.walk import rewrite
 from opforge_gen.plan.interleaving import interleave
 from opforge_gen.plan.jamming import jam
-from opforge_gen.plan.lanes import Trips
+from opforge_gen.plan.lanes import LANES, VECTOR, Trips
 from opforge_gen.plan.lockstep import Lockstep
 from opforge_gen.plan.nodes import Poll
 from opforge_gen.plan.reductions import Total
@@ -40,27 +43,39 @@ def in_groups(
 ) -> Block:
     """`plain` runs what the groups leave: too few iterations, or a group in which one fails."""
     done = Variable("done", INT)
+    stages = [lockstep]
+    if lockstep.width == LANES and not lockstep.narrows:
+        stages.append(replace(lockstep, width=VECTOR))
+    end = Label()
+    groups = tuple(_groups(stage, totals, plan, done, first, last) for stage in stages)
+    groups = rewrite(groups, lambda step: (Leave(end),) if isinstance(step, Fail) else (step,))
+    together = If(lockstep.pays, remove_regions((Region(end, groups),)))
+    return (Assign(done, first), together, plain.between(done, last))
+
+
+def _groups(
+    lockstep: Lockstep,
+    totals: Sequence[Total],
+    plan: Callable[[Block], Block],
+    done: Variable,
+    first: Expr,
+    last: Expr,
+) -> Stmt:
     left = apply("subtract", last, done)
     width: Expr = lockstep.width
     finished = If(apply(">=", done, last), (Break(),))
     head: Block = (If(apply("<", left, width), (Break(),)),)
-    pays = lockstep.pays
+    fits: Expr = TRUE
     if lockstep.narrows:
         width = Variable("width", INT)
         head = (finished, Assign(width, apply("min", left, lockstep.width)))
     elif lockstep.repeatable:  # so the last group can overlap the one before it
         head = (finished, Assign(done, apply("min", done, apply("subtract", last, width))))
-        pays = apply("and", pays, apply(">=", apply("subtract", last, first), width))
+        fits = apply(">=", apply("subtract", last, first), width)
     group = plan(jam(lockstep, done)) if lockstep.jams else interleave(lockstep, done, width, plan)
-    end = Label()
-    group = rewrite(group, lambda step: (Leave(end),) if isinstance(step, Fail) else (step,))
     advance = Assign(done, apply("add", done, width))
-    groups = While((*head, *group, *flush(totals), advance, Poll()), span=lockstep.loop.span)
-    return (
-        Assign(done, first),
-        If(pays, remove_regions((Region(end, (groups,)),))),
-        plain.between(done, last),
-    )
+    body = (*head, *group, *flush(totals), advance, Poll())
+    return If(fits, (While(body, span=lockstep.loop.span),))
 
 
 def split_by_groups(
@@ -68,8 +83,10 @@ def split_by_groups(
 ) -> Block:
     """A piece is a group, and the last takes what is left, however many threads there are."""
     length, pieces = Variable("piece_length", INT), Variable("pieces", INT)
-    grouped = apply("and", lockstep.pays, apply(">=", trips.count, lockstep.width))
-    groups = apply("floor_divide", trips.count, lockstep.width)
+    # Too few for a group are still one piece, if they are enough for a narrower one.
+    least = min(lockstep.width, VECTOR, key=lambda width: width.value)
+    grouped = apply("and", lockstep.pays, apply(">=", trips.count, least))
+    groups = apply("max", apply("floor_divide", trips.count, lockstep.width), ONE)
 
     def run_pieces(first: Expr, last: Expr) -> Block:
         stop = Variable("stop", INT)

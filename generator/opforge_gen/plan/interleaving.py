@@ -20,6 +20,7 @@ from opforge_gen.kernel.tree import (
     Break,
     Element,
     Expr,
+    Fail,
     For,
     If,
     Label,
@@ -162,6 +163,10 @@ class _Arranger:
 
     def _statement(self, statement: Stmt, mask: Expr) -> Block:
         match statement:
+            case Assign(target) if target not in self.varying:
+                return (statement,)
+            case Fail() if mask == TRUE:
+                return (statement,)
             case If(condition) if is_uniform(self.varying, condition):
                 return (map_blocks(statement, lambda arm: self.block(arm, mask)),)
             case If() if contains((statement,), For, While):

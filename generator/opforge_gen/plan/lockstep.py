@@ -4,6 +4,7 @@ That pays where the inner loops vectorise badly: they are short, depend on their
 iterations, or step across memory while the outer loop steps along it.
 """
 
+from collections import Counter
 from dataclasses import dataclass, replace
 
 from opforge_gen.kernel.operators import all_of, apply
@@ -12,6 +13,7 @@ from opforge_gen.kernel.tree import (
     TRUE,
     WHOLE_ARRAY_STATEMENTS,
     ZERO,
+    Assign,
     Block,
     Const,
     Expr,
@@ -62,8 +64,21 @@ class Lockstep:
 
 def varying_in(loop: For) -> set[Variable]:
     """The variables that may differ from lane to lane."""
-    inner = {each.counter for each in statements(loop.body) if isinstance(each, For)}
-    return set(assigned((loop,))) - inner
+    inner = [each for each in statements(loop.body) if isinstance(each, For)]
+    changing = Counter(assigned((loop,)))
+    varying = set(changing) - {each.counter for each in inner}
+    if _diverges(varying, loop.body):
+        return varying
+    # What every lane computes alike from its inputs, such as a row number, is computed once.
+    written = LoopFacts(loop).written
+    carried = {variable for each in (loop, *inner) for variable in each.carried}
+    for statement in (step for each in (loop, *inner) for step in each.body):
+        if isinstance(statement, Assign) and changing[statement.target] == 1:
+            sources = {root for load in reads((statement,)) for root in load.array.roots()}
+            is_alike = varying.isdisjoint(variables_in(statement.value))
+            if is_alike and written.isdisjoint(sources) and statement.target not in carried:
+                varying.discard(statement.target)
+    return varying
 
 
 def is_uniform(varying: set[Variable], *exprs: Expr) -> bool:
@@ -86,7 +101,6 @@ def find_lockstep(loop: For, is_batch: bool) -> Lockstep | None:
     ):
         return None
     counted = [each for each in inner if isinstance(each, For)]
-    counters = {each.counter for each in counted}
     varying = varying_in(loop)
 
     def write_out(expr: Expr) -> Expr:
@@ -104,7 +118,7 @@ def find_lockstep(loop: For, is_batch: bool) -> Lockstep | None:
     counted = [s for s in statements(found.loop.body) if isinstance(s, For)]
     if any(each.parallel or not is_uniform(varying, *expressions(each)) for each in counted):
         return None
-    contiguous = _walks_along(LoopFacts(found.loop, fixed=counters))
+    contiguous = _walks_along(LoopFacts(found.loop, fixed=set(assigned(loop.body)) - varying))
     if contiguous is None and is_batch and _is_search(found.loop):
         return found
     if contiguous is None or (not contiguous and _diverges(varying, found.loop.body)):
@@ -124,7 +138,7 @@ def find_lockstep(loop: For, is_batch: bool) -> Lockstep | None:
     if contiguous:
         rivals = [each for each in rivals if not LoopFacts(each).obstacle]
     counts = [apply("range_length", *expressions(each)) for each in rivals]
-    if not counters.isdisjoint(variables_in(*counts)):
+    if not set(assigned(loop.body)).isdisjoint(variables_in(*counts)):
         return None
     limit = _SHORT_IN_A_BATCH if contiguous else _SHORT_WHEN_STRIDED
     tests = dict.fromkeys(apply("<", count, limit) for count in counts)
