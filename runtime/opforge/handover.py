@@ -47,7 +47,7 @@ def gather(sources: list[Source], given: Given) -> list[Any]:
 
 def read_only(array: NDArray) -> NDArray:
     view = array.view()
-    view.setflags(False)
+    view.setflags(False)  # type: ignore[call-arg]  # the keyword would double the cost
     return view
 
 

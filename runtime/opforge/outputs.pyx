@@ -7,10 +7,12 @@ from cpython.tuple cimport PyTuple_SET_ITEM
 
 from .abi cimport MAX_DETAILS, Value
 from .call cimport Call
+from .contents cimport offsets_are_sound, rows_are_sound
 from .layout cimport View
 from .route cimport Port, Route
 
 from . import arrays, results
+from .containers import LoDTensor, SelectedRows
 
 cnp.import_array()
 
@@ -71,8 +73,25 @@ cdef list wrap(Route route, const Call* call, made):
             outputs.append(next(made))
         elif kind == "SelectedRows":
             height = call.values[<int>source].integer
-            outputs.append(results.selected_rows(label, next(made), next(made), height))
+            outputs.append(selected_rows(label, next(made), next(made), height))
         else:
             lod = [] if source is None else (<object>call.arguments[<int>source]).lod
-            outputs.append(results.lod_tensor(label, next(made), next(made), lod))
+            outputs.append(lod_tensor(label, next(made), next(made), lod))
     return outputs
+
+
+# The constructors' own checks take microseconds, so they are left to word what is wrong.
+cdef object selected_rows(label, rows, value, height):
+    if not rows_are_sound(rows, value, height):
+        return results.selected_rows(label, rows, value, height)
+    record = SelectedRows.__new__(SelectedRows)
+    record.rows, record.value, record.height = rows, value, height
+    return record
+
+
+cdef object lod_tensor(label, values, offsets, lod):
+    if len(lod) > 1 or not offsets_are_sound([offsets], values):
+        return results.lod_tensor(label, values, offsets, lod)
+    record = LoDTensor.__new__(LoDTensor)
+    record.values, record.lod = values, [offsets]
+    return record

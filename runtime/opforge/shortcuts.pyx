@@ -107,9 +107,9 @@ cdef object to_array(value, dict dtypes):
     try:
         array = as_ndarray(value)
         dtype = dtypes.get((<cnp.ndarray>array).descr)
-        if dtype is (<cnp.ndarray>array).descr:
-            return array
-        return None if dtype is None or array.size == 0 else as_ndarray(array.tolist(), dtype)
+        if dtype is None or cnp.PyArray_SIZE(<cnp.ndarray>array) == 0:
+            return None
+        return array if dtype is (<cnp.ndarray>array).descr else as_ndarray(array.tolist(), dtype)
     except (ValueError, OverflowError):
         return None
 

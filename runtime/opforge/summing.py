@@ -23,7 +23,7 @@ def sum_to(array: NDArray, shape: tuple[int, ...]) -> NDArray:
     # NumPy sums pairwise only along the axis that is contiguous.
     trailing = math.prod(padded[axes[0] :]) == 1 and array.flags.c_contiguous
     dtype = _single(array.dtype) if trailing else _double(array.dtype)
-    total: NDArray = np.add.reduce(array, axes, dtype, None, True)
+    total: NDArray = np.add.reduce(array, axes, dtype, keepdims=True)
     return total.reshape(shape)
 
 

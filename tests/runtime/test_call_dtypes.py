@@ -150,6 +150,11 @@ def test_scalars_adapt_to_every_kind(add_in, dtype):
     assert_same(add(x, x[0]), x + x[0])
 
 
+def test_float16_stays_float16(add_in):
+    x = np.float16([1.5])
+    assert_same(add_in("float16")(x, x), np.float16([3]))
+
+
 def test_both_spellings_of_int64_are_exact(ops):
     for first, second in itertools.product([np.int64, np.longlong], repeat=2):
         out = np.empty(1, second)

@@ -188,6 +188,7 @@ def test_inout_reads_an_overlapping_input_as_it_was(ops):
     ("param", "grad", "error", "words"),
     [
         (np.zeros(2, "i8"), 1, TypeError, "param is int64 and updated in place"),
+        (np.zeros(2, "i8"), np.ones(2, "f4"), TypeError, "param is int64 and updated in place"),
         (np.zeros(2, "i4"), 0.5, TypeError, "grad is Python float, but param"),
         (np.zeros(2, "i4"), np.array([1, 2**40]), OverflowError, "grad holds a value"),
         (np.zeros(2, "i4"), np.int64(2**40), OverflowError, "grad holds a value"),

@@ -180,8 +180,8 @@ def _type(declared: Type) -> str:
         case AttributeType(kind, choices):
             return _construct("Attribute", kind, choices=choices)
         case ListType(varying=sizes):
-            dims = [dim for array in arrays_of(declared) for dim in array.dims]
-            varying = dict.fromkeys(dim.text for dim in dims if {*names_in(dim)} & {*sizes})
+            every = [dim for array in arrays_of(declared) for dim in array.dims]
+            varying = dict.fromkeys(dim.text for dim in every if {*names_in(dim)} & {*sizes})
             items = tuple_of(list(map(_type, declared.items)))
             return f"table.List({items}{f', {literal(tuple(varying))}' if varying else ''})"
 
