@@ -1,6 +1,7 @@
 import gc
 import signal
 import threading
+import traceback
 from pathlib import Path
 
 import ml_dtypes
@@ -78,6 +79,14 @@ def test_a_failure_keeps_the_updates_before_it(ops, order):
     assert (x.tolist(), calls) == ([[2, 3], [-3, 4], [5, 6]], 11)
     ops.bump(x[::2])
     assert x.tolist() == [[3, 4], [-3, 4], [6, 7]]
+
+
+def test_a_traceback_leads_to_the_generated_line(ops):
+    with pytest.raises(ValueError, match="negative") as caught:
+        ops.bump(np.array([-1.0]))
+    frame = traceback.extract_tb(caught.tb)[-1]
+    lines = (Path(ops.__file__).parent / frame.filename).read_text().splitlines()
+    assert "is negative" in lines[frame.lineno - 1]
 
 
 def test_elements_run_in_order_on_the_calling_thread(ops):

@@ -15,7 +15,12 @@ from opforge_gen.build.complaints import c_mistakes, cython_mistakes, missing_sy
 from opforge_gen.build.memoryviews import RENAME_INIT, SHARED_MODULE, memoryview_object
 from opforge_gen.build.module import EXTENSION_SUFFIX, KernelModule
 from opforge_gen.build.toolchain import Toolchain
-from opforge_gen.build.translate import Declarations, expect_ascii_names, translate
+from opforge_gen.build.translate import (
+    Declarations,
+    expect_ascii_names,
+    translate,
+    with_traceback_name,
+)
 from opforge_gen.diagnostics import DefinitionError, Diagnostic
 
 # Every extension holds this, then its key: it shows who wrote the file, and from what.
@@ -136,8 +141,10 @@ class Builder:
 
     def _compile(self, job: "_Job") -> None:
         source = self._translate(job)
-        code = source.read_bytes()
-        extra = [*job.extra, *job.module.foreign.arguments()] if job.module.foreign else []
+        code, extra = source.read_bytes(), []
+        if job.module.foreign:
+            code = with_traceback_name(code, f"_kernels/{job.module.op}.pyx")
+            extra = [*job.extra, *job.module.foreign.arguments()]
         for target in job.targets:
             if not job.output(target).exists():
                 stamp = (

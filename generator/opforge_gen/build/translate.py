@@ -15,6 +15,7 @@ _CIMPORT = re.compile(
     r"^[ \t]*(?:from[ \t]+(?P<package>[\w.]+)[ \t]+)?cimport\b(?P<names>[ \t]*\([^)]*|.*)",
     re.MULTILINE,
 )
+_FILE_TABLE_ENTRY = re.compile(rb'^ *".*%b\.pyx",$' % MODULE_NAME.encode(), re.MULTILINE)
 
 
 class Declarations:
@@ -59,6 +60,11 @@ def _cimported(code: str, package: list[str]) -> Iterator[str]:
         for name in re.findall(r"[\w.]+", match["names"]):
             parts = [*base, *filter(None, f"{origin}.{name}".split("."))]
             yield from (".".join(parts[: end + 1]) for end in range(len(parts)))
+
+
+def with_traceback_name(translation: bytes, name: str) -> bytes:
+    """Tracebacks would otherwise name a scratch file that no longer exists."""
+    return _FILE_TABLE_ENTRY.sub(f'  "{name}",'.encode(), translation, count=1)
 
 
 def expect_ascii_names() -> None:
