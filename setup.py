@@ -1,5 +1,6 @@
 """Builds the runtime's extensions and the op library's committed kernels."""
 
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -22,7 +23,8 @@ RUNTIME = Path("runtime/opforge")
 KERNELS = Path("generated/opforge_ops/_kernels")
 # Linking gets them too: a fast-math CFLAGS would otherwise make the process flush subnormals.
 RUNTIME_FLAGS = [
-    *("-O3", "-g0", "-fno-fast-math", "-fwrapv", "-fno-strict-aliasing"),
+    *([] if "-g" in os.environ.get("CFLAGS", "").split() else ["-g0"]),
+    *("-O3", "-fno-fast-math", "-fwrapv", "-fno-strict-aliasing"),
     *("-fvisibility=hidden", "-pthread"),
 ]
 
