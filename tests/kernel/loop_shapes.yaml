@@ -137,3 +137,16 @@
         either = y
     for i in range(1, n):
         y[i] = either[i - 1] + old[i]
+
+- op: mix_rows
+  doc: Several rows added in one pass.
+  args:
+    table: float32[v, d]
+    ids: int64[k]
+  output:
+    y: float32[d]
+  kernel: |
+    for p in range(k):
+        row = table[ids[p]]
+        for j in range(d):
+            y[j] = 0.5 * y[j] + row[j]

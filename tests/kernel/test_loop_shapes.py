@@ -132,3 +132,14 @@ def test_swapped_buffers_are_apart_and_other_aliases_may_not_be(ops, n):
         old, new = new, old
     assert_array_equal(ops.diffusion(x, 3, False)[1:], old[1:] + old[:-1])
     assert_array_equal(ops.diffusion(x, 3, True)[1:], old[1:].cumsum())
+
+
+@pytest.mark.parametrize("k", [0, 3, 4, 14])
+def test_rows_that_share_a_pass_keep_their_order(ops, k):
+    table, ids = rng.random((9, 45), np.float32), rng.integers(0, 9, k)
+    expected = np.zeros(45, np.float32)
+    for row in table[ids]:
+        expected = 0.5 * expected + row
+    assert_array_equal(ops.mix_rows(table, ids), expected)
+    with pytest.raises(IndexError, match="index 9 "):
+        ops.mix_rows(table, [*ids, 0, 9, -1, 0, 0])

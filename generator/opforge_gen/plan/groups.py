@@ -23,11 +23,13 @@ from opforge_gen.kernel.tree import (
 )
 from opforge_gen.kernel.types import INT
 from opforge_gen.kernel.walk import rewrite
+from opforge_gen.plan.dependence import LoopFacts
 from opforge_gen.plan.interleaving import interleave
 from opforge_gen.plan.jamming import jam
 from opforge_gen.plan.lanes import LANES, VECTOR, Trips
 from opforge_gen.plan.lockstep import Lockstep
 from opforge_gen.plan.nodes import Poll
+from opforge_gen.plan.prefetching import prefetches
 from opforge_gen.plan.reductions import Total
 from opforge_gen.plan.summation import flush
 from opforge_gen.plan.tasks import split
@@ -72,6 +74,9 @@ def _groups(
     elif lockstep.repeatable:  # so the last group can overlap the one before it
         head = (finished, Assign(done, apply("min", done, apply("subtract", last, width))))
         fits = apply(">=", apply("subtract", last, first), width)
+    if lockstep.jams:
+        hinted = (*prefetches(LoopFacts(lockstep.loop)), *lockstep.loop.body)
+        lockstep = replace(lockstep, loop=replace(lockstep.loop, body=hinted))
     group = plan(jam(lockstep, done)) if lockstep.jams else interleave(lockstep, done, width, plan)
     advance = Assign(done, apply("add", done, width))
     body = (*head, *group, *flush(totals), advance, Poll())

@@ -35,7 +35,9 @@ from opforge_gen.kernel.walk import (
     reads_memory,
     rewrite_expressions,
     statements,
+    subexpressions,
     variables_in,
+    writes,
 )
 from opforge_gen.plan.dependence import LoopFacts
 from opforge_gen.plan.hoisting import has_far_arguments
@@ -88,6 +90,8 @@ def is_uniform(varying: set[Variable], *exprs: Expr) -> bool:
 def find_lockstep(loop: For, is_batch: bool) -> Lockstep | None:
     facts = LoopFacts(loop)
     inner = [s for s in statements(loop.body) if isinstance(s, For | While)]
+    if not is_batch and _adds_rows(facts):
+        return Lockstep(loop, TRUE, _JAMMED, narrows=False, repeatable=False, jams=True)
     if not inner or facts.obstacle or not _can_restart(facts):
         return None
     if contains(loop.body, *WHOLE_ARRAY_STATEMENTS) or any(
@@ -143,6 +147,35 @@ def find_lockstep(loop: For, is_batch: bool) -> Lockstep | None:
     limit = _SHORT_IN_A_BATCH if contiguous else _SHORT_WHEN_STRIDED
     tests = dict.fromkeys(apply("<", count, limit) for count in counts)
     return replace(found, pays=all_of(*tests))
+
+
+def _adds_rows(facts: LoopFacts) -> bool:
+    """Each iteration updates the same row in one vector loop, so a few can share a pass over it."""
+    match facts.loop.body:
+        case (*steps, For() as row) if is_innermost(row) and not facts.loop.parallel:
+            pass
+        case _:
+            return False
+    own = LoopFacts(row)
+    if facts.loop.carried or row.carried or own.obstacle or not own.writes or writes(tuple(steps)):
+        return False
+    if breaks(facts.loop.body) or contains(facts.loop.body, While, *WHOLE_ARRAY_STATEMENTS):
+        return False
+    place = own.writes[0]
+    stores = [step.value for step in row.body if isinstance(step, Store)]
+    updates = [load for load in facts.reads if not facts.written.isdisjoint(load.array.roots())]
+    bounds_and_row = (*expressions(row), *place.indices[:-1])
+    return (
+        own.writes == updates == [place]
+        and place in subexpressions(*stores)
+        and place.indices[-1] is row.counter
+        and not contains(tuple(steps), For)
+        and all(facts.is_invariant(part) and not reads_memory(part) for part in bounds_and_row)
+        and (
+            place.array.role in ("output", "scratch", "accumulator")
+            or not contains(facts.loop.body, Fail)
+        )
+    )
 
 
 def _shares_a_stream(loop: For, outer: Variable) -> bool:

@@ -93,12 +93,7 @@ class LoopPlanner:
             return (*setup, *_sequential(trips.with_body((*body, Poll())), sums_of(loop)))
         if contains(loop.body, For, While, *WHOLE_ARRAY_STATEMENTS):
             return (*setup, *self._outer(trips, place, is_batch))
-        before, loop, after = hold_in_registers(trips.loop)
-        planned = self._checked(
-            replace(trips, loop=loop), replace(place, threads=place.threads and not is_batch)
-        )
-        if before:
-            planned = (If(apply(">", trips.count, ZERO), (*before, *planned, *after)),)
+        planned = self._checked(trips, replace(place, threads=place.threads and not is_batch))
         if place.nested and not isinstance(trips.count, Const):
             planned = (*planned, Spend(trips.count))
         return (*setup, *planned)
@@ -151,8 +146,11 @@ class LoopPlanner:
         """An innermost loop, as a quick copy with few checks and, if needed, a careful one."""
         careful = Variable("careful", BOOL)
         tests, quick = hoist_checks(trips.loop, trips.count)
-        deferred = defer_rare_cases(quick, careful)
+        before, quick, after = hold_in_registers(quick)
+        deferred = None if before else defer_rare_cases(quick, careful)
         planned = self._innermost(replace(trips, loop=deferred or quick), place)
+        if before:
+            planned = (If(apply(">", trips.count, ZERO), (*before, *planned, *after)),)
         if not tests and not deferred:
             return planned
         reductions = find_reductions(trips.loop)

@@ -15,7 +15,14 @@ from opforge_gen.kernel.tree import (
     Store,
     Variable,
 )
-from opforge_gen.kernel.walk import breaks, contains, map_operands, rewrite, rewrite_expressions
+from opforge_gen.kernel.walk import (
+    breaks,
+    contains,
+    map_operands,
+    rewrite,
+    rewrite_expressions,
+    writes,
+)
 from opforge_gen.plan.dependence import LoopFacts
 
 
@@ -44,13 +51,15 @@ def hold_in_registers(loop: For) -> tuple[Block, For, Block]:
                 after.append(store)
                 body = _replace(loop.body, element, held)
                 loop = replace(loop, body=body, carried=(*loop.carried, held))
-        elif None not in slopes and not (fails or leaves or _always_stores(loop.body, element)):
+        elif None not in slopes and not (fails or leaves or _stores_once(loop.body, element)):
             loop = replace(loop, body=(load, *_replace(loop.body, element, held), store))
     return tuple(before), loop, tuple(after)
 
 
-def _always_stores(block: Block, element: Element) -> bool:
-    return any(isinstance(statement, Store) and statement.target == element for statement in block)
+def _stores_once(block: Block, element: Element) -> bool:
+    """And on every path, so that there is nothing to gain."""
+    always = any(isinstance(step, Store) and step.target == element for step in block)
+    return always and writes(block).count(element) == 1
 
 
 def _replace(block: Block, element: Element, held: Variable) -> Block:

@@ -19,6 +19,7 @@ from opforge_gen.plan.memory import (
     with_unit_strides,
     write_only_outputs,
 )
+from opforge_gen.plan.motion import move_invariants
 from opforge_gen.plan.nodes import Split, VariantPlan
 from opforge_gen.plan.scalars import later_inputs, with_scalar_copy
 from opforge_gen.plan.specialise import unroll_short_loops, unswitch_loops
@@ -44,6 +45,8 @@ def plan_variant(kernel: Kernel, dtypes: tuple[str, ...]) -> tuple[VariantPlan, 
     body = with_unit_strides(kernel, scattered).body
     floats: dict[Array, Array] = {}
     body = split_complex(place_memory(unroll_short_loops(body, kernel.element)), floats)
+
+    body = move_invariants(body)
 
     slots = {variable for variable, origin in kernel.inputs if origin.field in ("size", "value")}
     batch = next(loop for loop in body if isinstance(loop, For))
