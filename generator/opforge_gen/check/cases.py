@@ -1,5 +1,6 @@
 """A call to try, and what comes of it."""
 
+import ast
 import copy
 import math
 from collections.abc import Callable, Mapping
@@ -99,7 +100,8 @@ class Case:
 
     def element(self, index: tuple[int, ...]) -> Self:
         """One batch element of a broadcast case."""
-        alone = self.mapped(lambda path, x: x[*index, ...] if self.type_of(path).batched else x)
+        at: Any = (*index, ...)
+        alone = self.mapped(lambda path, x: x[at] if self.type_of(path).batched else x)
         return replace(alone, batch=())
 
 
@@ -110,15 +112,35 @@ def evaluate(formula: str, names: Mapping[str, Any]) -> Any:
 
 @cache
 def _compiled(formula: str) -> CodeType:
-    return compile(formula, "<formula>", "eval")
+    return compile(parse_formula(formula), "<formula>", "eval")
+
+
+def parse_formula(formula: str) -> ast.Expression:
+    """`len(xs)` and `sum(k)` become names, under which a case has them among its sizes."""
+    tree: ast.Expression = _ListCalls().visit(ast.parse(formula, mode="eval"))
+    return ast.fix_missing_locations(tree)
+
+
+class _ListCalls(ast.NodeTransformer):
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        if ast.unparse(node.func) in ("len", "sum"):
+            return ast.Name(ast.unparse(node), ast.Load())
+        return self.generic_visit(node)
 
 
 def array_types(parameter: Parameter) -> dict[str, ArrayType]:
     """By field name, which is empty for a plain array."""
-    type_ = parameter.type.item if isinstance(parameter.type, ListType) else parameter.type
-    if isinstance(type_, RecordType):
-        return dict(type_.fields)
-    return {"": type_} if isinstance(type_, ArrayType) else {}
+    found: dict[str, ArrayType] = {}
+    for type_ in item_types(parameter):
+        found |= dict(type_.fields) if isinstance(type_, RecordType) else {"": type_}
+    return found
+
+
+def item_types(parameter: Parameter) -> tuple[ArrayType | RecordType, ...]:
+    """What a parameter holds, or what its items may if it is a list."""
+    if isinstance(parameter.type, ListType):
+        return parameter.type.items
+    return (parameter.type,) if isinstance(parameter.type, ArrayType | RecordType) else ()
 
 
 def results_of(entry: Entry) -> tuple[Parameter, ...]:

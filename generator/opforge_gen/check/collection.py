@@ -11,11 +11,11 @@ import pytest
 from opforge_gen.build import BuildError
 from opforge_gen.check.report import failure_text, skip_lines
 from opforge_gen.check.session import Session
-from opforge_gen.check.target import project_to_check
+from opforge_gen.check.target import in_cache
 from opforge_gen.diagnostics import DefinitionError
 from opforge_gen.emit.writer import WriteError
 from opforge_gen.generate import build
-from opforge_gen.project import ProjectError
+from opforge_gen.project import ProjectError, find_project
 from opforge_gen.spec import read_library
 from opforge_gen.spec.model import Op
 
@@ -41,7 +41,7 @@ class Collection:
 class Definitions(pytest.Collector):
     def collect(self) -> Iterator["OpCheck"]:
         try:
-            self.project = project_to_check(self.path)
+            self.project = in_cache(find_project(self.path))
         except (ProjectError, BuildError) as error:
             raise self.CollectError(str(error)) from None
         self.library, mistakes = read_library(self.path)

@@ -55,7 +55,7 @@ class Comparison:
     precision: float = 0  # an epsilon, if coarser than the one that the op computes in
     other_precisions: Sequence[Run] = field(default=())  # of `expected`; agreeing with one will do
     interpreter: Interpreter | None = None  # whose own rounding errors are allowed for
-    trusts_narrowing: bool = False  # whether that includes casts to a lower precision
+    is_independent: bool = False  # `expected` is another algorithm, which may round far less
 
     def mismatch(self, case: Case) -> Mismatch | None:
         """Raises Skip if the case is too sensitive to tell."""
@@ -112,6 +112,8 @@ class Comparison:
                 spread[path] = _MARGIN * np.nan_to_num(most[path] - least[path], posinf=np.inf).max(
                     0
                 )
+                if not self.is_independent:  # or results that depend on stray memory would pass
+                    spread[path] = np.fmin(spread[path], self._most_jitter(path, got[path]))
                 if ulps <= _NEAR_ULPS:
                     moved = np.abs(_error(_like(got[path], wanted[path]), want[path]))
                     spread[path] = np.fmax(spread[path], 2 * moved)
@@ -122,6 +124,13 @@ class Comparison:
             yield from self._in_other_precisions(case, got, want)
         if self.interpreter:
             yield from self._of_body(self.interpreter, case, want, excess)
+
+    def _most_jitter(self, path: str, got: NDArray) -> Any:
+        """A third of the digits have to hold."""
+        if not is_inexact(got):
+            return 0
+        size = np.nan_to_num(np.abs(widened(got)), posinf=0) + self.scales.get(path, 0)
+        return size * max(self.precision, epsilon(got.dtype)) ** (1 / 3)
 
     def _in_other_precisions(self, case: Case, got: Arrays, want: Arrays) -> Iterator[Arrays]:
         for run in self.other_precisions:
@@ -137,7 +146,8 @@ class Comparison:
         self, interpreter: Interpreter, case: Case, want: Arrays, excess: Callable[[], Arrays]
     ) -> Iterator[Arrays]:
         """Runs only the batch elements in doubt, worst first, until one stays unexplained."""
-        coarsest = 1 if self.trusts_narrowing else working_precision(case)
+        # To a reference, a detour through a lower precision is a fault.
+        coarsest = working_precision(case) if self.is_independent else 1
         case, tried = case.broadcast(), set()
         while True:
             path, over = next(iter(excess().items()))
@@ -181,7 +191,8 @@ class Comparison:
     def _values(self, got: Arrays, want: Arrays, allowed: Arrays, excess: Arrays) -> Mismatch:
         path, over = next(iter(excess.items()))
         index = np.unravel_index(over.argmax(), over.shape)
-        message = f"{place(path, index)} is {got[path][index]}, but {self.source} gives {want[path][index]}"
+        mine, theirs = got[path][index], want[path][index]
+        message = f"{place(path, index)} is {mine!s}, but {self.source} gives {theirs!s}"
         if allowed[path][index]:
             message += f"; rounding explains {allowed[path][index]:.1g}"
         if over.size > 1:

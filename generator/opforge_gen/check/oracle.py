@@ -51,7 +51,10 @@ class Reference:
             raise OutOfFuel
         if not case.batch:
             return self.whole(case)
-        case, shared = case.broadcast(), {}
+        if not case.count:
+            return _of_no_elements(case)
+        case = case.broadcast()
+        shared: Arrays = {}
         stacked: dict[str, list[NDArray]] = {}
         for index in np.ndindex(case.batch):
             carried = {path: array for path, array in shared.items() if path in case.arrays}
@@ -60,8 +63,7 @@ class Reference:
                     stacked.setdefault(path, []).append(array)
                 else:
                     shared[path] = array if path in case.arrays else shared.get(path, 0) + array
-        if not stacked and not shared:
-            raise Skip("the reference raised", "it is written for one element of an empty batch")
+
         try:
             return shared | {
                 path: np.stack(parts).reshape(case.batch + parts[0].shape)
@@ -100,10 +102,19 @@ def in_long_double(case: Case) -> Case:
     return case.mapped(lambda _, array: array.astype(wider.get(name_of(array.dtype), array.dtype)))
 
 
+def _of_no_elements(case: Case) -> Arrays:
+    outputs = {
+        output.name: np.zeros(case.batch * type_.batched + case.core_shape(type_))
+        for output in case.entry.outputs
+        if isinstance(type_ := output.type, ArrayType)
+    }
+    return outputs | {path: x for path, x in case.arrays.items() if case.parameter(path).inout}
+
+
 def _fits(case: Case, path: str, array: NDArray) -> bool:
     if case.entry.dynamic or not isinstance(type_ := case.parameter(path).type, ArrayType):
         return True
-    return array.shape == case.batch * type_.batched + case.core_shape(type_)
+    return bool(array.shape == case.batch * type_.batched + case.core_shape(type_))
 
 
 def _named(case: Case, returned: Any) -> Arrays:

@@ -12,7 +12,7 @@ from opforge_gen.check.comparing import Mismatch
 from opforge_gen.check.draw.drawer import Drawer
 from opforge_gen.check.draw.recipes import Recipe, recipes
 from opforge_gen.check.findings import Failure, Findings
-from opforge_gen.check.kinds import KINDS, Kind
+from opforge_gen.check.kinds import KINDS, Kind, gradient
 from opforge_gen.check.oracle import MissingModule
 from opforge_gen.check.printing import script
 from opforge_gen.check.shrinking import shrink
@@ -41,6 +41,8 @@ class Runner:
         entry, findings = self.subject.entry, self.findings
         if entry.reference is None:
             findings.skip("reference", "the definition has none")
+        for name in gradient.left_out(entry):
+            findings.skip("gradient", "`backward` leaves out an argument", name)
         idle = []
         for turn, dtypes in enumerate(entry.variants):
             if missing := _missing_dtype(self.subject, dtypes):
@@ -65,9 +67,10 @@ class Runner:
             if length >= 500 and seconds * (recipe.longest / length) ** 2 > _LONGEST_CALL:
                 self.findings.skip("drawing", "a longer input would take too long")
                 continue
+            subject.durations.clear()
             if not self._try(recipe, dtypes, rng) and recipe.mood != "hostile":
                 self._try(replace(recipe, mood="tame"), dtypes, rng)
-            pace[tuple(recipe.lengths)] = recipe.longest, subject.seconds
+            pace[tuple(recipe.lengths)] = recipe.longest, min(subject.durations, default=0)
 
     def _try(self, recipe: Recipe, dtypes: Mapping[str, str], rng: np.random.Generator) -> bool:
         """False if the op raised or gave NaN, so that tamer values are worth a try."""

@@ -8,6 +8,7 @@ import numpy as np
 from opforge.arrays import NDArray
 from opforge_gen.check.cases import Case, Skip, is_inexact, widened
 from opforge_gen.check.draw.drawer import Drawer
+from opforge_gen.check.draw.scalars import Values
 from opforge_gen.check.printing import PERIOD
 
 _EFFORT = 600  # attempts on small cases; one on a large case counts for several
@@ -51,11 +52,12 @@ def _smaller(case: Case, drawer: Drawer, rng: np.random.Generator) -> Iterator[C
         ):
             yield whole.element(tuple(map(int, np.unravel_index(flat, case.batch)))).copied()
     lengths = [*_below(case.count), *[case.count] * (len(case.batch) > 1)] if case.batch else []
-    proposals = [(scalars, (length,)) for length in lengths]
-    for name in entry.sizes:
+    proposals: list[tuple[Values, tuple[int, ...]]] = [(scalars, (length,)) for length in lengths]
+    variables = [*entry.sizes, *drawer.solver.lists]
+    for name in variables:
         for size in _below(scalars[name]):
             values = drawer.solver.repaired(scalars | {name: size}, absent, name, rng)
-            if values and sum(values[n] - scalars[n] for n in entry.sizes) < 0:
+            if values and sum(values[n] - scalars[n] for n in variables) < 0:
                 proposals.append((values, case.batch))
     for values, batch in proposals:
         for attempt in range(2 + _REDRAWS):
@@ -77,9 +79,8 @@ def _cropped(old: Case, new: Case, from_end: bool) -> Case:
         if source.ndim != array.ndim or np.less(source.shape, array.shape).any():
             return array
         pairs = zip(source.shape, array.shape, strict=True)
-        return source[
-            ..., *(slice(had - n, None) if from_end else slice(n) for had, n in pairs)
-        ].copy()
+        kept = tuple(slice(had - size, None) if from_end else slice(size) for had, size in pairs)
+        return np.array(source[kept])
 
     return new.mapped(crop)
 
@@ -108,4 +109,6 @@ def _plainer_arrays(array: NDArray, is_free: bool) -> Iterator[NDArray]:
 
 def _intricacy(array: NDArray) -> tuple[int, int]:
     values = np.unique(widened(array))
-    return sum(len(f"{value:.6g}") for value in values[values != 1]), np.count_nonzero(array != 1)
+    return sum(len(f"{value:.6g}") for value in values[values != 1]), int(
+        np.count_nonzero(array != 1)
+    )

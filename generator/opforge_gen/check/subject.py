@@ -21,7 +21,7 @@ class Subject:
         if isinstance(entry.body, KernelBody):
             self.interpreter = Interpreter(entry, entry.body.code, functions)
         self.scales: dict[str, float] = {}  # the usual magnitude of each result
-        self.seconds = 0.0  # that the latest call took
+        self.durations: list[float] = []  # in seconds, of the calls that returned
         self._latest: tuple[Case, Outcome] | None = None
 
     def call(self, case: Case, **keywords: Any) -> Outcome:
@@ -31,8 +31,7 @@ class Subject:
             returned = self.op(**case.arguments, **keywords)
         except Exception as error:
             return error
-        finally:
-            self.seconds = time.thread_time() - started
+        self.durations.append(time.thread_time() - started)
         updated = {arg.name: case.arguments[arg.name] for arg in self.entry.args if arg.inout}
         return arrays_in(self.by_output(returned) | updated)
 

@@ -14,7 +14,11 @@ def project_to_check(
     project = find_project(path, package, out)
     if path is None or package or out or _is_the_projects(path):
         return project
-    folder = f"checked-{key_of(str(path.resolve()))[:16]}"
+    return in_cache(project)
+
+
+def in_cache(project: Project) -> Project:
+    folder = f"checked-{key_of(str(project.definitions.resolve()))[:16]}"
     return replace(project, out=Cache.default().folder / folder)
 
 

@@ -160,15 +160,26 @@ class _Filler:
     def __init__(self, drawer: Drawer, case: Case, rng: np.random.Generator) -> None:
         self.drawer, self.case, self.rng = drawer, case, rng
         self.free: set[str] = set()
-        self.list_length = int(rng.integers(1, 4))
 
     def argument(self, parameter: Parameter, batch: tuple[int, ...], known: Values) -> Any:
         name, type_ = parameter.name, parameter.type
         if not isinstance(type_, ListType):
             assert isinstance(type_, ArrayType | RecordType)
             return self._item(name, name, type_, batch, known)
-        paths = [f"{name}[{position}]" for position in range(self.list_length)]
-        return [self._item(name, path, type_.item, batch, known) for path in paths]
+        case, count = self.case, self.case.sizes[f"len({name})"]
+        # Sizes that may differ from item to item keep their total, which conditions may use.
+        shares = {
+            size: self.rng.multinomial(count * case.sizes[size], [1 / count] * count).tolist()
+            for size in type_.varying
+        }
+        items = []
+        for at, kind in enumerate(self.rng.permutation(count) % len(type_.items)):
+            self.case = replace(
+                case, sizes={**case.sizes, **{size: shares[size][at] for size in shares}}
+            )
+            items.append(self._item(name, f"{name}[{at}]", type_.items[kind], batch, known))
+        self.case = case
+        return items
 
     def sample(self, key: str, shape: tuple[int, ...], known: Values) -> Any:
         names = {**self.case.dtypes_by_name, **self.case.sizes, **known}

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from opforge_gen.check.cases import Skip, array_types, describe, evaluate
+from opforge_gen.check.cases import Skip, array_types, describe, evaluate, item_types, parse_formula
 from opforge_gen.check.snippets import names_used, run_snippet
 from opforge_gen.spec.model import AttributeType, Entry, ListType, Parameter, RecordType
 
@@ -38,13 +38,23 @@ class Solver:
             for parameter in parameters
             for type_ in array_types(parameter).values()
         ]
-        self.derived = {name: formula.text for name, formula in entry.lets + entry.dynamic}
+        self.lists = {
+            f"len({arg.name})": arg.type for arg in entry.args if isinstance(arg.type, ListType)
+        }
+        derived = {name: formula.text for name, formula in entry.lets + entry.dynamic}
+        formulas = [*derived.values(), *(each.text for each in entry.requires)]
+        formulas += [dim for parameter in parameters for dim in _formulas(parameter)]
+        self.derived = dict(_totals(entry, formulas)) | derived
         self.conditions = [(formula.text, "") for formula in entry.requires]
         self.conditions += [(f"{name} >= 0", "") for name in self.derived]
         self.conditions += [
             (f"({dim}) >= 0", name) for name, _, dims in self.shapes for dim in dims
         ]
         self.conditions += [(text, arg.name) for arg in entry.args for text in _implied(arg)]
+        # A mixed list has both kinds, or another overload would take it.
+        self.conditions += [
+            (f"{name} >= {len(each.items)}", "") for name, each in self.lists.items()
+        ]
         self.bounded = {name for each in entry.requires for name in self._inputs(each.text)}
         self._sides = {text: _sides(text) for text, _ in self.conditions}
         self._reads = {text: self._inputs(text) for text, _ in self.conditions}
@@ -69,6 +79,7 @@ class Solver:
         for attempt in range(_ATTEMPTS):
             firm = attempt < _FIRM_ATTEMPTS
             values: Values = {size: int(rng.integers(2, 6)) for size in self.entry.sizes}
+            values |= {name: int(rng.integers(1, 5)) for name in self.lists}
             values |= {name: length + attempt // 2 * firm for name, length in lengths.items()}
             for name, attribute in self.attributes.items():
                 usual = attribute.has_default and (defaults or rng.random() < 0.3)
@@ -96,8 +107,8 @@ class Solver:
 
     def broken(self, values: Values, absent: Collection[str]) -> list[str]:
         """The conditions that do not hold. Brings the derived sizes in `values` up to date."""
-        names = dict.fromkeys((arg.name for arg in self.entry.args), True)
-        names = {**names, **dict.fromkeys(absent), **values}
+        names: Values = {arg.name: None if arg.name in absent else True for arg in self.entry.args}
+        names |= values
         for name, formula in self.derived.items():
             names[name] = values[name] = _attempt(formula, names)
         return [
@@ -232,7 +243,7 @@ class Solver:
     def _inputs(self, formula: str) -> list[str]:
         """The sizes and attributes that a formula depends on."""
         found = []
-        for node in ast.walk(ast.parse(formula, mode="eval")):
+        for node in ast.walk(parse_formula(formula)):
             if isinstance(node, ast.Name):
                 found += (
                     self._inputs(self.derived[node.id]) if node.id in self.derived else [node.id]
@@ -255,8 +266,18 @@ def _attribute_type(attribute: Parameter) -> AttributeType:
 
 
 def _record(parameter: Parameter) -> RecordType | None:
-    type_ = parameter.type.item if isinstance(parameter.type, ListType) else parameter.type
-    return type_ if isinstance(type_, RecordType) else None
+    return next((each for each in item_types(parameter) if isinstance(each, RecordType)), None)
+
+
+def _totals(entry: Entry, formulas: list[str]) -> Iterator[tuple[str, str]]:
+    """Each `sum(k)` with a formula for it, in which `k` is the mean over the list's items."""
+    nodes = (node for formula in formulas for node in ast.walk(parse_formula(formula)))
+    for total in (
+        node.id for node in nodes if isinstance(node, ast.Name) and node.id[:4] == "sum("
+    ):
+        for arg in entry.args:
+            if isinstance(arg.type, ListType) and total[4:-1] in _formulas(arg):
+                yield total, f"len({arg.name}) * {total[3:]}"
 
 
 def _formulas(parameter: Parameter) -> list[str]:

@@ -48,8 +48,8 @@ def draw_integers(
     within: range, dtype: np.dtype[Any], shape: Shape, rng: np.random.Generator
 ) -> NDArray:
     limits = np.iinfo(dtype)
-    low, high = max(within.start, limits.min), min(within.stop - 1, limits.max)
-    return np.asarray(rng.integers(low, max(low, high), shape, dtype, endpoint=True))
+    low, high = (min(max(end, limits.min), limits.max) for end in (within[0], within[-1]))
+    return np.asarray(rng.integers(low, high, shape, dtype, endpoint=True))
 
 
 def draw_rows(count: int, height: int, rng: np.random.Generator) -> NDArray:

@@ -31,7 +31,6 @@ def check(subject: Subject, case: Case) -> Mismatch | None:
         source,
         subject.scales if case.mood != "hostile" else dict(subject.scales),
         interpreter=subject.interpreter,
-        trusts_narrowing=True,
     ).mismatch(case)
 
 

@@ -8,11 +8,13 @@ import numpy as np
 
 from opforge import LoDTensor, SelectedRows
 from opforge.arrays import NDArray
+from opforge.dtypes import KINDS, Kind
 from opforge_gen.check.cases import (
     Arrays,
     Case,
     Outcome,
     Skip,
+    array_types,
     describe,
     epsilon,
     is_inexact,
@@ -22,6 +24,7 @@ from opforge_gen.check.cases import (
 from opforge_gen.check.comparing import Comparison, Mismatch, place
 from opforge_gen.check.printing import literal
 from opforge_gen.check.subject import Subject
+from opforge_gen.spec.model import Entry
 
 _MOST_ELEMENTS = 20_000
 _DOUBLE = {
@@ -35,8 +38,16 @@ _MARGIN = 4
 
 
 def applies(subject: Subject, case: Case) -> bool:
-    """At a tie, no slope is the only right one."""
-    return case.entry.backward is not None and case.mood != "ties" and case.weight <= _MOST_ELEMENTS
+    backward = case.entry.backward
+    # At a tie, no slope is the only right one.
+    if backward is None or case.mood == "ties" or case.weight > _MOST_ELEMENTS:
+        return False
+    if backward.auto and any("complex" in dtype for dtype in case.dtypes.values()):
+        return False
+    names = _differentiated(case.entry)
+    return any(
+        is_inexact(x) and case.parameter(path).name in names for path, x in case.arrays.items()
+    )
 
 
 def check(subject: Subject, case: Case) -> Mismatch | None:
@@ -63,12 +74,29 @@ def check(subject: Subject, case: Case) -> Mismatch | None:
     return replace(mismatch, steps=f"print({{op}}.vjp(**arguments)({given}))")
 
 
+def left_out(entry: Entry) -> list[str]:
+    """The arguments that may hold floats, and have no gradient although others do."""
+    if entry.backward is None:
+        return []
+    return [
+        arg.name
+        for arg in entry.args
+        if arg.name not in _differentiated(entry)
+        and any(
+            KINDS[dtypes.get(type_.element, type_.element)] >= Kind.FLOAT
+            for dtypes in entry.variants
+            for type_ in array_types(arg).values()
+        )
+    ]
+
+
 def _output_gradients(subject: Subject, case: Case, weights: Arrays) -> list[Any]:
     outputs = subject.by_output(subject.op(**case.copied().arguments))
     return [
         map_arrays(name, value, lambda path, x: np.array(weights.get(path, x), x.dtype))
-        for name, value in outputs.items()
         if any(case.parameter(path).name == name for path in weights)
+        else None
+        for name, value in outputs.items()
     ]
 
 
@@ -79,18 +107,18 @@ def _gradients(subject: Subject, case: Case, weights: Arrays) -> Outcome:
         returned = pullback(*_output_gradients(subject, case, weights))
     except Exception as error:
         return error
-    names = _differentiated(case)
+    names = _differentiated(case.entry)
     found: Arrays = {}
     for name, gradient in zip(names, returned if names[1:] else [returned], strict=True):
         found |= _by_path(name, case.arguments[name], gradient)
     return found
 
 
-def _differentiated(case: Case) -> list[str]:
-    backward = case.entry.backward
+def _differentiated(entry: Entry) -> list[str]:
+    backward = entry.backward
     assert backward is not None
     listed = {name for gradient in backward.gradients for name in gradient.inputs}
-    return [arg.name for arg in case.entry.args if arg.name in listed]
+    return [arg.name for arg in entry.args if arg.name in listed]
 
 
 def _by_path(path: str, argument: Any, gradient: Any) -> Arrays:
@@ -145,9 +173,7 @@ def _against_differences(
         moved = widened(array) + _steps_for(array) * size * rng.random(array.shape)
         return np.asarray(moved, array.dtype)
 
-    nearby = case.mapped(shake)
-    confirmed = _first_wrong_slope(subject, nearby, weights, rng)
-    return confirmed and replace(confirmed, case=nearby)
+    return _first_wrong_slope(subject, case.mapped(shake), weights, rng) and mismatch
 
 
 def _first_wrong_slope(
@@ -158,7 +184,7 @@ def _first_wrong_slope(
     if isinstance(gradients, Exception):
         return Mismatch("raises", f"vjp raises {describe(gradients)}")
     for path, array in case.arrays.items():
-        if not is_inexact(array) or case.parameter(path).name not in _differentiated(case):
+        if not is_inexact(array) or case.parameter(path).name not in _differentiated(case.entry):
             continue
         if path not in gradients:
             return Mismatch("missing", f"vjp gives no gradient for {path}")

@@ -1,5 +1,6 @@
 """`infer_meta` against the real outputs."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -11,12 +12,16 @@ from opforge_gen.check.comparing import Mismatch
 from opforge_gen.check.subject import Subject
 from opforge_gen.spec.model import ArrayType
 
+# How the runtime refuses what a body gave it.
+_BROKEN_CONTRACT = re.compile(
+    r"\w+: ((an item of )?the output|the body returned|.* is not a valid|.* to its bound) "
+)
 _STEPS = "print({op}.infer_meta(**arguments))\nprint({op}(**arguments))"
 
 
 def applies(subject: Subject, case: Case) -> bool:
     results = subject.run(case)
-    return not isinstance(results, Exception) or _breaks_contract(results)
+    return not isinstance(results, Exception) or bool(_BROKEN_CONTRACT.match(str(results)))
 
 
 def check(subject: Subject, case: Case) -> Mismatch | None:
@@ -39,11 +44,6 @@ def check(subject: Subject, case: Case) -> Mismatch | None:
                         path, f"{path} is {real}, but infer_meta{given} says {meta}", _STEPS
                     )
     return None
-
-
-def _breaks_contract(error: Exception) -> bool:
-    """Whether the runtime refused what the body gave it."""
-    return "is not a valid" in str(error) or "outside 0 to its bound" in str(error)
 
 
 def _describes(meta: Meta, results: Arrays, path: str, case: Case, is_known: bool) -> bool:

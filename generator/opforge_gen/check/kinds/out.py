@@ -1,6 +1,5 @@
 """Writing into `out=` arrays, and into arrays that are also inputs, against a plain call."""
 
-import inspect
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import product
@@ -41,8 +40,7 @@ def _outputs(subject: Subject, case: Case) -> Arrays:
     """The plain call's outputs, if the op takes `out`."""
     results = subject.run(case)
     names = [output.name for output in case.entry.outputs]
-    takes_out = "out" in inspect.signature(subject.op).parameters and not case.entry.dynamic
-    if isinstance(results, Exception) or not takes_out or not set(names) <= set(results):
+    if isinstance(results, Exception) or "out" not in case.entry.options:
         return {}
     return {name: results[name] for name in names}
 

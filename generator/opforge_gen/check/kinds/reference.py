@@ -72,6 +72,7 @@ def _compare(subject: Subject, case: Case, reading: Reading) -> Mismatch | None:
         case.entry.tolerance,
         other_precisions=others,
         interpreter=subject.interpreter,
+        is_independent=True,
     ).mismatch(case)
 
 

@@ -45,6 +45,7 @@ def check(subject: Subject, case: Case) -> Mismatch | None:
             # The sign and payload of a NaN mean nothing.
             differ = np.argwhere((array != other) & ((array == array) | (other == other)))
             for index in map(tuple, differ[:1]):
-                message = f"{place(path, index)} is {array[index]} on 1 thread, and {other[index]} on {count}"
+                found = f"{array[index]!s} on 1 thread, and {other[index]!s} on {count}"
+                message = f"{place(path, index)} is {found}"
                 return Mismatch("values", message, steps)
     return None

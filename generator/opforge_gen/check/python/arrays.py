@@ -48,7 +48,7 @@ def zeros(shape: Any, dtype: Dtype | None = None) -> Array:
 
 
 def argsort(vector: Array) -> Array:
-    computed = vector.data.astype(vector.dtype.computed)
+    computed: NDArray = vector.data.astype(vector.dtype.computed)
     return Array(np.argsort(computed, kind="stable").astype(np.int64))
 
 

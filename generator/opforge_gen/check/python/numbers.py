@@ -35,8 +35,7 @@ def is_integer(type_: type) -> bool:
     return _KINDS[type_] <= 1
 
 
-@cache
-def promote(*types: type) -> type:
+def _promote(*types: type) -> type:
     if not all(type_ in _KINDS for type_ in types):
         raise TypeError  # an argument is None
     strong = {type_ for type_ in types if issubclass(type_, np.generic)}
@@ -47,6 +46,9 @@ def promote(*types: type) -> type:
         return np.uint64 if np.uint64 in strong else np.int64
     weak = [type_(0) for type_ in types if type_ not in strong]
     return np.result_type(*strong, *weak).type
+
+
+promote: Callable[..., type] = cache(_promote)
 
 
 def wrap(value: int, type_: type) -> Number:
