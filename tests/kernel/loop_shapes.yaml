@@ -150,3 +150,30 @@
         row = table[ids[p]]
         for j in range(d):
             y[j] = 0.5 * y[j] + row[j]
+
+- op: guarded
+  doc: An index that is only right because the other branch raises.
+  args:
+    x: float64[n]
+    k: int
+  output:
+    y: float64[n]
+  kernel: |
+    for i in range(n):
+        if x[i] >= 0:
+            j = i + k
+        else:
+            raise ValueError("negative")
+        y[i] = x[j - k]
+
+- op: changes
+  doc: A half float that is read back.
+  args:
+    x: float32[n]
+  output:
+    last: float16[1]
+    count: int64[]
+  kernel: |
+    for i in range(n):
+        count += float16(x[i]) != last[0]
+        last[0] = x[i]

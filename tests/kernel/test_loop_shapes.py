@@ -143,3 +143,12 @@ def test_rows_that_share_a_pass_keep_their_order(ops, k):
     assert_array_equal(ops.mix_rows(table, ids), expected)
     with pytest.raises(IndexError, match="index 9 "):
         ops.mix_rows(table, [*ids, 0, 9, -1, 0, 0])
+
+
+def test_nothing_runs_on_after_a_raise_that_an_index_relies_on(ops):
+    with pytest.raises(ValueError, match="negative"):
+        ops.guarded(-np.ones(100), 2**40)
+
+
+def test_an_element_held_in_a_register_is_still_rounded(ops):
+    assert ops.changes(np.full(100, 0.1, np.float32)).count == 1

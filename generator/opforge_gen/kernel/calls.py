@@ -135,11 +135,12 @@ def dtype_of(lower: "Expressions", node: ast.expr) -> Scalar:
 def _piece(lower: "Expressions", node: ast.Call, name: str) -> Expr:
     (argument,) = _positional(lower.scope, node, 1)
     size = lower.number(argument)
-    if not any(size is known for known in lower.scope.unit.sizes):
+    if size not in lower.scope.unit.pieces:
         raise lower.scope.mistake(
             argument, f"`{name}` takes the name of a dimension", f"write `{name}(n)`"
         )
-    return ZERO if name == "offset" else size
+    offset, extent = lower.scope.unit.pieces[size]
+    return offset if name == "offset" else extent
 
 
 def _zeros(lower: "Expressions", node: ast.Call) -> Row:

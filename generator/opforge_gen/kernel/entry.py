@@ -1,6 +1,7 @@
 """Lowers an entry: binds its arguments, and wraps its body in the loop over the batch."""
 
 import ast
+import re
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import reduce
@@ -106,13 +107,19 @@ class EntryLowering:
             for arg in self.entry.args
             if isinstance(arg.type, AttributeType)
         }
-        is_size = name in (*self.entry.sizes, *dict(self.entry.lets)) or any(
-            dim.text == name and not operand.parameter.optional
-            for operand in self.entry.operands
-            for dim in operand.type.dims
+        is_size = (
+            name.startswith(("offset(", "extent("))
+            or name in (*self.entry.sizes, *dict(self.entry.lets))
+            or any(
+                dim.text == name and not operand.parameter.optional
+                for operand in self.entry.operands
+                for dim in operand.type.dims
+            )
         )
         return self._input(
-            name if name.isidentifier() else "length",
+            name.replace("(", "_").rstrip(")")
+            if re.fullmatch(r"\w+(\(\w+\))?", name)
+            else "length",
             _ATTRIBUTE_TYPES[kinds.get(name, "int")],
             Origin("size" if is_size else "value", index),
         )
@@ -128,7 +135,8 @@ class EntryLowering:
                 f"`{name}` is a size, which a kernel cannot change",
                 "use a new name",
             )
-            scope.unit.sizes.append(size)
+            offset = self.slots.get(f"offset({name})", ZERO)
+            scope.unit.pieces[size] = offset, self.slots.get(f"extent({name})", size)
         for parameter in entry.args + entry.outputs:
             if isinstance(parameter.type, AttributeType):
                 scope.parameter(parameter.name, self._attribute(parameter, parameter.type))
@@ -264,7 +272,6 @@ class EntryLowering:
         """InferMeta as statements, from which the prover learns how the sizes relate."""
         entry = self.entry
         scope = Scope(replace(self.scope.unit, output=[]), self.scope.code)
-        scope.assigned = set()
         usable = {*self.slots} - {
             arg.name
             for arg in entry.attributes
@@ -277,13 +284,22 @@ class EntryLowering:
             for dim in operand.type.dims
             if not isinstance(dim.tree, ast.Name | ast.Constant) and not operand.parameter.optional
         ]
+        # `let` and `require` see the whole of a dimension, of which a kernel may have a piece.
+        whole = Scope(scope.unit, scope.code)
+        whole.bindings = {
+            name: self.slots.get(f"extent({name})", size) for name, size in scope.bindings.items()
+        }
         facts: list[Stmt] = []
         for name, formula in dict((*entry.lets, *entry.dynamic, *dims)).items():
-            slot, value = self.slots[name], _lower_formula(scope, formula)
+            if name in dict(entry.dynamic) and whole.bindings != scope.bindings:
+                continue
+            is_let = name in dict(entry.lets)
+            slot = whole.bindings[name] if is_let else self.slots[name]
+            value = _lower_formula(whole if is_let else scope, formula)
             if value is not None and isinstance(slot, Variable):
                 facts.append(Assign(slot, value, span=formula.span))
         for formula in entry.requires:
-            if (condition := _lower_formula(scope, formula)) is not None:
+            if (condition := _lower_formula(whole, formula)) is not None:
                 facts.append(If(condition, (), (Fail("ValueError", ()),), span=formula.span))
         return tuple(facts)
 

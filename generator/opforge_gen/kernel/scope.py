@@ -58,7 +58,7 @@ class Unit:
     library: Library
     hints: Hints
     lower_body: Callable[["Scope", Sequence[ast.stmt]], None]
-    sizes: list[Expr] = field(default_factory=list)
+    pieces: dict[Expr, tuple[Expr, Expr]] = field(default_factory=dict)  # offset and extent
     output: list[Stmt] = field(default_factory=list)
     mistakes: list[Diagnostic] = field(default_factory=list)
     abandoned: bool = False  # a statement was dropped

@@ -23,15 +23,18 @@ from opforge_gen.kernel.tree import (
 from opforge_gen.kernel.types import BOOL
 from opforge_gen.kernel.walk import (
     all_expressions,
+    assigned,
     blocks,
     contains,
     expressions,
+    falls_through,
     map_blocks,
     map_expressions,
     map_operands,
     operands,
     rewrite,
     rewrite_expressions,
+    statements,
     subexpressions,
     substitute,
     variables_in,
@@ -110,6 +113,9 @@ def defer_rare_cases(loop: For, redo: Variable) -> For | None:
     ):
         return None
 
+    if any(map(_decides_integers, statements(loop.body))):
+        return None
+
     rare = Variable("rare", BOOL)  # `redo` changes once an iteration, so that it is a reduction
 
     def note(condition: Expr) -> Stmt:
@@ -143,6 +149,15 @@ def defer_rare_cases(loop: For, redo: Variable) -> For | None:
 
 def has_far_arguments(expr: Expr) -> bool:
     return isinstance(expr, Apply) and expr.op in FUNCTIONS and FUNCTIONS[expr.op].has_far
+
+
+def _decides_integers(statement: Stmt) -> bool:
+    """A branch that fails on one side: what was proved after it rests on what the other assigns."""
+    return (
+        isinstance(statement, If)
+        and not all(map(falls_through, blocks(statement)))
+        and any(variable.type.kind != "float" for variable in assigned((statement,)))
+    )
 
 
 def _truncates(expr: Expr) -> bool:

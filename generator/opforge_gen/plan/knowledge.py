@@ -12,6 +12,7 @@ from opforge_gen.kernel.types import BOOL, INT64
 from opforge_gen.plan.prover import Atom, Facts, Linear, contradicts, equal, proves
 
 LOW, HIGH = INT64.limits
+_MAX_CLAUSES = 6  # the work of deciding a chain of `and` and `or` grows with the cube of this
 
 
 def is_tracked(expr: Expr) -> bool:
@@ -140,7 +141,7 @@ class Knowledge:
                 return self.decide(Apply(">", (condition, Const(0, INT64))))
             case Apply("not", (inner,)):
                 return None if (truth := self.decide(inner)) is None else not truth
-            case Apply("and" | "or" as op, (left, right)):
+            case Apply("and" | "or" as op, (left, right)) if _clauses(condition) <= _MAX_CLAUSES:
                 decisive = op == "or"
                 if (first := self.decide(left)) == decisive:
                     return decisive
@@ -162,6 +163,12 @@ class Knowledge:
                     if self.proves(_ordering(op, gap, truth)):
                         return truth
         return None
+
+
+def _clauses(condition: Expr) -> int:
+    if isinstance(condition, Apply) and condition.op in ("and", "or", "not"):
+        return sum(map(_clauses, condition.args))
+    return 1
 
 
 def _ordering(op: str, gap: Linear, truth: bool) -> Linear:

@@ -66,7 +66,11 @@ def proves(facts: Facts, goal: Linear) -> bool:
     """Whether `goal >= 0` follows."""
     if goal.low >= 0 or goal in facts:
         return True
-    return goal.high >= 0 and _refutes((goal * -1 - 1,), facts, frozenset())
+    atoms = {atom for atom, _ in goal.terms}
+    is_constrained = any(atom.cases for atom in atoms) or any(
+        atom in atoms for fact in facts for atom, _ in fact.terms
+    )
+    return goal.high >= 0 and is_constrained and _refutes((goal * -1 - 1,), facts, frozenset())
 
 
 def contradicts(facts: Facts) -> bool:

@@ -15,6 +15,7 @@ from opforge_gen.kernel.tree import (
     Store,
     Variable,
 )
+from opforge_gen.kernel.types import FLOAT32
 from opforge_gen.kernel.walk import (
     breaks,
     contains,
@@ -24,6 +25,7 @@ from opforge_gen.kernel.walk import (
     writes,
 )
 from opforge_gen.plan.dependence import LoopFacts
+from opforge_gen.plan.reductions import find_reductions
 
 
 def hold_in_registers(loop: For) -> tuple[Block, For, Block]:
@@ -49,8 +51,11 @@ def hold_in_registers(loop: For) -> tuple[Block, For, Block]:
             if not (fails and any(root.role == "inout" for root in element.array.roots())):
                 before.append(load)
                 after.append(store)
-                body = _replace(loop.body, element, held)
-                loop = replace(loop, body=body, carried=(*loop.carried, held))
+                loop = replace(loop, carried=(*loop.carried, held))
+                # Half floats compute in float32, so a sum that is held here is rounded only once.
+                summed = replace(loop, body=_replace(loop.body, element, held, rounds=False))
+                is_sum = any(each.variable is held for each in find_reductions(summed))
+                loop = summed if is_sum else replace(loop, body=_replace(loop.body, element, held))
         elif None not in slopes and not (fails or leaves or _stores_once(loop.body, element)):
             loop = replace(loop, body=(load, *_replace(loop.body, element, held), store))
     return tuple(before), loop, tuple(after)
@@ -62,13 +67,12 @@ def _stores_once(block: Block, element: Element) -> bool:
     return always and writes(block).count(element) == 1
 
 
-def _replace(block: Block, element: Element, held: Variable) -> Block:
+def _replace(block: Block, element: Element, held: Variable, rounds: bool = True) -> Block:
     def assign(statement: Stmt) -> Block:
         if not (isinstance(statement, Store) and statement.target == element):
             return (statement,)
         value = statement.value
-        # Half floats compute in float32, so a sum held here is rounded once, at the end.
-        if isinstance(value, Cast) and value.type.kind == "float" and value.value.type == held.type:
+        if not rounds and isinstance(value, Cast) and value.value.type == held.type == FLOAT32:
             value = value.value
         return (Assign(held, convert(value, held.type), span=statement.span),)
 
