@@ -80,3 +80,5 @@ cdef struct Kernel:
     double (*cost)(const Value* values) noexcept nogil
     # One bit for each input of an elementwise kernel that may have a step of 0, if they all do.
     uint64_t scalars
+    # As `run`, for a step of 1 in every batched operand, and any core strides there. May be NULL.
+    int (*across)(Frame* frame, int64_t count) noexcept nogil

@@ -17,6 +17,8 @@ cdef extern from "numpy/ndarraytypes.h":
 
 
 cdef enum:
+    SHORT_ROW = 32  # elements; rows below this are worth transposing for `Kernel.across`
+    MANY_ROWS = 64
     PAIRWISE_LEAF = 128  # the batch elements that a kernel may add up one after another
 
 
@@ -36,6 +38,7 @@ cdef struct Array:
     int64_t core_shape[MAX_CORE_DIMS]
     int64_t core_strides[MAX_CORE_DIMS]  # all strides are in bytes
     int64_t packed_strides[MAX_CORE_DIMS]
+    int64_t packed_step  # from one batch element to the next
     int64_t packed_size  # the bytes of one batch element
     int even_from  # from this batch dimension on, its elements are evenly spaced
     int64_t strides[MAX_BATCH_DIMS]
@@ -45,7 +48,8 @@ cdef struct Array:
 # is one such position, and rows are numbered in C order across the earlier dimensions.
 cdef struct Batch:
     const Kernel* kernel
-    bint elementwise
+    bint across  # the kernel's other form runs
+    bint elementwise  # the kernel needs a step of 1, as that form does
     bint reordered  # its order is no longer the job's
     bint sequential  # the kernel updates an unbatched operand that gets no private copies
     bint accumulates
@@ -85,6 +89,22 @@ cdef inline uint64_t scalar_operands(const Job* job) noexcept nogil:
                 return 0
         rest &= rest - 1
     return scalars
+
+
+cdef inline bint has_short_rows(const Job* job, int64_t count) noexcept nogil:
+    cdef const Operand* operand
+    cdef double size
+    cdef int index, dim
+    if job.kernel.across == NULL or count < MANY_ROWS:
+        return False
+    for index in range(job.operand_count):
+        operand = &job.operands[index]
+        size = operand.batch_strides != NULL and operand.data != NULL
+        for dim in range(operand.core_ndim):
+            size *= operand.core_shape[dim]
+        if size >= SHORT_ROW:
+            return False
+    return True
 
 
 cdef inline bint adopt_core(const Operand* operand, int64_t* strides) noexcept nogil:

@@ -20,6 +20,9 @@ cdef enum:  # bytes
 
 cdef enum:
     CHEAP_ELEMENT = 32  # nanoseconds
+    LEAST_ACROSS = 8  # batch elements side by side, and how many a thread takes at a time
+    NARROW_ACROSS = 128
+    WIDE_ACROSS = 1024
     ENOUGH_ROWS = 64  # to share among threads
 
 
@@ -164,6 +167,19 @@ cdef void arrange_dims(Batch* batch, const Job* job, bint may_reorder) noexcept 
             array.even_from = dim
 
 
+cdef bint lies_across(const Batch* batch) noexcept nogil:
+    """Whether the batch, and not the core, is what runs along memory in every array with both."""
+    cdef const Array* array
+    cdef int index
+    if batch.kernel.across == NULL or batch.shape[batch.ndim - 1] < LEAST_ACROSS:
+        return False
+    for index in range(batch.array_count):
+        array = &batch.arrays[index]
+        if array.batched and array.core_ndim and array.strides[batch.ndim - 1] != array.itemsize:
+            return False
+    return True
+
+
 cdef inline bint is_constant(const Batch* batch, const Array* array, int row_dim) noexcept nogil:
     return (
         not batch.elementwise and array.even_from <= row_dim and array.strides[batch.ndim - 1] == 0
@@ -174,7 +190,7 @@ cdef inline bint needs_buffer(const Batch* batch, const Array* array, int row_di
     if not array.batched:
         return not array.core_fits
     return array.packed_size and (
-        not array.core_fits
+        not (array.core_fits or batch.across)
         or array.even_from > row_dim
         or batch.elementwise and array.strides[batch.ndim - 1] != array.itemsize
     )
@@ -294,15 +310,20 @@ cdef void choose_blocks(Batch* batch, double cost) noexcept nogil:
 
 cdef void set_frame_layout(Batch* batch) noexcept nogil:
     cdef int64_t* strides = batch.strides
-    cdef const Array* array
+    cdef Array* array
     cdef int64_t step
     cdef int index, dim
     for index in range(batch.array_count):
         array = &batch.arrays[index]
+        array.packed_step = array.packed_size
+        if batch.across and array.batched:
+            array.packed_step = array.itemsize
+            for dim in range(array.core_ndim):
+                array.packed_strides[dim] *= batch.block_rows * batch.row_size
         if not array.batched or array.constant:
             batch.steps[index] = 0
         else:
-            step = array.packed_size if array.buffered else array.strides[batch.ndim - 1]
+            step = array.packed_step if array.buffered else array.strides[batch.ndim - 1]
             batch.steps[index] = in_items(step, array.itemsize)
         if array.buffered:
             for dim in range(array.core_ndim):
@@ -315,6 +336,7 @@ cdef int plan_batch(Batch* batch, const Job* job, bint may_reorder) except -1:
     cdef int64_t* strides = batch.strides
     cdef double cost = clamp_cost(job.kernel.cost(job.values))
     cdef uint64_t scalars = scalar_operands(job)
+    cdef int64_t lanes
     cdef int index
     count_elements(batch, job)
     batch.kernel = job.kernel
@@ -331,7 +353,12 @@ cdef int plan_batch(Batch* batch, const Job* job, bint may_reorder) except -1:
     if batch.count > 1:
         choose_accumulators(batch)
     arrange_dims(batch, job, may_reorder and not (batch.sequential or batch.accumulates))
+    batch.across = lies_across(batch) or has_short_rows(job, batch.count)
+    batch.elementwise |= batch.across
     choose_rows(batch, cost, job.bounded)
     choose_blocks(batch, cost)
+    if batch.across:
+        lanes = min(max(batch.count // 4, NARROW_ACROSS), WIDE_ACROSS)
+        batch.grain = max(batch.grain, lanes // batch.row_size)
     set_frame_layout(batch)
     return 0

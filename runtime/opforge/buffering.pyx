@@ -48,7 +48,7 @@ cdef int transfer(
     char* block, char* buffer, int64_t rows,
 ) noexcept nogil:
     cdef Copy copy
-    cdef int64_t packed_stride = array.packed_size
+    cdef int64_t packed_stride = array.packed_step
     cdef int dim
     if array.packed_size == 0:
         return 0
@@ -166,7 +166,7 @@ cdef inline int run_block(
             cursor.held[index] = NULL
             return status
 
-    status = batch.kernel.run(&space.frame, rows * batch.row_size)
+    status = (batch.kernel.across if batch.across else batch.kernel.run)(&space.frame, rows * batch.row_size)
 
     # After a failure the buffers hold leftovers, which must not reach the user's arrays.
     for index in range(batch.array_count if scatters else 0):

@@ -5,7 +5,7 @@ from libc.string cimport memcpy, memset
 
 from .abi cimport MAX_CORE_DIMS, MAX_OPERANDS, OUT_OF_MEMORY
 from .accumulation cimport accumulate
-from .batch cimport PAIRWISE_LEAF, Batch, adopt_core, in_items, plan_batch, scalar_operands
+from .batch cimport PAIRWISE_LEAF, Batch, adopt_core, has_short_rows, in_items, plan_batch, scalar_operands
 from .buffering cimport load_unbatched, run_rows, store_unbatched
 from .loops cimport Loop, host, run_outer_loop
 from .pool cimport SHARE_COST
@@ -222,7 +222,7 @@ cdef int execute(const Job* job) except -1:
     for index in range(job.operand_count):
         if is_half_total(job, &job.operands[index]):
             return execute_widened(job)
-    if not find_run(&run, job):
+    if not find_run(&run, job) or has_short_rows(job, run.count):
         return execute_in_blocks(job, True)
     cdef bint brief = job.bounded and run.count * job.kernel.cost(job.values) < BRIEF
     if not brief and run.count > 1:

@@ -11,7 +11,7 @@ from types import ModuleType
 from .isa import LEVELS, supported_levels
 from .table import Table
 
-_lock = threading.Lock()
+_lock = threading.RLock()
 # Kept for good: a loaded extension is never unloaded, and routes point into it.
 _modules: dict[Table, ModuleType] = {}
 

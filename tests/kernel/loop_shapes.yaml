@@ -177,3 +177,21 @@
     for i in range(n):
         count += float16(x[i]) != last[0]
         last[0] = x[i]
+
+- op: shares
+  doc: Lanes along the batch, some of them idle.
+  types: {T: [float32, float16]}
+  args:
+    x: T[..., n]
+    weight: T[n]
+    floor: T[...]
+  output:
+    y: T[..., n]
+    total: float32[...]
+  kernel: |
+    total = sum(x[i] * weight[i] for i in range(n))
+    if total < floor:
+        raise ValueError(f"{total} is too low")
+    if total > 0:
+        for i in range(1, n):
+            y[i] += x[i - 1] + y[i - 1]

@@ -256,9 +256,11 @@ def as_python(body):
 
 def draw_inputs(rng):
     n, m = rng.choice([0, 1, 2, 5, 31, 32, 33, 70], 2, p=[0.04, 0.06] + [0.15] * 6)
+    # A batch that runs along memory selects the kernel's other form.
+    rows, order = (8, "F") if n + m < 40 else (2, "C")
     return (
-        rng.integers(-8, 9, (2, n)) / 2,
-        rng.integers(-2, 9, (2, m)),
+        np.asarray(rng.integers(-8, 9, (rows, n)) / 2, order=order),
+        np.asarray(rng.integers(-2, 9, (rows, m)), order=order),
         rng.integers(-4, 5, (rng.integers(1, 5), 3)).astype(float),
         int(rng.choice([0, 0, 1, 1, 2, 3, -1])),
         bool(rng.integers(2)),

@@ -152,3 +152,21 @@ def test_nothing_runs_on_after_a_raise_that_an_index_relies_on(ops):
 
 def test_an_element_held_in_a_register_is_still_rounded(ops):
     assert ops.changes(np.full(100, 0.1, np.float32)).count == 1
+
+
+@pytest.mark.parametrize("shape", [(70, 0), (70, 1), (3000, 3), (9, 11, 31), (2500, 100), (8, 40)])
+@pytest.mark.parametrize("orders", ["CC", "FF", "CF", "FC"])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_lanes_along_the_batch(ops, shape, orders, dtype):
+    x = np.asarray(whole_numbers(*shape, dtype=dtype), order=orders[0])
+    weight = whole_numbers(shape[-1], dtype=dtype)
+    total = x.astype(np.float32) @ weight
+    expected = np.where(total[..., None] > 0, x.cumsum(-1) - x, 0)
+    out = np.full(shape, 7, dtype, orders[1]), np.empty(shape[:-1], np.float32, orders[1])
+    y, actual = ops.shares(x, weight, -np.inf, out=out)
+    assert_array_equal(y, expected)
+    assert_array_equal(actual, total)
+    floor = np.full(shape[:-1], -np.inf, dtype)
+    floor.flat[[5, 6, -1]] = np.inf
+    with pytest.raises(ValueError, match=f" {total.flat[5]} is too low"):
+        ops.shares(x, weight, floor, out=out)

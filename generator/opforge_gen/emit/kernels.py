@@ -7,6 +7,7 @@ from opforge_gen.diagnostics import Span
 from opforge_gen.emit.environment import environment
 from opforge_gen.emit.syntax import CALLABLE_NAMES, Speller, c_type, element_type, pointer_type
 from opforge_gen.kernel.tree import ONE, ZERO, Stmt
+from opforge_gen.plan.nodes import VariantPlan
 from opforge_gen.plan.op import OpPlan
 
 
@@ -33,7 +34,7 @@ def module_context(plan: OpPlan) -> dict[str, Any]:
     """What the module's template needs. `functions` is in the order of the kernel table."""
     imports: defaultdict[str, set[str]] = defaultdict(set)
     functions: dict[str, str] = {}
-    scalars: dict[str, int] = {}
+    variants: dict[str, VariantPlan] = {}
     for number, entry in enumerate(plan.entries, start=1):
         overload = [f"overload{number}"] if len(plan.entries) > 1 else []
         for variant in entry.variants:
@@ -41,7 +42,7 @@ def module_context(plan: OpPlan) -> dict[str, Any]:
             tasks = {task: f"{name}_loop{n}" for n, task in enumerate(variant.tasks, start=1)}
             parts = ("", "_captured", "_totals", "_merge", "_body", "_in", "_out")
             taken = [*CALLABLE_NAMES, *(task + part for task in tasks.values() for part in parts)]
-            scalars[name] = variant.scalars
+            variants[name] = variant
             speller = Speller(imports, taken)
             functions[name] = (
                 environment()
@@ -66,7 +67,7 @@ def module_context(plan: OpPlan) -> dict[str, Any]:
         "op": plan.name,
         "imports": {module: sorted(imports[module]) for module in sorted(imports)},
         "functions": functions,
-        "scalars": scalars,
+        "variants": variants,
     }
 
 

@@ -100,12 +100,12 @@ class Speller:
 
     def __init__(self, imports: defaultdict[str, set[str]], taken: list[str]) -> None:
         self._imports = imports
-        self._namers: defaultdict[Task | None, Namer] = defaultdict(lambda: Namer(taken))
-        self._namer = self._namers[None]
+        self._namers: defaultdict[Task | str, Namer] = defaultdict(lambda: Namer(taken))
+        self._namer = self._namers[""]
 
-    def enter(self, task: Task | None) -> None:
+    def enter(self, function: Task | str) -> None:
         """Each function has names of its own."""
-        self._namer = self._namers[task]
+        self._namer = self._namers[function]
 
     def field(self, task: Task, thing: Variable | Array) -> str:
         """A member of a task's structs. Cython leaves those unmangled, open to C's macros."""

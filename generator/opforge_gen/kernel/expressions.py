@@ -53,6 +53,14 @@ _UNSUPPORTED: dict[type[ast.expr], tuple[str, str]] = {
 }
 
 
+def _any_of(tests: list[Expr]) -> Expr:
+    """Balanced, so that a long tuple is not a deep tree."""
+    half = len(tests) // 2
+    if not half:
+        return tests[0] if tests else FALSE
+    return Apply("or", (_any_of(tests[:half]), _any_of(tests[half:])))
+
+
 class Expressions:
     def __init__(self, scope: Scope) -> None:
         self.scope = scope
@@ -183,10 +191,7 @@ class Expressions:
         if isinstance(op, ast.In):
             if not isinstance(right, tuple):
                 raise self.scope.mistake(node, "`in` needs a tuple", "write `x in (a, b)`")
-            found: Expr = FALSE
-            for item in right:
-                found = Apply("or", (found, self._test(node, ast.Eq(), left, item)), span=span)
-            return found
+            return _any_of([self._test(node, ast.Eq(), left, item) for item in right])
         if isinstance(op, ast.Eq) and (isinstance(left, str) or isinstance(right, str)):
             if isinstance(right, str):
                 return self._is_choice(node, left, right)

@@ -12,6 +12,7 @@ from opforge_gen.kernel.tree import (
     Const,
     Element,
     Expr,
+    For,
     If,
     Point,
     Stmt,
@@ -65,7 +66,7 @@ def _tidy(statement: Stmt) -> Block:
     match statement:
         case If(Const(truth), then, otherwise):
             return then if truth else otherwise
-        case Reserve() | If(_, (), ()):
+        case Reserve() | If(_, (), ()) | For(body=()):
             return ()
     return (statement,)
 

@@ -61,6 +61,7 @@ class Lockstep:
     # last group must then be a narrower one.
     narrows: bool
     repeatable: bool  # running an iteration twice does no harm
+    is_contiguous: bool = False  # neighbouring lanes touch neighbouring elements
     jams: bool = False  # the iterations stay scalars, and the inner loops are vectorised as ever
 
 
@@ -92,7 +93,7 @@ def find_lockstep(loop: For, is_batch: bool) -> Lockstep | None:
     inner = [s for s in statements(loop.body) if isinstance(s, For | While)]
     if not is_batch and _adds_rows(facts):
         return Lockstep(loop, TRUE, _JAMMED, narrows=False, repeatable=False, jams=True)
-    if not inner or facts.obstacle or not _can_restart(facts):
+    if not inner or facts.obstacle or not _can_restart(facts, is_batch):
         return None
     if contains(loop.body, *WHOLE_ARRAY_STATEMENTS) or any(
         map(has_far_arguments, all_expressions(loop.body))
@@ -138,7 +139,9 @@ def find_lockstep(loop: For, is_batch: bool) -> Lockstep | None:
     if not contiguous and (shares or all(map(_is_recurrence, counted))):
         return replace(found, width=_JAMMED, narrows=False, jams=True)
     if is_batch:
-        found = replace(found, width=_BATCH_LANES)
+        if not contiguous:
+            return None  # the runtime lays short rows side by side, for the kernel's other form
+        found = replace(found, width=_BATCH_LANES, is_contiguous=True)
     if contiguous:
         rivals = [each for each in rivals if not LoopFacts(each).obstacle]
     counts = [apply("range_length", *expressions(each)) for each in rivals]
@@ -206,9 +209,12 @@ def _is_repeatable(facts: LoopFacts) -> bool:
     return _reads_no_result(facts) and not facts.reductions
 
 
-def _can_restart(facts: LoopFacts) -> bool:
+def _can_restart(facts: LoopFacts, is_batch: bool) -> bool:
     """After a failure the lanes run again one by one, to find the first that fails."""
-    keeps_nothing = _reads_no_result(facts) and all(root.role != "inout" for root in facts.written)
+    read = {root for element in facts.reads for root in element.array.roots()}
+    # A batch element writes or clears all of its outputs before it reads them.
+    fresh = {root for root in facts.written if is_batch and root.batched and root.role == "output"}
+    keeps_nothing = all(root.role != "inout" and root not in read for root in facts.written - fresh)
     return keeps_nothing or not contains(facts.loop.body, Fail)
 
 

@@ -109,12 +109,18 @@ class Split(Stmt):
 class VariantPlan:
     dtypes: tuple[str, ...]
     function: Function
+    across: Function | None  # as `Kernel.across` in the ABI
     tasks: tuple[Task, ...]
     operands: tuple[Array, ...]
     scalars: int  # as `Kernel.scalars` in the ABI
     origins: dict[Variable, Origin]
     cost: Expr
     cost_inputs: tuple[Variable, ...]
+
+    @property
+    def functions(self) -> list[Function]:
+        own = (self.function, self.across, *(task.function for task in self.tasks))
+        return [function for function in own if function]
 
     @property
     def count(self) -> Variable:

@@ -60,7 +60,7 @@ def _plan_entry(entry: Entry, library: Library) -> EntryPlan:
     failures = dict.fromkeys(
         _failure(statement, entry.span)
         for variant in variants
-        for function in (variant.function, *(task.function for task in variant.tasks))
+        for function in variant.functions
         for statement in statements(function.body)
         if isinstance(statement, Fail)
     )

@@ -6,6 +6,7 @@ from opforge_gen.diagnostics import DefinitionError
 from opforge_gen.kernel.tree import Array, Block, Clear, For, Kernel, Origin, Stmt, Variable
 from opforge_gen.kernel.types import INT
 from opforge_gen.kernel.walk import rewrite, statements, variables_in
+from opforge_gen.plan.across import plan_across
 from opforge_gen.plan.aliases import mark_separate_aliases
 from opforge_gen.plan.bounds import remove_proved_checks
 from opforge_gen.plan.complex_parts import split_complex
@@ -42,6 +43,7 @@ def plan_variant(kernel: Kernel, dtypes: tuple[str, ...]) -> tuple[VariantPlan, 
     zeroed += [whole.array for whole in kernel.wholes if whole.array.role == "accumulator"]
     kernel = replace(kernel, body=body)
     scattered = scattered_operands(kernel)
+    across = plan_across(kernel, scattered)
     body = with_unit_strides(kernel, scattered).body
     floats: dict[Array, Array] = {}
     body = split_complex(place_memory(unroll_short_loops(body, kernel.element)), floats)
@@ -70,6 +72,7 @@ def plan_variant(kernel: Kernel, dtypes: tuple[str, ...]) -> tuple[VariantPlan, 
     plan = VariantPlan(
         dtypes,
         function,
+        None if across is None else finish(across),
         tuple(s.task for s in statements(function.body) if isinstance(s, Split)),
         tuple(operands),
         sum(1 << operands.index(array) for array in scalars),
