@@ -11,6 +11,7 @@ from opforge_gen.check.cases import Case, Skip, array_types, describe
 from opforge_gen.check.comparing import Mismatch
 from opforge_gen.check.draw.drawer import Drawer
 from opforge_gen.check.draw.recipes import Recipe, recipes
+from opforge_gen.check.draw.values import BODY_ONLY
 from opforge_gen.check.findings import Failure, Findings
 from opforge_gen.check.kinds import KINDS, Kind, gradient
 from opforge_gen.check.oracle import MissingModule
@@ -61,14 +62,14 @@ class Runner:
         subject.scales.clear()
         pace: dict[tuple[str, ...], tuple[int, float]] = {}
         for recipe in recipes(subject.entry, turn):
-            if recipe.mood == "hostile" and subject.interpreter is None:
+            if recipe.mood in BODY_ONLY and subject.interpreter is None:
                 continue
             length, seconds = pace.get(tuple(recipe.lengths), (0, 0))
             if length >= 500 and seconds * (recipe.longest / length) ** 2 > _LONGEST_CALL:
                 self.findings.skip("drawing", "a longer input would take too long")
                 continue
             subject.durations.clear()
-            if not self._try(recipe, dtypes, rng) and recipe.mood != "hostile":
+            if not self._try(recipe, dtypes, rng):
                 self._try(replace(recipe, mood="tame"), dtypes, rng)
             pace[tuple(recipe.lengths)] = recipe.longest, min(subject.durations, default=0)
 
@@ -82,7 +83,7 @@ class Runner:
         for kind in KINDS:
             if kind.name not in self.findings.failures:
                 self._apply(kind, case)
-        if case.mood == "hostile":
+        if case.mood in BODY_ONLY:
             return True
         results = self.subject.run(case)
         if isinstance(results, Exception):

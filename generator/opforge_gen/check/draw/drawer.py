@@ -11,7 +11,7 @@ import numpy as np
 
 from opforge import LoDTensor, SelectedRows
 from opforge.arrays import NDArray
-from opforge_gen.check.cases import FIELDS, Case, Skip, array_types, describe
+from opforge_gen.check.cases import FIELDS, Case, Skip, array_types, describe, is_inexact
 from opforge_gen.check.draw.recipes import Recipe, is_batched
 from opforge_gen.check.draw.scalars import Solver, Values, as_attribute
 from opforge_gen.check.draw.values import draw_array, draw_integers, draw_offsets, draw_rows
@@ -51,7 +51,7 @@ class Drawer:
             rng,
             count=math.prod(batch),
             most=recipe.most,
-            daring=recipe.mood == "hostile",
+            daring=recipe.mood == "extreme",
             defaults=recipe.options == "absent",
         )
         return self.fill(scalars, absent, batch, dtypes, recipe.mood, rng, recipe.broadcast)
@@ -67,6 +67,13 @@ class Drawer:
         broadcast: bool = False,
     ) -> Case:
         """A case with these sizes and attributes."""
+        if mood == "nonfinite":  # the op might never end on these, so it is asked about others
+            case = self.fill(scalars, absent, batch, dtypes, "ordinary", rng, broadcast)
+            floats = {
+                path: x for path, x in case.arrays.items() if path in case.free and is_inexact(x)
+            }
+            drawn = {path: draw_array(mood, x.dtype, x.shape, rng) for path, x in floats.items()}
+            return replace(case.with_arrays(drawn), mood=mood)
         entry = self.entry
         parameters = {arg.name: arg for arg in entry.args}
         sizes = {name: value for name, value in scalars.items() if name not in parameters}
@@ -119,7 +126,7 @@ class Drawer:
             if path in case.free and array.dtype.kind in "iu" and array.size
         }
         unchecked = isinstance(self.entry.body, CythonBody)
-        if not suspects or (not unchecked and (case.mood == "hostile" or self.accepts(case))):
+        if not suspects or (not unchecked and (case.mood == "extreme" or self.accepts(case))):
             return case
         scalars = (*case.sizes.values(), *case.arguments.values())
         limits = sorted({value for value in scalars if type(value) is int and value > 0})

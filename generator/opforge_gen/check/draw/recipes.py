@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from opforge_gen.check.cases import array_types
+from opforge_gen.check.draw.values import BODY_ONLY
 from opforge_gen.spec.model import Entry
 
 BATCH = "..."
@@ -56,10 +57,11 @@ def recipes(entry: Entry, turn: int) -> Iterator[Recipe]:
     yield Recipe({}, (2, 3), "positive", broadcast=True)
     for batch, mood in zip(_SMALL_BATCHES * 2, moods, strict=False):
         yield Recipe({}, batch, mood, broadcast=len(batch) > 2)
-    yield Recipe({}, (4,), "hostile")
+    for mood in BODY_ONLY:
+        yield Recipe({}, (4,), mood)
     for length in _VECTOR_WIDTHS:
         yield along(next(turns), length, next(moods))
-    for dimension, mood in itertools.product(dimensions, ("ordinary", "ties", "hostile")):
+    for dimension, mood in itertools.product(dimensions, ("ordinary", "ties", *BODY_ONLY)):
         yield along(dimension, 37, mood)
     if len(dimensions) > 1:
         yield Recipe(dict.fromkeys(sizes, 35), (9,), options="given")

@@ -10,14 +10,13 @@ from opforge.arrays import NDArray
 Shape = tuple[int, ...]
 
 
-def _hostile(rng: np.random.Generator, shape: Shape) -> NDArray:
+def _nonfinite(rng: np.random.Generator, shape: Shape) -> NDArray:
     special = rng.choice([np.nan, np.inf, -np.inf, 0.0, -0.0], shape)
     rate = min(0.3, 1.5 / max(shape[-1:] or [1]) if all(shape) else 0)
     return np.where(rng.random(shape) < rate, special, rng.normal(0, 1, shape))
 
 
-# How floats are drawn, and the range of integers. Definitions seldom say what their reference
-# makes of NaN or of overflow, so `hostile` values are only compared with the op's own body.
+# How floats are drawn, and the range of integers.
 MOODS: Mapping[str, tuple[Callable[[np.random.Generator, Shape], NDArray], range]] = {
     "ordinary": (lambda rng, shape: rng.normal(0, 1, shape), range(-9, 10)),
     "wide": (lambda rng, shape: rng.normal(0, 5, shape), range(-120, 256)),
@@ -26,8 +25,11 @@ MOODS: Mapping[str, tuple[Callable[[np.random.Generator, Shape], NDArray], range
     "positive": (lambda rng, shape: rng.lognormal(0, 0.7, shape), range(1, 20)),
     "negative": (lambda rng, shape: -rng.lognormal(0, 0.7, shape), range(-19, 0)),
     "tame": (lambda rng, shape: rng.uniform(0.1, 0.9, shape), range(1, 4)),
-    "hostile": (_hostile, range(-(2**63), 2**64)),
+    "nonfinite": (_nonfinite, range(-9, 10)),
+    "extreme": (lambda rng, shape: rng.normal(0, 1, shape), range(-(2**63), 2**64)),
 }
+# A reference is seldom written with NaN or overflow in mind, but a kernel's meaning covers them.
+BODY_ONLY = ("nonfinite", "extreme")
 
 
 def draw_array(mood: str, dtype: np.dtype[Any], shape: Shape, rng: np.random.Generator) -> NDArray:

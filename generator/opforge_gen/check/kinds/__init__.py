@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from opforge_gen.check.cases import Case
 from opforge_gen.check.comparing import Mismatch
+from opforge_gen.check.draw.values import BODY_ONLY
 from opforge_gen.check.kinds import body, gradient, inputs, layouts, meta, out, reference, threads
 from opforge_gen.check.subject import Subject
 
@@ -17,7 +18,7 @@ class Kind:
     takes_refusals: bool = False  # whether it has something to say when the op raises
 
     def fits(self, subject: Subject, case: Case) -> bool:
-        if case.mood == "hostile":
+        if case.mood in BODY_ONLY:
             return self.name == "body" and self.applies(subject, case)
         is_refused = isinstance(subject.run(case), Exception)
         return (self.takes_refusals or not is_refused) and self.applies(subject, case)

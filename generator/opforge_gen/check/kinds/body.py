@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from opforge_gen.check.cases import Case, Outcome
 from opforge_gen.check.comparing import Comparison, Mismatch
+from opforge_gen.check.draw.values import BODY_ONLY
 from opforge_gen.check.subject import Subject
 
 _MOST_ELEMENTS = 600
@@ -29,7 +30,7 @@ def check(subject: Subject, case: Case) -> Mismatch | None:
         subject.run,
         lambda case: _interpret(subject, case),
         source,
-        subject.scales if case.mood != "hostile" else dict(subject.scales),
+        dict(subject.scales) if case.mood in BODY_ONLY else subject.scales,
         interpreter=subject.interpreter,
     ).mismatch(case)
 
