@@ -2,7 +2,7 @@
 
 from .agreement import MismatchError
 from .group import Group
-from .launch import run
+from .launch import run, world
 from .standstill import StandstillError
 
 __all__ = [
@@ -10,4 +10,5 @@ __all__ = [
     "MismatchError",
     "StandstillError",
     "run",
+    "world",
 ]

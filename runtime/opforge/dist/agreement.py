@@ -12,6 +12,7 @@ from .engine import TAG_SIZE, Engine, Parcels
 
 NOTHING = np.empty(0, np.uint8)
 _RANKS_SHOWN = 8
+_UNDER_WAY = ", under way"
 
 
 class MismatchError(ValueError):
@@ -21,6 +22,10 @@ class MismatchError(ValueError):
 class Call(NamedTuple):
     text: str
     tag: bytes
+
+    def under_way(self) -> "Call":
+        """For the later swaps, so that a rank that starts the call afresh is not taken in."""
+        return call_named(self.text.removesuffix(_UNDER_WAY) + _UNDER_WAY)
 
 
 def _encoded(text: str) -> bytes:
@@ -56,17 +61,19 @@ def share_counts(engine: Engine, call: Call, count: int) -> list[int]:
 def share_bytes(engine: Engine, call: Call, data: bytes) -> list[bytes]:
     counts = share_counts(engine, call, len(data))
     whole = np.frombuffer(data, np.uint8)
-    rounds = [
-        [part.tobytes() for part in swap(engine, call, whole[window])]
-        for window in windows(max(counts), engine.capacity)
+    received = [
+        [part.tobytes() for part in swap(engine, stage, whole[window])]
+        for stage, window in rounds(call.under_way(), max(counts), engine.capacity)
     ]
-    return [b"".join(parts) for parts in zip(*rounds, strict=True)]
+    return [b"".join(parts) for parts in zip(*received, strict=True)]
 
 
-def windows(count: int, step: int) -> Iterator[slice]:
+def rounds(call: Call, count: int, step: int) -> Iterator[tuple[Call, slice]]:
     """At least one, so that ranks with nothing to move still compare their calls."""
-    for start in range(0, count or 1, step):
-        yield slice(start, start + step)
+    yield call, slice(step)
+    later = call.under_way()
+    for start in range(step, count, step):
+        yield later, slice(start, start + step)
 
 
 def ranks_named(ranks: Sequence[int]) -> str:

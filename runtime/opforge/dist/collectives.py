@@ -5,7 +5,7 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from ..arrays import NDArray
-from .agreement import Call, swap, windows
+from .agreement import Call, rounds, swap
 from .engine import Engine
 
 # Up to this size a second swap costs more than every rank reducing everything.
@@ -29,11 +29,11 @@ def allreduce(engine: Engine, call: Call, x: NDArray, op: np.ufunc, out: NDArray
     if x.nbytes <= _SMALL_BYTES:
         _fold(op, swap(engine, call, source), target)
     else:
-        for window in windows(x.size, engine.capacity // x.itemsize):
+        for stage, window in rounds(call, x.size, engine.capacity // x.itemsize):
             if size <= 2:  # sharing out the work would move just as many bytes
-                _fold(op, swap(engine, call, source[window]), target[window])
+                _fold(op, swap(engine, stage, source[window]), target[window])
             else:
-                _reduce_in_shares(engine, call, source[window], op, target[window])
+                _reduce_in_shares(engine, stage, source[window], op, target[window])
     _write_back(target, out)
 
 
@@ -41,23 +41,25 @@ def _reduce_in_shares(engine: Engine, call: Call, x: NDArray, op: np.ufunc, out:
     lengths = split_lengths(x.size, len(engine.members))
     share = cut(out, 0, lengths)[engine.rank]
     _fold(op, swap(engine, call, cut(x, 0, lengths)), share)
-    np.concatenate(swap(engine, call, share), out=out)
+    np.concatenate(swap(engine, call.under_way(), share), out=out)
 
 
 def reduce_scatter(
     engine: Engine, call: Call, pieces: list[NDArray], op: np.ufunc, out: NDArray
 ) -> None:
     sources, target = [piece.ravel() for piece in pieces], _flat_target(out)
-    for window in windows(pieces[0].size, engine.capacity // out.itemsize // len(pieces)):
-        _fold(op, swap(engine, call, [source[window] for source in sources]), target[window])
+    for stage, window in rounds(
+        call, pieces[0].size, engine.capacity // out.itemsize // len(pieces)
+    ):
+        _fold(op, swap(engine, stage, [source[window] for source in sources]), target[window])
     _write_back(target, out)
 
 
 def gather(engine: Engine, call: Call, x: NDArray, outs: list[NDArray]) -> None:
     """Each rank's `x` goes to its place among everybody's `outs`."""
     source, targets = x.ravel(), [_flat_target(out) for out in outs]
-    for window in windows(max(out.size for out in outs), engine.capacity // x.itemsize):
-        _store(swap(engine, call, source[window]), targets, window)
+    for stage, window in rounds(call, max(out.size for out in outs), engine.capacity // x.itemsize):
+        _store(swap(engine, stage, source[window]), targets, window)
     for target, out in zip(targets, outs, strict=True):
         _write_back(target, out)
 
@@ -67,8 +69,10 @@ def alltoall(
 ) -> None:
     """`largest` counts the elements of the largest piece on any rank."""
     sources, targets = [piece.ravel() for piece in pieces], [_flat_target(out) for out in outs]
-    for window in windows(largest, engine.capacity // pieces[0].itemsize // len(pieces)):
-        _store(swap(engine, call, [source[window] for source in sources]), targets, window)
+    for stage, window in rounds(
+        call, largest, engine.capacity // pieces[0].itemsize // len(pieces)
+    ):
+        _store(swap(engine, stage, [source[window] for source in sources]), targets, window)
     for target, out in zip(targets, outs, strict=True):
         _write_back(target, out)
 

@@ -4,6 +4,7 @@ from typing import Protocol, TypeAlias
 
 from ..arrays import NDArray
 from ..channels.transport import Transport
+from .rank_channels import RankChannels
 
 TAG_SIZE = 16
 
@@ -18,6 +19,7 @@ class Engine(Protocol):
     rank: int
     members: Members
     capacity: int  # the bytes that a rank may offer in one swap
+    channels: RankChannels  # shared by all engines of the rank
 
     def swap(self, tag: bytes, parcels: Parcels, /) -> list[NDArray] | None:
         """Wait for all ranks, and return what each sent here: None if their tags differ.

@@ -4,6 +4,7 @@ import math
 from typing import Any, NoReturn
 
 from ..arrays import NDArray
+from ..channels.channel import Channel
 from ..wire import dumps, loads
 from . import collectives
 from .agreement import NOTHING, call_named, refuse, share_bytes, share_counts, swap
@@ -88,7 +89,7 @@ class Group:
             array = apart(array, out)
         except Exception as error:
             refuse(self._engine, "allgather", error)
-        collectives.gather(self._engine, call, array, cut(result, axis, lengths))
+        collectives.gather(self._engine, call.under_way(), array, cut(result, axis, lengths))
         return result if out is None else out
 
     def reduce_scatter(
@@ -139,7 +140,8 @@ class Group:
             result = destination(out, shape, array.dtype)
         except Exception as error:
             refuse(self._engine, "alltoall", error)
-        collectives.alltoall(self._engine, call, pieces, cut(result, join, lengths), largest)
+        places = cut(result, join, lengths)
+        collectives.alltoall(self._engine, call.under_way(), pieces, places, largest)
         return result if out is None else out
 
     def barrier(self) -> None:
@@ -176,6 +178,18 @@ class Group:
         ranks = [rank for rank in range(self.size) if wishes[rank][0] == wish[0]]
         ranks.sort(key=lambda rank: wishes[rank][1])
         return Group(self._engine.subgroup(tuple(self.members[rank] for rank in ranks)))
+
+    def channel(
+        self, peer: int, *, timeout: float | None = None, capacity: int | None = None
+    ) -> Channel:
+        """This rank's end of the channel to `peer`: the same one until it is closed.
+
+        It is no collective, and does not wait for the peer. It closes when the rank ends.
+        """
+        peer, engine = rank_in("peer", peer, self.size), self._engine
+        if peer == self.rank:
+            raise ValueError(f"peer must be another rank, not this one ({peer})")
+        return engine.channels.to(engine.members, peer, engine.connect, timeout, capacity)
 
     def __repr__(self) -> str:
         return f"<opforge.dist.Group: rank {self.rank} of {self.size}>"

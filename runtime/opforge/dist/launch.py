@@ -2,6 +2,8 @@
 
 import contextvars
 import ctypes
+import functools
+import os
 import threading
 import time
 from collections.abc import Callable
@@ -15,6 +17,37 @@ _Result = TypeVar("_Result")
 
 _MAX_RANKS = 1024
 _GRACE_SECONDS = 0.5
+# What the launchers of MPICH, Open MPI and Slurm set.
+_SIZE_VARIABLES = ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE", "SLURM_STEP_NUM_TASKS")
+_RANK_VARIABLES = ("PMI_RANK", "PMI_ID", "PMIX_RANK")
+
+_rank_of_run: contextvars.ContextVar[Group] = contextvars.ContextVar("rank_of_run")
+
+
+def world() -> Group:
+    """All ranks: those of the enclosing `run`, else those of `mpiexec`, else this one alone."""
+    return _rank_of_run.get(None) or _world_of_process()
+
+
+@functools.cache
+def _world_of_process() -> Group:
+    launched = next((int(os.environ[name]) for name in _SIZE_VARIABLES if name in os.environ), 0)
+    if launched <= 1 and not any(name in os.environ for name in _RANK_VARIABLES):
+        return Group(ThreadEngine(Hall(1), (0,), 0))
+    try:
+        from .mpi import Process
+    except ImportError as error:
+        raise ImportError(
+            f"this process was started by an MPI launcher, but mpi4py does not load ({error}); "
+            "install opforge[mpi]"
+        ) from error
+    process = Process()
+    if process.comm.size == 1 < launched:
+        raise RuntimeError(
+            f"{launched} ranks were launched, but MPI sees this one alone: the launcher does not "
+            "belong to the MPI library that mpi4py loads"
+        )
+    return Group(process.engine(tuple(range(process.comm.size))))
 
 
 def run(main: Callable[..., _Result], ranks: int = 4, *args: Any) -> list[_Result]:
@@ -30,8 +63,10 @@ def run(main: Callable[..., _Result], ranks: int = 4, *args: Any) -> list[_Resul
 
     def serve(rank: int) -> None:
         group = Group(ThreadEngine(hall, members, rank))
+        _rank_of_run.set(group)
         try:
             results[rank] = main(group, *args)
+            hall.channels[rank].close()
         except RunEnded:
             pass
         except BaseException as error:
@@ -53,7 +88,7 @@ def run(main: Callable[..., _Result], ranks: int = 4, *args: Any) -> list[_Resul
         for thread in threads:
             thread.start()
         with hall.changed:
-            hall.changed.wait_for(lambda: hall.failure is not None or len(results) == size)
+            hall.changed.wait_for(lambda: hall.failure is not None or len(hall.ended) == size)
     except BaseException as error:  # Ctrl-C, or no more threads
         hall.fail(error)
     if hall.failure is not None:

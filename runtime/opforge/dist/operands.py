@@ -10,6 +10,7 @@ from ..arrays import NDArray, as_array, overlaps_itself
 from ..dtypes import KINDS, name_of
 from ..refusal import Refusal
 from .agreement import Call, call_named
+from .allocation import empty
 
 Shape = tuple[int, ...]
 REDUCTIONS: dict[str, np.ufunc] = {"sum": np.add, "max": np.maximum, "min": np.minimum}
@@ -56,7 +57,7 @@ def reduction(op: object, array: NDArray) -> np.ufunc:
 
 def destination(out: object, shape: Shape, dtype: np.dtype[Any]) -> NDArray:
     if out is None:
-        return np.empty(shape, dtype)
+        return empty(shape, dtype)
     if not isinstance(out, np.ndarray) or (type(out) is not np.ndarray and hasattr(out, "mask")):
         raise TypeError(f"out must be a NumPy array without a mask, not {type(out).__name__}")
     if out.dtype != dtype:

@@ -3,10 +3,13 @@
 import socket
 import threading
 from collections import defaultdict
+from itertools import chain
 
 from ..arrays import NDArray
+from ..channels.sockets import SocketTransport
 from ..channels.transport import Transport
 from .engine import Members, Parcels
+from .rank_channels import RankChannels
 from .standstill import Status, check_wait
 
 _PATIENCE_SECONDS = 0.05  # after this a waiting rank looks whether it waits in vain
@@ -27,8 +30,12 @@ class Hall:
         self.swaps: list[dict[Members, int]] = [{} for _ in range(size)]
         self.stopped: dict[int, Status] = {}
         self.posts: defaultdict[Members, dict[int, _Post]] = defaultdict(dict)
-        self.unclaimed: defaultdict[tuple[Members, int, int], list[socket.socket]]
-        self.unclaimed = defaultdict(list)
+        self.channels = [RankChannels() for _ in range(size)]
+        # For each rank, by group and peer, its ends of the streams that the peer opened first.
+        self.unclaimed: list[defaultdict[tuple[Members, int], list[socket.socket]]] = [
+            defaultdict(list) for _ in range(size)
+        ]
+        self.ended: set[int] = set()
 
     def fail(self, error: BaseException) -> None:
         with self.changed:
@@ -37,7 +44,11 @@ class Hall:
             self.changed.notify_all()
 
     def leave(self, rank: int) -> None:
+        self.channels[rank].drop()
         with self.changed:
+            for end in chain.from_iterable(self.unclaimed[rank].values()):
+                end.close()
+            self.ended.add(rank)
             self.stopped[rank] = Status(self.swaps[rank], None)
             self.changed.notify_all()
 
@@ -47,6 +58,7 @@ class ThreadEngine:
 
     def __init__(self, hall: Hall, members: Members, me: int) -> None:
         self.members, self.rank = members, members.index(me)
+        self.channels = hall.channels[me]
         self._hall, self._me = hall, me
 
     def swap(self, tag: bytes, parcels: Parcels, /) -> list[NDArray] | None:
@@ -92,12 +104,13 @@ class ThreadEngine:
         return ThreadEngine(self._hall, members, self._me)
 
     def connect(self, peer: int, /) -> Transport:
-        from ..channels.sockets import SocketTransport
-
-        with self._hall.changed:
-            if waiting := self._hall.unclaimed[self.members, self.rank, peer]:
+        hall, in_world = self._hall, self.members[peer]
+        with hall.changed:
+            if waiting := hall.unclaimed[self._me][self.members, peer]:
                 end = waiting.pop(0)
             else:
                 end, other = socket.socketpair()
-                self._hall.unclaimed[self.members, peer, self.rank].append(other)
+                hall.unclaimed[in_world][self.members, self.rank].append(other)
+                if in_world in hall.ended:
+                    other.close()
         return SocketTransport(end, f"rank {peer}")
