@@ -3,10 +3,12 @@
 from dataclasses import replace
 
 from opforge_gen.kernel.maths import FUNCTIONS
-from opforge_gen.kernel.operators import apply
+from opforge_gen.kernel.operators import all_of, apply
 from opforge_gen.kernel.tree import (
     FALSE,
+    ONE,
     TRUE,
+    ZERO,
     Apply,
     Assign,
     Block,
@@ -91,6 +93,8 @@ def _test(facts: LoopFacts, condition: Expr, count: Expr) -> Expr | None:
         case Apply("outside", (index, size)) if facts.is_invariant(size):
             if (slope := facts.slope(index)) is not None:
                 loop = facts.loop
+                if index is loop.counter and loop.step == ONE:
+                    return all_of(apply(">=", loop.start, ZERO), apply("<=", loop.stop, size))
                 first = substitute(index, {loop.counter: loop.start})
                 stride = apply("multiply", slope, loop.step)
                 return Apply("all_inside", (first, stride, count, size), BOOL)

@@ -155,7 +155,8 @@ class LoopPlanner:
             return planned
         reductions = find_reductions(trips.loop)
         slow = _sequential(trips.with_body((*trips.loop.body, Poll())), sums_of(trips.loop))
-        passes = all_of(apply(">", trips.count, ZERO), *tests)
+        runs = [apply(">", trips.count, ZERO)] * any(map(reads_memory, tests))
+        passes = all_of(*runs, *tests)  # what a test reads is only in range if the loop runs
         if not deferred:
             return (If(passes, planned, slow, span=trips.loop.span),)
         self.repeats = True
