@@ -221,7 +221,7 @@ cdef inline int find_output_shape(
 cdef inline int launch(Route route, Call* call) except -1:
     cdef Job job = route.job
     cdef int index, status
-    cdef bint wanted = route.has_inout or route.port_count == route.input_count
+    cdef bint wanted = route.runs_if_empty
     for index in range(len(route.dynamic_slots)):
         call.dynamic[index] = 0
     for index in range(route.input_count, route.port_count):

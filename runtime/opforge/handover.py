@@ -12,6 +12,7 @@ import numpy as np
 from .arrangement import arrange
 from .arrays import NDArray, copy_as
 from .containers import LoDTensor, SelectedRows
+from .cuts import CutSize
 from .dtypes import WEAK, dtype_named
 from .resolution import Call
 from .shapes import Shapes
@@ -32,6 +33,10 @@ def sources_of(call: Call, shapes: Shapes, names: Iterable[str]) -> list[Source]
     def source(name: str) -> Source:
         if name in call.dtypes:
             return None, dtype_named(call.dtypes[name])
+        if name in call.cuts.dims:
+            size = CutSize(shapes.sizes[name] or 0)
+            size.offset, size.extent = call.cuts.dims[name]
+            return None, size
         if name not in args:
             return None, shapes.sizes[name]
         if name not in call.positions or (call.value(name) is None and args[name].default is None):

@@ -4,6 +4,8 @@
 Python resolves the first call of each kind, and the op keeps the outcome as a `Route`. Later
 calls whose arguments have the same keywords, kinds and dtypes take that route at once. A `python`
 body and `vjp` have a *plan* instead, which is remembered by shapes too.
+
+An argument whose class has `__opforge_call__` and `__opforge_vjp__` takes the call over.
 """
 
 cimport cython
@@ -64,6 +66,7 @@ cdef class Op:
     cdef str package, name
     cdef dict plans, vjp_plans  # by fingerprint
     cdef object loaded_table, loaded_shortcuts
+    cdef object cuts  # None, unless it is for pieces
     cdef dict __dict__
     cdef object __weakref__
 
@@ -83,14 +86,32 @@ cdef class Op:
     def vjp(self, /, *args, **kwargs):
         """A function from the gradients of this call's outputs to those of its inputs."""
         cdef tuple given = args + tuple(kwargs.values()), keywords = tuple(kwargs)
+        if (handler := self.shortcuts().handler(given, keywords)) is not None:
+            return handler.__opforge_vjp__(self, given, keywords)
         key = self.shortcuts().fingerprint(given, keywords)
         plan = self.vjp_plans.get(key)
         if plan is None:
-            resolved = slow_path().prepare(self.table, given, keywords)
+            resolved = slow_path().prepare(self.table, given, keywords, self.cuts)
             if resolved.converted:
                 return call_with(self.vjp, resolved.values, keywords)
             plan = remember(self.vjp_plans, key, slow_path().vjp(self, resolved))
         return plan(given)
+
+    def on_piece(self, dims, *, runs_if_empty=True):
+        """This op for one rank's pieces, with `(offset, extent)` for each dimension that is cut.
+
+        `embedding.on_piece({"v": (4, 10)})(weight[4:7], ids)` needs no group. `let` and `require`
+        see the extents. Clear `runs_if_empty` if the whole outputs are empty too.
+        """
+        cdef Op op = Op(self.package, self.name, self.__doc__)
+        op.loaded_table, op.loaded_shortcuts = self.table, self.shortcuts()
+        op.cuts = slow_path().cuts(self.table, dims, runs_if_empty)
+        return op
+
+    @property
+    def parallel(self):
+        """The SBP signatures, a line for each."""
+        return slow_path().parallel(self.table)
 
     cdef object shortcuts(self):
         if self.loaded_shortcuts is None:
@@ -137,6 +158,8 @@ cdef object call(Op op, PyObject** arguments, size_t flagged_count, PyObject* na
 
     given = tuple([<object>arguments[index] for index in range(count)])
     if route is None:
+        if (handler := op.shortcuts().handler(given, keywords)) is not None:
+            return handler.__opforge_call__(op, given, keywords)
         if has_sequence(given) and (values := op.shortcuts().with_arrays(given, keywords)):
             return call_with(op, values, keywords)
         if op.plans:
@@ -144,7 +167,7 @@ cdef object call(Op op, PyObject** arguments, size_t flagged_count, PyObject* na
             if plan is not None:
                 return plan(given)
 
-    resolved = slow_path().prepare(op.table, given, keywords)
+    resolved = slow_path().prepare(op.table, given, keywords, op.cuts)
     if resolved.converted:
         return slow_path().call_converted(op, resolved)
     if slow_path().runs_python(resolved.entry):

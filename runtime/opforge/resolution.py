@@ -11,6 +11,7 @@ from functools import cached_property
 from typing import Any
 
 from .conversion import convert_argument, convert_option, dtype_of, items_of
+from .cuts import UNCUT, Cuts
 from .dtypes import BY_WIDTH, DEFAULT_OF_KIND, KINDS, WEAK_OF_KIND, choose, promote
 from .refusal import Refusal
 from .table import Attribute, Entry, List, Operand, Parameter, Table, operands_of
@@ -25,6 +26,7 @@ class Call:
     positions: Mapping[str, int]  # in `given`, of the arguments and options that were passed
     values: tuple[Any, ...]  # `given`, converted
     dtypes: dict[str, str]  # by type variable
+    cuts: Cuts = UNCUT
 
     @property
     def converted(self) -> bool:

@@ -64,6 +64,7 @@ cdef class Route:
     cdef Program program  # None if it has no steps
     cdef int axis_position, keepdims_position, out_position  # -1 if not passed
     cdef bint reduces, in_place, has_inout, writes_to_arguments, may_be_flat, makes_one_array
+    cdef bint runs_if_empty
     cdef Job job  # what is the same in every call
 
     cdef tuple dynamic_slots

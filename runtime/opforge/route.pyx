@@ -44,7 +44,10 @@ cdef class Route:
         plan_ports(self, call, slots, absent, measured)
         plan_settings(self, call, slots, absent, measured)
         plan_results(self, call, slots)
-        if steps := schedule(entry, measured, absent):
+        for dim, (offset, extent) in call.cuts.dims.items():
+            self.defaults[<int>slots[f"offset({dim})"]].integer = offset
+            self.defaults[<int>slots[f"extent({dim})"]].integer = extent
+        if steps := schedule(entry, measured, absent, call.cuts.dims):
             self.program = Program(steps, dict(slots), dict(entry.attributes), absent)
         self.value_count = len(slots)
 
@@ -52,6 +55,7 @@ cdef class Route:
         self.keepdims_position = call.positions.get("keepdims", -1)
         self.out_position = -1 if call.option("out", None) is None else call.positions["out"]
         self.reduces = "keepdims" in entry.options
+        self.runs_if_empty = self.has_inout or call.cuts.runs_if_empty or not entry.outputs
         self.in_place = body.in_place
         self.writes_to_arguments = self.has_inout or self.out_position >= 0
         self.makes_one_array = (

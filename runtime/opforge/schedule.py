@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator
 from typing import Literal, NamedTuple
 
-from .formulas import names_in
+from .formulas import Tree, names_in
 from .table import Entry, Formula, dims_of
 
 
@@ -23,10 +23,17 @@ class Step(NamedTuple):
     owner: str = ""  # the output that has this dimension
 
 
-def schedule(entry: Entry, measured: Collection[str], absent: Collection[str]) -> list[Step]:
-    """What follows the measuring of some dimensions, when the `absent` arguments are None."""
+def schedule(
+    entry: Entry, measured: Collection[str], absent: Collection[str], cut: Collection[str] = ()
+) -> list[Step]:
+    """What follows the measuring of some dimensions, when the `absent` arguments are None.
+
+    Of the dimensions that are `cut`, the extents are given, and `let` and `require` see those.
+    """
     steps = list(_solutions(entry, measured))
-    pending = dict(entry.lets)
+    uncut = [dim for dim in entry.parallel.dims if dim not in cut]
+    steps += [Step("let", f"extent({dim})", Formula(dim, dim)) for dim in uncut]
+    pending = {name: Formula(let.text, _whole(let.tree, cut)) for name, let in entry.lets.items()}
 
     def define(names: Collection[str]) -> None:
         needed = set(names)
@@ -35,7 +42,8 @@ def schedule(entry: Entry, measured: Collection[str], absent: Collection[str]) -
                 needed.update(names_in(formula.tree))
         steps.extend(Step("let", name, pending.pop(name)) for name in [*pending] if name in needed)
 
-    for condition in entry.requires:
+    for written in entry.requires:
+        condition = Formula(written.text, _whole(written.tree, cut))
         define(names_in(condition.tree))
         steps.append(Step("require", "", condition))
     define(entry.lets)
@@ -71,6 +79,14 @@ def bound_name(entry: Entry, dim: str) -> tuple[str, int] | None:
         case ("-", str(name), int(amount)) if name in entry.sizes:
             return name, -amount
     return None
+
+
+def _whole(tree: Tree, cut: Collection[str]) -> Tree:
+    if not isinstance(tree, tuple):
+        return f"extent({tree})" if tree in cut else tree
+    if tree[0] == "is":
+        return tree
+    return (tree[0], *(_whole(operand, cut) for operand in tree[1:] if operand is not None))
 
 
 def _solutions(entry: Entry, measured: Collection[str]) -> Iterator[Step]:

@@ -36,6 +36,19 @@ cdef class Shortcuts:
             return keywords[index - positional]
         return self.names[index] if index < len(self.names) else None
 
+    def handler(self, tuple given, tuple keywords):
+        """The first argument, or item of one, that takes calls over; None if there is none."""
+        cdef Py_ssize_t index
+        for index in range(len(given)):
+            value = given[index]
+            if type(value) is list or type(value) is tuple:
+                value = find_handler(value)
+            elif not is_handler(value):
+                continue
+            if value is not None and self.name_at(index, given, keywords) not in self.opaque:
+                return value
+        return None
+
     def with_arrays(self, tuple given, tuple keywords):
         """The arguments with arrays for their plain lists of numbers; None if there are none."""
         cdef list values = None
@@ -68,6 +81,19 @@ cdef class Shortcuts:
                 return None
             parts.append(part)
         return tuple(parts)
+
+
+cdef inline bint is_handler(value) except -1:
+    if cnp.PyArray_CheckExact(value) or type(value) is float or type(value) is int:
+        return False
+    return hasattr(value, "__opforge_call__")
+
+
+cdef object find_handler(items):
+    for item in items:
+        if is_handler(item):
+            return item
+    return None
 
 
 cdef object describe(value, bint decisive):

@@ -23,6 +23,8 @@ class Sizes:
         self._absent = {arg.name for arg in entry.args if call.value(arg.name) is None}
         self._origins: dict[str, str] = {}  # where each dimension was measured, in words
         self._values: dict[str, Any] = dict.fromkeys(entry.sizes, 0)
+        self._cut = call.cuts.dims
+        self._values.update((f"extent({dim})", extent) for dim, (_, extent) in self._cut.items())
         self.bounds: dict[str, Any] = {}  # of the dynamic sizes, once they are forgotten
         self._summands: dict[str, list[str]] = {}  # the dimensions that each `sum(k)` adds up
         for arg in entry.args:
@@ -70,7 +72,7 @@ class Sizes:
         for total, dims in self._summands.items():
             sizes = [self._values.get(self._entry.measurement(dim), UNKNOWN) for dim in dims]
             self._values[total] = UNKNOWN if UNKNOWN in sizes else sum(sizes)
-        for step in schedule(self._entry, self._origins, self._absent):
+        for step in schedule(self._entry, self._origins, self._absent, self._cut):
             if step.action == "match":
                 self._match(step.name)
             elif step.action != "spare":

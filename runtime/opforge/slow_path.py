@@ -2,9 +2,10 @@
 
 import importlib
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any, NoReturn
 
+from .cuts import Cuts
 from .dtypes import dtype_named
 from .meta import LoDTensorMeta, Meta, SelectedRowsMeta
 from .refusal import Refusal, refusing_as
@@ -32,10 +33,15 @@ def signature(table: Table) -> inspect.Signature:
     return inspect.Signature(list(merged.values()))
 
 
-def prepare(table: Table, given: tuple[Any, ...], keywords: tuple[str, ...]) -> Call:
+def prepare(
+    table: Table, given: tuple[Any, ...], keywords: tuple[str, ...], cuts: Cuts | None = None
+) -> Call:
     """Resolves a call. Arguments of any type that the fast path does not know arrive here."""
     with refusing_as(table.name):
         call = resolve(table, given, keywords)
+        if cuts:
+            dims = {dim: at for dim, at in cuts.dims.items() if dim in call.entry.parallel.dims}
+            call.cuts = cuts._replace(dims=dims)
         out = call.option("out", None)
         arrays = [value for _, value in call.inputs()]
         for value in [*arrays, *(out if isinstance(out, tuple) else [out])]:
@@ -49,6 +55,19 @@ def shortcuts(table: Table) -> "Shortcuts":
     from .traits import Traits
 
     return Shortcuts(Traits(table))
+
+
+def cuts(table: Table, dims: Mapping[str, tuple[int, int]], runs_if_empty: bool) -> Cuts:
+    for dim in dims:
+        if not any(dim in entry.parallel.dims for entry in table.entries):
+            raise ValueError(f"{table.name}: `parallel` does not say that {dim} may be cut")
+    return Cuts(dict(dims), runs_if_empty)
+
+
+def parallel(table: Table) -> tuple[str, ...]:
+    from .signatures import listing
+
+    return listing(table)
 
 
 def runs_python(entry: Entry) -> bool:

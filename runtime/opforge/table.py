@@ -10,6 +10,7 @@ from .containers import LoDTensor, SelectedRows
 from .formulas import Tree
 from .meta import LoDTensorMeta, SelectedRowsMeta
 
+BATCH = "..."
 RECORDS = {
     "SelectedRows": (SelectedRows, SelectedRowsMeta),
     "LoDTensor": (LoDTensor, LoDTensorMeta),
@@ -206,6 +207,21 @@ class Backward:
     auto: bool = False
 
 
+@dataclass(frozen=True)
+class Parallel:
+    """The sharding rules, that of a kernel's batch among them."""
+
+    split: tuple[str, ...] = ()  # sizes, and `BATCH`
+    reduce: Mapping[str, Literal["sum", "max", "min"]] = field(default_factory=dict)
+    linear: tuple[tuple[str, ...], ...] = ()
+    uses_offset: bool = False
+
+    @property
+    def dims(self) -> list[str]:
+        """The sizes that may be cut."""
+        return [dim for dim in (*self.split, *self.reduce) if dim != BATCH]
+
+
 @dataclass(frozen=True, kw_only=True)
 class Entry:
     """An op, or one of its overloads."""
@@ -221,6 +237,7 @@ class Entry:
     dynamic: Mapping[str, Formula] = field(default_factory=dict)
     # Which of `axis`, `keepdims` and `out` a call may pass. With `keepdims`, several axes too.
     options: tuple[str, ...] = ()
+    parallel: Parallel = Parallel()
     body: Kernel | Python
     backward: Backward | None = None
 

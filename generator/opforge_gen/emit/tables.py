@@ -14,6 +14,7 @@ from opforge_gen.emit.python_modules import (
 from opforge_gen.plan.contract import Contract, Detail, Failure
 from opforge_gen.spec.formulas import names_in
 from opforge_gen.spec.model import (
+    BATCH,
     ArrayType,
     AttributeType,
     Backward,
@@ -28,6 +29,7 @@ from opforge_gen.spec.model import (
     TypeVariable,
     arrays_of,
 )
+from opforge_gen.spec.sharding import implied_batch_rule
 
 
 @dataclass(frozen=True)
@@ -87,6 +89,8 @@ def entry_tables(op: Op, contracts: tuple[Contract | None, ...]) -> list[EntryTa
             assert contract is not None
             parts = [Part("body", "Kernel", _present(_kernel(entry, contract, first)))]
             first += len(entry.variants)
+        if rules := _present(_parallel(entry)):
+            parts.insert(0, Part("parallel", "Parallel", rules))
         if entry.backward:
             rule = _present(_backward(entry, entry.backward, index))
             parts.append(Part("backward", "Backward", rule))
@@ -120,6 +124,18 @@ def _entry(entry: Entry, result: Result | None) -> list[Field]:
         Field("requires", items=tuple(map(_formula, entry.requires))),
         _named_formulas("dynamic", entry.dynamic),
         _plain("options", entry.options),
+    ]
+
+
+def _parallel(entry: Entry) -> list[Field]:
+    rules, implied = entry.parallel, implied_batch_rule(entry)
+    split = [BATCH] * (implied == "split") + [dim for dim, _ in rules.split]
+    reduce = [(BATCH, "sum")] * (implied == "reduce") + [rule[:2] for rule in rules.reduce]
+    return [
+        _plain("split", tuple(split)),
+        _plain("reduce", dict(reduce)),
+        _plain("linear", tuple(group for group, _ in rules.linear)),
+        _plain("uses_offset", rules.uses_offset),
     ]
 
 

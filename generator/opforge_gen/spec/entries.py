@@ -25,6 +25,7 @@ from opforge_gen.spec.model import (
 from opforge_gen.spec.nodes import Mapping, Node, Scalar
 from opforge_gen.spec.rules import read_backward, read_parallel
 from opforge_gen.spec.scope import Scope
+from opforge_gen.spec.sharding import check_parallel
 from opforge_gen.spec.signature import Signature, read_signature
 from opforge_gen.spec.values import as_fields, as_items, as_name, as_scalar, is_empty
 
@@ -126,6 +127,7 @@ def _op(
         tolerance=tolerance,
         backward=backward,
     )
+    check_parallel(entry, lenient.mistakes)
     _check_limits(entry, scope.mistakes)
     return None if scope.mistakes.faults else entry
 

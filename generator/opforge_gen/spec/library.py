@@ -46,7 +46,7 @@ def read_library(path: Path) -> tuple[Library, list[Diagnostic]]:
                 broken.add(declaration.name)
     for overloads in entries.values():
         check_overloads(overloads, mistakes)
-    library = Library(link(entries, broken, mistakes), functions, frozenset(broken))
+    library = Library(link(entries, functions, broken, mistakes), functions, frozenset(broken))
     return library, list(DefinitionError(mistakes.found).diagnostics)
 
 

@@ -10,6 +10,8 @@ from typing import Literal
 
 from opforge_gen.diagnostics import Source, Span
 
+BATCH = "..."
+
 
 @dataclass(frozen=True)
 class Formula:
@@ -163,6 +165,7 @@ class Parallel:
     split: tuple[tuple[str, Span], ...] = ()
     reduce: tuple[tuple[str, Literal["sum", "max", "min"], Span], ...] = ()
     linear: tuple[tuple[tuple[str, ...], Span], ...] = ()
+    uses_offset: bool = False
 
 
 @dataclass(frozen=True)
@@ -256,6 +259,12 @@ class Entry:
         return (*sizes, *(name for name, _ in self.lets), *(each.name for each in self.types))
 
     @cached_property
+    def cut_dims(self) -> tuple[str, ...]:
+        """The sizes of which a body may be given a piece."""
+        rules = (*self.parallel.split, *self.parallel.reduce)
+        return tuple(rule[0] for rule in rules if rule[0] != BATCH)
+
+    @cached_property
     def slots(self) -> tuple[str, ...]:
         """The scalars of a call, in the order of `Frame.values`.
 
@@ -264,6 +273,7 @@ class Entry:
         names = [*self.sizes, *(attribute.name for attribute in self.attributes)]
         names += [name for name, _ in self.lets + self.dynamic]
         names += [dim.text for operand in self.operands for dim in operand.type.dims]
+        names += [f"{part}({dim})" for dim in self.cut_dims for part in ("offset", "extent")]
         return tuple(dict.fromkeys(names))
 
     @cached_property

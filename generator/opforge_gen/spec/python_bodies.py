@@ -13,6 +13,7 @@ from opforge_gen.spec.op_calls import Ops, check_op_calls
 from opforge_gen.spec.python_text import indented, own_nodes, returning, returning_expression
 
 PROVIDED = ("np", "opforge", "LoDTensor", "SelectedRows")
+_OF_PIECES = ("offset", "extent")
 _BUILTINS = frozenset(dir(builtins)) | {"__file__"}
 
 
@@ -39,7 +40,7 @@ def link_python(entry: Entry, body: PythonBody, ops: Ops, mistakes: Mistakes) ->
     defined = {symbol.get_name() for symbol in context.get_symbols() if symbol.is_local()}
     # An op named after a builtin may well be written with that builtin.
     visible = {name: ops[name] for name in ops if name != entry.name or name not in _BUILTINS}
-    offered = {*visible, *PROVIDED} - defined
+    offered = {*visible, *PROVIDED, *_OF_PIECES} - defined
     if "import *" not in body.context:
         known = offered | defined | _BUILTINS
         for name in free - known:
@@ -49,6 +50,7 @@ def link_python(entry: Entry, body: PythonBody, ops: Ops, mistakes: Mistakes) ->
     called = {name: visible[name] for name in (free & visible.keys()) - defined}
     check_op_calls(nodes, code.source, called, mistakes)
 
+    _check_pieces(entry, code, nodes, (free & {*_OF_PIECES}) - defined - visible.keys())
     needed = sorted((free | _globals(context)) & offered)
     text = _with_results(entry, code, {*local, *zeroed})
     return replace(
@@ -75,6 +77,15 @@ def _check_function(code: Code) -> None:
             compile(module, "<body>", "exec")
     except SyntaxError as error:
         raise _invalid(code, error) from None
+
+
+def _check_pieces(entry: Entry, code: Code, nodes: list[ast.AST], functions: set[str]) -> None:
+    for node in nodes:
+        match node:
+            case ast.Call(ast.Name(name), arguments) if name in functions:
+                if ", ".join(map(ast.unparse, arguments)) not in entry.constants:
+                    cause = f"`{name}` takes the name of a dimension"
+                    raise Mistake(Span.of(code.source, node), cause, f"write `{name}(n)`")
 
 
 def _invalid(code: Code, error: SyntaxError) -> Mistake:

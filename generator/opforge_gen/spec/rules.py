@@ -4,7 +4,7 @@ from typing import Literal
 
 from opforge_gen.diagnostics import Span
 from opforge_gen.spec.mistakes import Mistake, quoted, suggest
-from opforge_gen.spec.model import AttributeType, Backward, Gradient, Parallel
+from opforge_gen.spec.model import BATCH, AttributeType, Backward, Gradient, Parallel
 from opforge_gen.spec.nodes import Excerpt, Node, Scalar
 from opforge_gen.spec.python_syntax import parse_formula
 from opforge_gen.spec.scope import Scope
@@ -26,6 +26,10 @@ class _Mentions:
 
     def take(self, written: Excerpt) -> str:
         name = written.text
+        role = self._scope.roles.get(name)
+        if role in ("a derived size", "a dynamic size"):
+            cause = f"{quoted(name)} is {role}, not {self._wanted}"
+            raise Mistake(written.span, cause, "remove it from the rule")
         if name not in self._known:
             raise self._scope.unknown(name, written.span, self._wanted, self._known)
         if name in self._seen:
@@ -49,7 +53,7 @@ def _array_arguments(scope: Scope) -> _Mentions:
 def read_parallel(node: Node, scope: Scope) -> Parallel:
     mistakes = scope.mistakes
     fields = as_fields(node, ("split", "reduce", "linear"), "`split: [n]`", mistakes)
-    batch = ["..."] if any(map(is_batched, scope.arguments.values())) else []
+    batch = [BATCH] if any(map(is_batched, scope.arguments.values())) else []
     sizes = _Mentions("a dimension of an argument", scope.named("a size") + batch, scope)
     split, reduce, linear = [], [], []
     for item in as_items(fields.get("split")):
