@@ -53,13 +53,17 @@ class SelectedRows:
         checked = SelectedRows(self.rows, self.value, self.height)  # the fields may have changed
         order = np.argsort(checked.rows, kind="stable")
         rows, value = checked.rows[order], checked.value[order]
-        starts = np.flatnonzero(np.diff(rows, prepend=-1))
-        if len(starts) < len(rows):
+        firsts = np.diff(rows, prepend=-1) != 0
+        if not firsts.all():
             # Half types would stop growing after a few hundred repeats.
             is_half = value.dtype.name in ("float16", "bfloat16")
-            total = np.add.reduceat(value, starts, dtype=np.float32 if is_half else None)
+            terms = value.astype(np.float32 if is_half else value.dtype, order="C", copy=False)
+            total, width = terms[firsts], terms[0].size
+            # Unlike `reduceat`, `at` adds in the order listed, as kernels do.
+            places = (np.cumsum(firsts)[~firsts, None] - 1) * width + np.arange(width)
+            np.add.at(total.reshape(-1), places.ravel(), terms[~firsts].ravel())
             value = total.astype(value.dtype, copy=False)
-        return SelectedRows(rows[starts], value, checked.height)
+        return SelectedRows(rows[firsts], value, checked.height)
 
     def __add__(self, other: "SelectedRows") -> "SelectedRows":
         """Lists the rows of both."""
