@@ -2,9 +2,10 @@
 
 import difflib
 import os
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from importlib import import_module
 from itertools import islice, product
 from pathlib import Path
@@ -15,6 +16,7 @@ from opforge_gen.build.foreign import Foreign
 from opforge_gen.build.memo import Memo
 from opforge_gen.build.module import KernelModule, origin_of
 from opforge_gen.build.runtime import all_levels, local_level, runtime_folder
+from opforge_gen.build.trials import trial_process, untried_ops
 from opforge_gen.diagnostics import DefinitionError, Diagnostic, Span
 from opforge_gen.emit.writer import (
     KERNELS_FOLDER,
@@ -39,9 +41,17 @@ class Package:
     """A package as it should be on disk."""
 
     folder: Path
-    files: dict[Path, str]
+    texts: dict[str, str]  # by their paths in the folder
     modules: tuple[KernelModule, ...]
-    ops: int
+    library: Library
+
+    @cached_property
+    def files(self) -> dict[Path, str]:
+        return {self.folder / name: text for name, text in self.texts.items()}
+
+    @property
+    def ops(self) -> int:
+        return len(self.library.ops)
 
 
 @dataclass(frozen=True)
@@ -65,8 +75,7 @@ def render(project: Project, cache: Cache | None = None) -> Package:
         texts, modules = memo.of_library(
             project.package, lambda: _render(project.package, library, [], memo)
         )
-    files = {project.folder / name: text for name, text in texts.items()}
-    return Package(project.folder, files, modules, len(library.ops))
+    return Package(project.folder, texts, modules, library)
 
 
 def _render(
@@ -134,7 +143,10 @@ def build(
     progress: Progress = lambda done, total: None,
     one_shot: bool = False,
 ) -> Outcome:
-    """Generate the package and build it for `levels`, by default this machine's."""
+    """Generate the package and build it for `levels`, by default this machine's.
+
+    A `parallel` rule that does not hold raises DefinitionError, and leaves the package as it was.
+    """
     cache = Cache.default()
     package = render(project, cache)
     runtime = runtime_folder()
@@ -144,8 +156,13 @@ def build(
     paths = {target: _path_of(target, package) for target in targets}
     refuse(path for path in paths.values() if os.path.lexists(path) and not is_regular(path))
 
-    with _opened(package) as (writer, changed):
-        # Extensions go first: until they are all in place, the previous package still works.
+    with _opened(package) as (writer, changed), ExitStack() as stack:
+        level = local_level(runtime) if local_level(runtime) in levels else levels[0]
+        keys = {target.module.op: target.key for target in targets if target.level == level}
+        if untried := untried_ops(package.library, package.texts, keys, cache):
+            try_in = stack.enter_context(
+                trial_process(package.library, untried, level, cache, jobs)
+            )
         missing, restored, extensions = [], [], {}
         for target, path in paths.items():
             extension = builder.cached(target)
@@ -161,12 +178,34 @@ def build(
                 for done, (target, extension) in enumerate(finished, 1):
                     extensions[paths[target]] = extension
                     progress(done, len(missing))
+        if untried:
+            try_in(_staged(package, paths.values(), extensions, writer.scratch))
+        # Extensions go first: until they are all in place, the previous package still works.
         for path, extension in extensions.items():
             writer.write(path, extension)
         removed = _write(package, changed, writer)
         _remove_outdated_levels(package, set(all_levels()) - set(levels), builder, writer)
     cache.trim()
     return Outcome(package.ops, tuple(changed), removed, tuple(missing), tuple(restored))
+
+
+def _staged(
+    package: Package, extensions: Iterable[Path], new: Mapping[Path, bytes], scratch: Path
+) -> Path:
+    """The folder of a copy of the package as it will be, which nobody else imports."""
+    folder = scratch / "staged" / package.folder.name
+    (folder / KERNELS_FOLDER).mkdir(parents=True)
+    for name, text in package.texts.items():
+        if name.endswith(".py"):
+            (folder / name).parent.mkdir(exist_ok=True)
+            (folder / name).write_bytes(text.encode())
+    for path in extensions:
+        copy = folder / KERNELS_FOLDER / path.name
+        if path in new:
+            copy.write_bytes(new[path])
+        else:
+            copy.symlink_to(path.absolute())
+    return folder
 
 
 @contextmanager

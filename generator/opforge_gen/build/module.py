@@ -24,7 +24,7 @@ class KernelModule:
         """The source without the comments that change when a definition merely moves."""
         if self.foreign:  # its own text may look like them, and tracebacks give its line numbers
             return self.source
-        return _POSITION_COMMENT.sub("", self.source)
+        return without_positions(self.source)
 
     @cached_property
     def digest(self) -> str:
@@ -32,6 +32,10 @@ class KernelModule:
 
     def extension_name(self, level: str) -> str:
         return f"{self.op}.{self.digest}.{level}{EXTENSION_SUFFIX}"
+
+
+def without_positions(text: str) -> str:
+    return _POSITION_COMMENT.sub("", text)
 
 
 def origin_of(file_name: str) -> tuple[str, str] | None:

@@ -1,12 +1,6 @@
 """Checks the entries of a built project, each in a process of its own."""
 
-import faulthandler
-import gc
-import importlib
 import os
-import resource
-import sys
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-import opforge
 from opforge_gen.build.workers import usable_cpus
 from opforge_gen.check.cases import Case
 from opforge_gen.check.comparing import Mismatch
@@ -24,7 +17,7 @@ from opforge_gen.check.processes import Death, run_apart
 from opforge_gen.check.runner import Runner, failure_of
 from opforge_gen.check.shrinking import shrink
 from opforge_gen.check.snippets import import_scipy
-from opforge_gen.check.subject import Subject, within_sizes
+from opforge_gen.check.subject import Subject, import_op, within_sizes
 from opforge_gen.project import Project
 from opforge_gen.spec.model import Entry, Library
 
@@ -69,23 +62,9 @@ class Session:
         return findings
 
     def _subject(self, entry: Entry) -> Subject:
-        """Prepares this process, which is a worker, and imports the op."""
-        gc.freeze()
-        gc.enable()
-        faulthandler.disable()
-        resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-        warnings.simplefilter("ignore")
-        np.seterr(all="ignore")
-        opforge.set_num_threads(1)
         if self.level:
             os.environ["OPFORGE_ISA"] = self.level
-        package = self.project.package
-        for name in [name for name in sys.modules if name.partition(".")[0] == package]:
-            del sys.modules[name]
-        sys.path.insert(0, str(self.project.out.absolute()))
-        importlib.invalidate_caches()
-        op = getattr(importlib.import_module(package), entry.name)
-        return Subject(op, entry, self.library.functions)
+        return Subject(import_op(self.project.folder, entry.name), entry, self.library.functions)
 
     def _post_mortem(self, entry: Entry, death: Death) -> Findings:
         findings, message = _no_findings(entry), f"the op {death.cause}"

@@ -1,12 +1,19 @@
 """The built op under test, beside its definition."""
 
+import faulthandler
+import gc
+import importlib
+import resource
+import sys
 import time
+import warnings
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from opforge import Op
+from opforge import Op, set_num_threads
 from opforge_gen.check.cases import Case, Outcome, arrays_in
 from opforge_gen.check.oracle import Reference
 from opforge_gen.check.python.interpreter import Interpreter
@@ -14,11 +21,12 @@ from opforge_gen.spec.model import CythonBody, Entry, Function, KernelBody
 
 
 class Subject:
-    def __init__(self, op: Op, entry: Entry, functions: Mapping[str, Function]) -> None:
+    def __init__(self, op: Op, entry: Entry, functions: Mapping[str, Function] | None) -> None:
+        """Without `functions`, the helpers of kernels, there is no interpreter."""
         self.op, self.entry = op, entry
         self.reference = Reference(entry.reference) if entry.reference else None
         self.interpreter = None
-        if isinstance(entry.body, KernelBody):
+        if isinstance(entry.body, KernelBody) and functions is not None:
             self.interpreter = Interpreter(entry, entry.body.code, functions)
         self.scales: dict[str, float] = {}  # the usual magnitude of each result
         self.durations: list[float] = []  # in seconds, of the calls that returned
@@ -49,6 +57,23 @@ class Subject:
         if not isinstance(self.entry.body, CythonBody):
             return not isinstance(self.run(case), Exception)
         return self.reference.accepts(case) if self.reference else within_sizes(case)
+
+
+def import_op(folder: Path, name: str) -> Op:
+    """Prepares this process, which is a worker, and imports an op of the package in `folder`."""
+    gc.freeze()
+    gc.enable()
+    faulthandler.disable()
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    warnings.simplefilter("ignore")
+    np.seterr(all="ignore")
+    set_num_threads(1)
+    for module in [each for each in sys.modules if each.partition(".")[0] == folder.name]:
+        del sys.modules[module]
+    sys.path.insert(0, str(folder.parent.absolute()))
+    importlib.invalidate_caches()
+    op: Op = getattr(importlib.import_module(folder.name), name)
+    return op
 
 
 def within_sizes(case: Case) -> bool:

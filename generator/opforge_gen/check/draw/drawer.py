@@ -41,7 +41,14 @@ class Drawer:
         except CycleError:
             self.order = list(needs)
 
-    def draw(self, recipe: Recipe, dtypes: Mapping[str, str], rng: np.random.Generator) -> Case:
+    def draw(
+        self,
+        recipe: Recipe,
+        dtypes: Mapping[str, str],
+        rng: np.random.Generator,
+        pinned: tuple[str, Any] | None = None,
+    ) -> Case:
+        """`pinned` is an attribute and the value that it must have."""
         batch = recipe.batch if is_batched(self.entry) else ()
         chance = {"given": 0, "absent": 1, "random": 0.4}[recipe.options]
         absent = {arg.name for arg in self.entry.args if arg.optional and rng.random() < chance}
@@ -54,6 +61,13 @@ class Drawer:
             daring=recipe.mood == "extreme",
             defaults=recipe.options == "absent",
         )
+        if pinned:
+            name, value = pinned
+            absent.discard(name)
+            repaired = self.solver.repaired(scalars | {name: value}, absent, name, rng)
+            if repaired is None:
+                raise Skip("no valid sizes and attributes were found", f"{name}={value!r}")
+            scalars = repaired
         return self.fill(scalars, absent, batch, dtypes, recipe.mood, rng, recipe.broadcast)
 
     def fill(

@@ -6,7 +6,17 @@ from dataclasses import dataclass
 from opforge_gen.check.cases import Case
 from opforge_gen.check.comparing import Mismatch
 from opforge_gen.check.draw.values import BODY_ONLY
-from opforge_gen.check.kinds import body, gradient, inputs, layouts, meta, out, reference, threads
+from opforge_gen.check.kinds import (
+    body,
+    gradient,
+    inputs,
+    layouts,
+    meta,
+    out,
+    parallel,
+    reference,
+    threads,
+)
 from opforge_gen.check.subject import Subject
 
 
@@ -32,5 +42,6 @@ KINDS = (
     Kind("out", out.applies, out.check),
     Kind("meta", meta.applies, meta.check, takes_refusals=True),
     Kind("threads", threads.applies, threads.check),
+    Kind("parallel", parallel.applies, parallel.check),
     Kind("gradient", gradient.applies, gradient.check),
 )

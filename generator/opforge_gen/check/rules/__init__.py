@@ -1,0 +1,1 @@
+"""Tries `parallel` rules: the results of the pieces of a case, joined, against the whole one."""
