@@ -2,10 +2,8 @@
 
 import errno
 import struct
-from collections import deque
 from collections.abc import Callable
 from enum import IntEnum
-from itertools import islice
 from typing import Protocol
 
 from .arguments import LARGEST_SLICE
@@ -18,7 +16,7 @@ class Kind(IntEnum):
     OFFER = 3
     OFFER_FILE = 4
     SLICE = 5
-    CHECKSUM = 6
+    END = 6
     WITHDRAW = 7
     FAIL = 8
     GO = 9
@@ -37,7 +35,8 @@ BOOKKEEPING = 1 << 10  # what a message counts for beside its bytes
 
 _READ_AHEAD = 16 << 10
 _BUFFERS_IN_A_WRITE = 256
-_SLICE = int(Kind.SLICE)
+_WHOLE, _SLICE = int(Kind.WHOLE), int(Kind.SLICE)  # looking up a member is slow
+_HEADER_SIZE = HEADER.size
 
 
 def encoded_error(error: BaseException) -> bytes:
@@ -65,13 +64,15 @@ class FrameReader:
     def __init__(
         self,
         transport: Transport,
+        on_whole: Callable[[bytes, bytes], None],
         on_frame: Callable[[int, int, bytes, memoryview], None],
         on_slice: Callable[[int, int], Sink],
     ) -> None:
         self.position = 0  # bytes read
         self.confirmed = 0  # bytes of ours that the peer has read
         self.slice_left = 0
-        self._transport, self._on_frame, self._on_slice = transport, on_frame, on_slice
+        self._transport = transport
+        self._on_whole, self._on_frame, self._on_slice = on_whole, on_frame, on_slice
         self._buffer = memoryview(bytearray(HEADER.size + 2 * LARGEST_WHOLE + _READ_AHEAD))
         self._end = 0
         self._missing = 0  # of the frame at the start of the buffer
@@ -104,7 +105,7 @@ class FrameReader:
                 self.slice_left -= len(space)
                 self._sink.filled(space)
                 continue
-            name = start + HEADER.size
+            name = start + _HEADER_SIZE
             if name > end:
                 break
             kind, name_size, size, number, self.confirmed = HEADER.unpack_from(buffer, start)
@@ -115,7 +116,11 @@ class FrameReader:
                 self._sink, self.slice_left, start = self._on_slice(number, size), size, name
             elif data + size <= end:
                 start = data + size
-                self._on_frame(kind, number, buffer[name:data].tobytes(), buffer[data:start])
+                label = buffer[name:data].tobytes()
+                if kind == _WHOLE:
+                    self._on_whole(label, buffer[data:start].tobytes())
+                else:
+                    self._on_frame(kind, number, label, buffer[data:start])
             else:
                 self._missing = data + size - end
                 break
@@ -128,24 +133,27 @@ class FrameWriter:
     """Bytes waiting for the transport. Whoever holds the link's lock may push them on."""
 
     def __init__(self, transport: Transport) -> None:
-        self.queue: deque[Bytes] = deque()
+        self.queue: list[Bytes] = []
         self.queued = 0
         self.written = 0
         self._transport = transport
 
     def add(self, buffers: list[Bytes]) -> int:
         """Returns what `written` will be once they have gone."""
+        for buffer in buffers:
+            self.queued += len(buffer)
         self.queue += buffers
-        self.queued += sum(map(len, buffers))
         return self.queued
 
     def flush(self) -> None:
         queue = self.queue
-        while queue and (count := self._transport.write([*islice(queue, _BUFFERS_IN_A_WRITE)])):
+        while count := self._transport.write(queue[:_BUFFERS_IN_A_WRITE]):
             self.written += count
             if self.written == self.queued:
                 queue.clear()
                 return
-            while count >= len(queue[0]):
-                count -= len(queue.popleft())
-            queue[0] = memoryview(queue[0])[count:]
+            gone = 0
+            while count >= len(queue[gone]):
+                count -= len(queue[gone])
+                gone += 1
+            queue[: gone + 1] = [memoryview(queue[gone])[count:]]

@@ -79,6 +79,7 @@ class Inbox:
         return f"; unclaimed messages are named {', '.join(map(repr, names))}" if names else ""
 
     def drop_unfinished(self) -> None:
+        self.offers.clear()
         for message in list(self._unfinished.values()):
             self._withdraw(message)
 
@@ -91,8 +92,8 @@ class Inbox:
                 message.discard()
         self._unclaimed.clear()
 
-    def on_whole(self, name: bytes, data: memoryview) -> None:
-        message = WholeMessage(name, data.tobytes())
+    def on_whole(self, name: bytes, data: bytes) -> None:
+        message = WholeMessage(name, data)
         self._charge(message)
         self._file(message)
 
@@ -113,17 +114,17 @@ class Inbox:
             self._on_start(kind, number, name, data.tobytes())
         elif kind == Kind.FAIL and not number:
             self._file(FailedMessage(name, self._senders_error(name, data)))
-        elif kind not in (Kind.CHECKSUM, Kind.WITHDRAW, Kind.FAIL):
+        elif kind not in (Kind.END, Kind.WITHDRAW, Kind.FAIL):
             raise ValueError(f"an unexpected frame of kind {kind}")
-        elif message and kind == Kind.CHECKSUM:
-            message.verify(data)
+        elif message and kind == Kind.END:
+            message.end(data)
         elif message and kind == Kind.FAIL:
             self._fail(message, self._senders_error(message.name, data))
         elif message:
             self._withdraw(message)
 
     def _on_start(self, kind: int, number: int, name: bytes, start: bytes) -> None:
-        message = SlicedMessage(name, number, start, kind == Kind.OFFER_FILE, self._on_settled)
+        message = SlicedMessage(name, number, start, kind, self._on_settled)
         if kind == Kind.BEGIN:
             self._charge(message)
         elif len(self.offers) == _MOST_OFFERS:

@@ -22,10 +22,9 @@ from .transport import Bytes, Transport
 _TICK = 0.1  # the longest that a caller sleeps without looking round
 _IDLE = 0.02  # without a caller for this long, the caretaker reads
 _CARETAKER_TICK = 0.5
-_READS_IN_A_TURN = 4
+_BYTES_IN_A_TURN = 1 << 20
 _FAREWELL_SECONDS = 1.0
 _ANSWERS = frozenset((Kind.GO, Kind.STORED, Kind.REFUSE))
-_WHOLE = int(Kind.WHOLE)
 
 _links: weakref.WeakSet["Link"] = weakref.WeakSet()
 
@@ -48,14 +47,16 @@ class Link:
         self.abandoned = False  # nothing refers to the channel any more
         self.finished = False  # the transport is closed
         self._transport = transport
-        self._reader = FrameReader(transport, self._on_frame, self.inbox.on_slice)
+        self._reader = FrameReader(
+            transport, self.inbox.on_whole, self._on_frame, self.inbox.on_slice
+        )
         self._writer = FrameWriter(transport)
         self._changed = threading.Condition(self.lock)
-        self._leader: object = None
+        self._leader: int | None = None  # a thread, so that its signal handlers can lead too
         self._followers = 0
         self._turns = 0  # taken by callers
         self._delivery_mark = 0  # the peer has every value once it has read this far
-        self._peer_closed = self._reported = False
+        self._peer_closed = self._reported = self._exchanging = False
         _links.add(self)
 
     def header(self, kind: int, name_size: int, size: int, number: int) -> bytes:
@@ -101,12 +102,12 @@ class Link:
 
     def wait(self, progress: Callable[[], int | None], seconds: float) -> bool:
         """Until `progress()` is None, or has stood still for `seconds`, which gives False."""
-        me, mark, deadline = object(), None, 0.0
+        me, mark, deadline = threading.get_ident(), None, 0.0
         slept, moved = False, True
         try:
             while True:
                 with self.lock:
-                    if self._leader is me:
+                    if self._leader == me:
                         self._leader = None
                     if slept:
                         self._turns += 1
@@ -117,20 +118,20 @@ class Link:
                     now = time.monotonic()
                     if latest != mark:
                         mark, deadline = latest, now + seconds
-                    elif now >= deadline + (_TICK if moved else 0):
+                    elif now >= deadline + (_TICK if moved else 0):  # first read what is there
                         return False
                     if self.inbox.offers or self.inbox.unconfirmed:
                         self.inbox.hold_files_in_the_way()
-                    nap, write = min(_TICK, max(deadline - now, 0)), bool(self._writer.queue)
-                    slept = True
+                    nap = _TICK if now + _TICK < deadline else max(deadline - now, 0)
+                    slept, write = True, bool(self._writer.queue)
                     if self._leader is None:
                         self._leader = me
                     elif not write:
                         self._follow(nap)
                         continue
-                self._transport.wait(self._leader is me, write, nap)
+                self._transport.wait(self._leader == me, write, nap)
         finally:
-            if self._leader is me:
+            if self._leader == me:
                 self._leader = None
 
     def close(self, seconds: float) -> None:
@@ -197,19 +198,23 @@ class Link:
 
     def _exchange(self, read: bool) -> bool:
         """Moves what can move now, and returns whether anything was read."""
-        if self.finished:
+        if self.finished or self._exchanging:  # the latter only in a signal handler
             return False
         reader, count = self._reader, 0
         try:
+            self._exchanging = True
             if read and not self._peer_closed:
-                for _ in range(_READS_IN_A_TURN):
-                    if not (latest := reader.pull()):
-                        break
+                count = latest = reader.pull()
+                while latest and reader.slice_left and count < _BYTES_IN_A_TURN:
+                    latest = reader.pull()
                     count += latest
-                    if not reader.slice_left:
-                        break
             if self._writer.queue:
-                self._flush_or_drain()
+                try:
+                    self._writer.flush()
+                except OSError:
+                    while reader.pull():  # what the peer sent before it went is still good
+                        pass
+                    raise
             if self._peer_closed and not self._writer.queue:
                 self._finish(None)
         except OSError as error:
@@ -219,22 +224,14 @@ class Link:
         except BaseException as error:
             self._finish(self._cut_short(error))  # bytes may have moved uncounted
             raise
+        finally:
+            self._exchanging = False
         if self._followers:
             self._changed.notify_all()
         return count > 0
 
-    def _flush_or_drain(self) -> None:
-        try:
-            self._writer.flush()
-        except OSError:
-            while self._reader.pull():  # what the peer sent before it went is still good
-                pass
-            raise
-
     def _on_frame(self, kind: int, number: int, name: bytes, data: memoryview) -> None:
-        if kind == _WHOLE:
-            self.inbox.on_whole(name, data)
-        elif kind in _ANSWERS:
+        if kind in _ANSWERS:
             self.outbox.on_frame(kind, number, name, data)
         elif kind == Kind.CLOSE:
             self.post(Kind.CLOSE, 0)

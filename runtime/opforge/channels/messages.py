@@ -8,7 +8,7 @@ from typing import Any
 from .. import wire
 from ..wire.checksum import Checksum
 from .bodies import Body, DiskBody, MemoryBody, store
-from .frames import BOOKKEEPING
+from .frames import BOOKKEEPING, Kind
 
 
 class Claim:
@@ -94,19 +94,21 @@ class SlicedMessage(Message):
         name: bytes,
         number: int,
         start: bytes,
-        is_file: bool,
+        kind: int,
         settle: Callable[["SlicedMessage", Exception | None], None],
     ) -> None:
         self.name, self.number, self._start, self._settle = name, number, start, settle
-        self.is_file = self.awaits_confirmation = is_file
+        self.is_file = self.awaits_confirmation = kind == Kind.OFFER_FILE
         self.offered_at = time.monotonic()
         head_size, self.size = wire.read_prefix(start)
         self.cost = self.size + BOOKKEEPING
         self.received = len(start)
         self._contents_size = wire.bytes_length(start)
         self._checksum = None if self._contents_size is None else Checksum()
+        # An offer may be taken back until its END, even if its start holds all of it.
+        self._has_end = self._checksum is not None or kind != Kind.BEGIN
         self._body: Body | None = None
-        if len(start) > head_size or (is_file and not self._checksum):
+        if len(start) > head_size or (self.is_file and not self._checksum):
             raise ValueError(f"the first frame of {self.label!r} is not the start of its head")
 
     def open(self, target: Path | None) -> None:
@@ -138,14 +140,16 @@ class SlicedMessage(Message):
         else:
             self._settle_if_whole()
 
-    def verify(self, digest: memoryview) -> None:
+    def end(self, digest: memoryview) -> None:
+        if self._body is None:
+            raise ValueError(f"the end of {self.label!r} before its go-ahead")
         if self.received < self.size:
             flaw = f"{self.size - self.received:,} of its bytes never came"
-        elif not (self._body and self._checksum and self._checksum.digest() == digest):
+        elif self._checksum and self._checksum.digest() != digest:
             flaw = "the checksum does not match"
         else:
             flaw = ""
-        self.done = True
+        self.done = not flaw  # `recv_file` looks without the lock, and must see the error first
         self._settle(self, ValueError(f"{self.label!r} is damaged: {flaw}") if flaw else None)
 
     def contents_progress(self) -> tuple[int, int] | None:
@@ -169,6 +173,6 @@ class SlicedMessage(Message):
             body.discard()
 
     def _settle_if_whole(self) -> None:
-        if self.received == self.size and not self._checksum:
+        if self.received == self.size and not self._has_end:
             self.done = True
             self._settle(self, None)

@@ -50,8 +50,9 @@ def send_value(link: Link, name: str, value: object, slice_size: int, seconds: f
             batched += count
             if is_bytes:
                 checksum.update(*parts)
-        if is_bytes:
-            batch.append(link.frame(Kind.CHECKSUM, message.number, data=checksum.digest()))
+        if is_bytes or not unasked:
+            digest = checksum.digest() if is_bytes else b""
+            batch.append(link.frame(Kind.END, message.number, data=digest))
         _write(link, message, batch, seconds, ends_value=True)
 
 
@@ -85,8 +86,8 @@ def send_file(
                 progress(0, 0)
             for _ in source.verify():  # empty slices show the peer that this end is at work
                 _write(link, message, [link.header(_SLICE, 0, 0, number)], seconds)
-        checksum = link.frame(Kind.CHECKSUM, number, data=source.checksum.digest())
-        _write(link, message, [checksum], seconds)
+        end = link.frame(Kind.END, number, data=source.checksum.digest())
+        _write(link, message, [end], seconds)
         if not _await(link, message, lambda: message.stored, seconds):
             raise TimeoutError(f"{link.peer} did not confirm {name!r} in {seconds:g} s")
 
@@ -124,8 +125,7 @@ def _write(
 ) -> None:
     if message.error:
         raise message.error
-    if frames:
-        link.write(frames, seconds, ends_value)
+    link.write(frames, seconds, ends_value)
 
 
 def _await(link: Link, message: Outgoing, answered: Callable[[], bool], seconds: float) -> bool:

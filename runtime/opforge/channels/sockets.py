@@ -11,6 +11,7 @@ from contextlib import suppress
 from .transport import Bytes
 
 _TLS_RECORD = 16 << 10
+_NO_SIGNAL = int(socket.MSG_NOSIGNAL)  # a program may have restored SIGPIPE's default
 _open_sockets: weakref.WeakSet[socket.socket] = weakref.WeakSet()
 
 
@@ -36,7 +37,9 @@ class SocketTransport:
 
     def write(self, buffers: Sequence[Bytes], /) -> int:
         try:
-            return self._socket.sendmsg(buffers, (), socket.MSG_NOSIGNAL)
+            if len(buffers) == 1:
+                return self._socket.send(buffers[0], _NO_SIGNAL)
+            return self._socket.sendmsg(buffers, (), _NO_SIGNAL)
         except BlockingIOError:
             return 0
 

@@ -10,6 +10,7 @@ try:
     from cryptography import x509
     from cryptography.hazmat.primitives import serialization
     from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+    from cryptography.x509.oid import ExtendedKeyUsageOID
 except ImportError as error:
     raise ImportError(
         "a channel off loopback needs TLS, and so the package `cryptography`: "
@@ -34,7 +35,7 @@ def context(secret: bytes, server_side: bool) -> ssl.SSLContext:
     tls.load_verify_locations(cadata=root.decode())
 
     key = Ed25519PrivateKey.generate()
-    roles = x509.ExtendedKeyUsageOID
+    roles = ExtendedKeyUsageOID
     role = x509.ExtendedKeyUsage([roles.SERVER_AUTH if server_side else roles.CLIENT_AUTH])
     # `ssl` loads keys only from files, so this one is encrypted on its way through.
     password = secrets.token_hex(32).encode()
