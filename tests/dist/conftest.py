@@ -54,6 +54,7 @@ class Job:
         try:
             for link in self.links:
                 link.send((main.__code__.co_filename, main.__module__, main.__name__, ranks))
+            for link in self.links:  # a rank reads these only after all have made their group
                 link.send(args)
             return self.results()[:ranks]
         except BaseException:
