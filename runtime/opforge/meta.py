@@ -54,3 +54,10 @@ class LoDTensorMeta:
 
     values: Meta
     offsets: Meta
+
+
+def as_meta(value: Any) -> Any:
+    """Puts Metas for an argument, or for the items of one, whose data is not at hand."""
+    if isinstance(value, list | tuple) and any(hasattr(item, "__opforge_meta__") for item in value):
+        return [getattr(item, "__opforge_meta__", item) for item in value]
+    return getattr(value, "__opforge_meta__", value)

@@ -100,7 +100,8 @@ def local_op(op: "Op", call: Call, shapes: Shapes, shares: Sequence[Share]) -> C
                 step = math.prod(shape[each] for each in rest)
                 cuts[dim] = held[first].start * step, shape[first] * step
     outputs = [operand for operand in call.entry.operands if operand.is_output]
-    if is_idle and all(isinstance(output.type, Array) for output in call.entry.outputs):
+    is_dense = all(isinstance(output.type, Array) for output in call.entry.outputs)
+    if is_idle and is_dense and all(None not in shapes.of_output(each) for each in outputs):
         return _identities(call, shapes, outputs, shares)
     is_wanted = any(0 not in shapes.of_output(operand) for operand in outputs)
     return op.on_piece(cuts, runs_if_empty=is_wanted) if cuts else op

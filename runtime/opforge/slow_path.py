@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from .cuts import Cuts
 from .dtypes import dtype_named
-from .meta import LoDTensorMeta, Meta, SelectedRowsMeta
+from .meta import LoDTensorMeta, Meta, SelectedRowsMeta, as_meta
 from .refusal import Refusal, refusing_as
 from .resolution import Call, resolve
 from .table import Entry, Python, Table
@@ -111,7 +111,7 @@ def explain(call: Call) -> NoReturn:
 
 def infer_meta(table: Table, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
     with refusing_as(table.name):
-        call = resolve(table, (*args, *kwargs.values()), tuple(kwargs))
+        call = resolve(table, tuple(map(as_meta, (*args, *kwargs.values()))), tuple(kwargs))
         shapes = validate(call)
     entry = call.entry
     results: list[Any] = []

@@ -53,7 +53,7 @@ class Vjp:
             for arg in entry.args
             if arg.name in backward.inputs
         ]
-        self._is_constant = not any(cotangent for _, cotangent in self._inputs)
+        self.is_constant = not any(cotangent for _, cotangent in self._inputs)
 
     def __call__(self, given: Given) -> Callable[..., Any]:
         try:
@@ -80,8 +80,7 @@ class Vjp:
         return [frozen(made)] if len(self._expected) == 1 else list(map(frozen, made))
 
     def _pull(self, given: Given, known: list[Any], grads: tuple[Any, ...]) -> list[Any]:
-        if len(grads) != len(self._expected):
-            grads = self._for_every_output(grads)
+        grads = self.for_every_output(grads)
         values = known.copy()
         sizes: dict[str, int] = {}
         for index, grad in enumerate(grads):
@@ -90,7 +89,7 @@ class Vjp:
             elif self._needs_grad[index]:
                 grad = frozen(self._zeros(index, given))
             values.append(grad)
-        if self._is_constant:
+        if self.is_constant:
             return [None] * len(self._inputs)
         gradients = self._function(*[values[pick] for pick in self._picks])
         taken: list[NDArray] = []
@@ -99,8 +98,10 @@ class Vjp:
             for (position, cotangent), gradient in zip(self._inputs, gradients, strict=True)
         ]
 
-    def _for_every_output(self, grads: tuple[Any, ...]) -> tuple[Any, ...]:
+    def for_every_output(self, grads: tuple[Any, ...]) -> tuple[Any, ...]:
         """A caller may leave out the gradients of integer and bool outputs."""
+        if len(grads) == len(self._expected):
+            return grads
         if len(grads) != len(self._inexact):
             names = ", ".join(self._grad_names)
             reason = f"the pullback takes ({names}), but was given {len(grads)} gradients"
