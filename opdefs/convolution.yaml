@@ -35,11 +35,12 @@
       - width >= 1
       - dilation * (width - 1) < n + 2 * padding
   parallel:
+    split: [c_out]
     linear: [[x, bias], [weight, bias]]
   kernel: |
     for o in prange(c_out):
         total = zeros(m, A)
-        base = o // (c_out // groups) * c_group
+        base = (offset(c_out) + o) // (extent(c_out) // groups) * c_group
         for tap in range(width):
             shift = tap * dilation - padding
             first, last = outputs_reached(shift, stride, n, m)
@@ -80,16 +81,17 @@
     grad_x: T[..., c_in, n]
   infer_meta: *valid
   parallel:
+    reduce: {c_out: sum}
     linear: [weight, grad_y]
   kernel: |
-    per_group = c_out // groups
+    per_group = extent(c_out) // groups
     for c in prange(c_in):
         total = zeros(n, A)
-        base = c // c_group * per_group
+        base = c // c_group * per_group - offset(c_out)
         for tap in range(width):
             shift = tap * dilation - padding
             first, last = outputs_reached(shift, stride, n, m)
-            for o in range(base, base + per_group):
+            for o in range(max(base, 0), min(base + per_group, c_out)):
                 factor = weight[o, c % c_group, tap]
                 for i in range(first, last):
                     total[i * stride + shift] += factor * grad_y[o, i]
@@ -113,10 +115,11 @@
     grad_bias: T[c_out]
   infer_meta: *valid
   parallel:
+    split: [c_out]
     linear: [grad_y]
   kernel: |
     for o in prange(c_out):
-        base = o // (c_out // groups) * c_group
+        base = (offset(c_out) + o) // (extent(c_out) // groups) * c_group
         grad_bias[o] += sum(grad_y[o, i] for i in range(m))
         for tap in range(width):
             shift = tap * dilation - padding

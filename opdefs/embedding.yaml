@@ -82,11 +82,12 @@
   infer_meta:
     dynamic: {u: k}
   parallel:
-    split: [d]
+    split: [v, d]
+    reduce: {k: sum}
     linear: [grad_out]
   kernel: |
-    check_ids(ids, v)
-    u = merge_rows(ids, grad_out, grad_weight.rows, grad_weight.value, A)
+    check_ids(ids, extent(v))
+    u = merge_rows(ids, grad_out, offset(v), v, grad_weight.rows, grad_weight.value, A)
   reference: |
     from opforge import SelectedRows
     rows = np.unique(ids)

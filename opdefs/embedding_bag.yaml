@@ -38,6 +38,7 @@
       - per_sample_weights is None or mode == "sum"
   parallel:
     split: [d]
+    linear: [per_sample_weights]
   kernel: |
     check_bags(offsets, k, include_last_offset)
     check_ids(ids, v)

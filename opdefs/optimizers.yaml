@@ -30,8 +30,8 @@
     grad: SelectedRows[T[k, d], h]
     lr: float
   infer_meta: *sgd_limits
-  parallel: &by_columns
-    split: [d]
+  parallel: &by_rows_or_columns
+    split: [h, d]
   kernel: |
     order, starts, groups = group_equal(grad.rows)
     total = zeros(d, A)
@@ -96,7 +96,7 @@
     step: int = 1
   infer_meta:
     require: [lr >= 0, eps >= 0, lr_decay >= 0, step >= 1]
-  parallel: *by_columns
+  parallel: *by_rows_or_columns
   kernel: |
     rate = lr / (1 + (step - 1) * lr_decay)
     order, starts, groups = group_equal(grad.rows)
@@ -173,7 +173,7 @@
     eps: float = 1e-8
   infer_meta:
     require: [step >= 1, lr >= 0, 0 <= beta1 < 1, 0 <= beta2 < 1, eps >= 0]
-  parallel: *by_columns
+  parallel: *by_rows_or_columns
   kernel: |
     # As in torch's SparseAdam, `eps` is added before the correction for bias.
     rate = lr * sqrt(1 - beta2**step) / (1 - beta1**step)

@@ -144,7 +144,9 @@
     x: LoDTensor[T[t, d], b]
     grad_out: LoDTensor[T[t, d], b]
   output: *gradient
-  parallel: *by_columns
+  parallel:
+    split: [d]
+    linear: [grad_out]
   kernel: |
     for s in range(b + 1):
         if grad_out.offsets[s] != x.offsets[s]:

@@ -25,13 +25,20 @@
             total[j] += value[repeat, j]
 
 - function: merge_rows
-  args: [rows, value, merged_rows, merged_value, dtype]
+  doc: Keeps the `height` rows from `start` on, and counts them from there.
+  args: [rows, value, start, height, merged_rows, merged_value, dtype]
   body: |
     order, starts, groups = group_equal(rows)
+    first = 0
+    while first < groups and rows[order[starts[first]]] < start:
+        first += 1
+    while first < groups and rows[order[starts[groups - 1]]] >= start + height:
+        groups -= 1
+    groups -= first
     for g in prange(groups):
         total = zeros(value.shape[1], dtype)
-        add_up_group(value, order, starts[g], starts[g + 1], total)
-        merged_rows[g] = rows[order[starts[g]]]
+        add_up_group(value, order, starts[first + g], starts[first + g + 1], total)
+        merged_rows[g] = rows[order[starts[first + g]]] - start
         for j in range(len(total)):
             merged_value[g, j] = total[j]
     return groups
@@ -48,8 +55,9 @@
   infer_meta:
     dynamic: {u: k}
   parallel:
-    split: [d]
-  kernel: u = merge_rows(x.rows, x.value, out.rows, out.value, A)
+    split: [h, d]
+    linear: [x]
+  kernel: u = merge_rows(x.rows, x.value, 0, h, out.rows, out.value, A)
   backward:
     x: grad_out
   reference: |
@@ -90,8 +98,9 @@
   output:
     out: SelectedRows[T[sum(k), d], h]
   infer_meta: *not_empty
-  parallel:
-    split: [d]
+  parallel: &as_matrices
+    split: [h, d]
+    linear: [xs]
   python: |
     rows, value = np.concatenate([x.rows for x in xs]), np.concatenate([x.value for x in xs])
     return SelectedRows(rows, value, h)
@@ -111,8 +120,7 @@
   output:
     out: T[h, d]
   infer_meta: *not_empty
-  parallel:
-    split: [d]
+  parallel: *as_matrices
   python: |
     total = np.zeros((h, d), np.promote_types(T, np.float32))
     for x in xs:

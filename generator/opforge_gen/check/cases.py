@@ -22,6 +22,7 @@ Outcome: TypeAlias = Arrays | Exception
 Run: TypeAlias = Callable[["Case"], Outcome]
 
 FIELDS = {SelectedRows: ("rows", "value"), LoDTensor: ("values", "offsets")}
+_UNDECLARED = ArrayType("float64", batched=False, dims=())  # of an array that `Any` holds
 
 
 class Skip(Exception):
@@ -75,7 +76,8 @@ class Case:
 
     def type_of(self, path: str) -> ArrayType:
         field = path.partition(".")[2]
-        return array_types(self.parameter(path))["value" if field == "dense" else field]
+        types = array_types(self.parameter(path))
+        return types["value" if field == "dense" else field] if types else _UNDECLARED
 
     def mapped(self, change: Callable[[str, NDArray], NDArray]) -> Self:
         """The case with `change(path, array)` for each array."""

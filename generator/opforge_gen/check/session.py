@@ -2,12 +2,14 @@
 
 import os
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from opforge.dtypes import dtype_named
 from opforge_gen.build.workers import usable_cpus
 from opforge_gen.check.cases import Case
 from opforge_gen.check.comparing import Mismatch
@@ -38,6 +40,9 @@ class Session:
             for code in (entry.reference, *dict(entry.samples).values()):
                 if code:
                     import_scipy(code)
+            if any("bfloat16" in variable.dtypes for variable in entry.types):
+                with suppress(ImportError):  # slow to import, so the workers inherit it
+                    dtype_named("bfloat16")
         work = [partial(self._check, entry) for entry in entries]
         deaths = []
         for position, result in run_apart(work, jobs or usable_cpus(), self.timeout):

@@ -177,13 +177,14 @@ def _self_contained(entry: Entry) -> Entry:
 
 
 def _widest_first(entry: Entry) -> list[Mapping[str, str]]:
-    """Doubles show the smallest faults."""
+    """Doubles show the smallest faults. bfloat16 takes longer to import than a trial to run."""
 
-    def merit(dtypes: Mapping[str, str]) -> tuple[int, ...]:
+    def merit(dtypes: Mapping[str, str]) -> tuple[int, int]:
         names = list(dtypes.values())
-        return names.count("float64"), names.count("float32"), -names.count("bfloat16")
+        return names.count("float64"), names.count("float32")
 
-    return sorted(entry.variants, key=merit, reverse=True)
+    built_in = [dtypes for dtypes in entry.variants if "bfloat16" not in dtypes.values()]
+    return sorted(built_in or entry.variants, key=merit, reverse=True)
 
 
 def _modes(entry: Entry) -> Iterator[tuple[str, Any]]:
