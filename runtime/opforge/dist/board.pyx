@@ -12,6 +12,7 @@ from libc.stdint cimport int64_t, uintptr_t
 from libc.string cimport memcmp, memcpy
 from posix.time cimport nanosleep, timespec
 
+from ..pthread cimport sched_yield
 from ..system cimport CACHE_LINE, align_up, atomic_load, atomic_store, nanoseconds, relax
 
 from .engine import TAG_SIZE
@@ -147,7 +148,10 @@ cdef class Board:
         while not self.all_posted():
             if nanoseconds() > deadline:
                 return False
-            relax()
+            if duration <= BRIEF_WAIT:
+                relax()
+            else:
+                sched_yield()  # the awaited rank may need this very CPU
         return True
 
     cdef bint nap_for(self, int64_t duration, int64_t began) noexcept nogil:

@@ -7,6 +7,7 @@ import os
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from .group import Group
@@ -67,12 +68,10 @@ def run(main: Callable[..., _Result], ranks: int = 4, *args: Any) -> list[_Resul
         try:
             results[rank] = main(group, *args)
             hall.channels[rank].close()
-        except RunEnded:
-            pass
-        except BaseException as error:
+        except BaseException as error:  # `fail` keeps only the first, and so never a RunEnded
             error.add_note(f"Raised on rank {rank} of {size}.")
             hall.fail(error)
-        finally:
+        with suppress(RunEnded):
             hall.leave(rank)
 
     threads = [

@@ -25,7 +25,7 @@ from .standstill import Status, check_wait
 _BOARD_CAPACITY = 256 << 10  # a parcel is still in the cache when it is read
 _NETWORK_CAPACITY = 4 << 20
 _NETWORK_TOTAL = 256 << 20  # what a rank may receive in one swap, far below MPI's int counts
-_SPIN_SECONDS, _CROWDED_SPIN_SECONDS = 500e-6, 10e-6
+_SPIN_SECONDS, _CROWDED_SPIN_SECONDS = 500e-6, 50e-6
 _PATIENCE_SECONDS = 1.0  # after this a waiting rank tells the others where it is
 _FORWARDING_SECONDS = 0.2  # mpiexec drops the output that it has not passed on at an abort
 _TAGS = 32768  # the fewest that MPI may have
@@ -136,7 +136,7 @@ class MpiEngine:
             raise RuntimeError("channels need MPI to be started with MPI_THREAD_MULTIPLE")
         self._streams[peer] += 1
         tag = self._streams[peer] % _TAGS
-        return MpiTransport(self._process.post, self.comm, peer, self.members[peer], tag)
+        return MpiTransport(self._process.post, self.comm, peer, self.members[peer], (tag, tag))
 
     def _board(self) -> Board:
         size = board_size(self.comm.size, self.capacity)

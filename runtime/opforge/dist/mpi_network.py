@@ -1,5 +1,6 @@
 """Swaps through MPI's collectives, for ranks that share no memory."""
 
+import os
 import time
 from collections.abc import Callable
 
@@ -25,6 +26,8 @@ def poll(over: Callable[[], bool], spin: float, idle: Callable[[], None] = lambd
             idle()
         if now - began > spin:
             time.sleep(min((now - began) / 8, _LONGEST_NAP))
+        else:
+            os.sched_yield()  # the awaited rank may need this very CPU
 
 
 class Network:

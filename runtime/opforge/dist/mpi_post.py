@@ -74,11 +74,14 @@ def _receive(comm: MPI.Intracomm) -> tuple[int, bytearray] | None:
 
 
 class MpiTransport:
-    """A stream as messages of one tag. An empty message ends it."""
+    """A stream as messages of one tag in each direction. An empty message ends it."""
 
-    def __init__(self, post: Post, comm: MPI.Intracomm, peer: int, in_world: int, tag: int) -> None:
+    def __init__(
+        self, post: Post, comm: MPI.Intracomm, peer: int, in_world: int, tags: tuple[int, int]
+    ) -> None:
         self.peer = f"rank {peer}"
-        self._post, self._comm, self._rank, self._tag = post, comm, peer, tag
+        self._post, self._comm, self._rank = post, comm, peer
+        self._outgoing_tag, self._incoming_tag = tags
         self._in_world = in_world
         # Synchronous sends end only once they are received, which bounds the buffering.
         self._sends: deque[tuple[MPI.Request, int]] = deque()
@@ -127,7 +130,9 @@ class MpiTransport:
             self._post.adopt([self._arriving, *(request for request, _ in self._sends)])
 
     def _send(self, message: bytearray) -> None:
-        self._sends.append((self._comm.Issend(message, self._rank, self._tag), len(message)))
+        self._sends.append(
+            (self._comm.Issend(message, self._rank, self._outgoing_tag), len(message))
+        )
         self._in_flight += len(message)
 
     def _writable(self) -> bool:
@@ -138,7 +143,7 @@ class MpiTransport:
     def _readable(self) -> bool:
         if not (self._unread or self._ended):
             status = MPI.Status()
-            message = self._comm.Improbe(self._rank, self._tag, status)
+            message = self._comm.Improbe(self._rank, self._incoming_tag, status)
             if message is None:
                 # A rank closes its channels, which delivers their messages, before it ends.
                 self._ended = self._post.has_ended(self._in_world)

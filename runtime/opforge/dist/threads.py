@@ -10,7 +10,7 @@ from ..channels.sockets import SocketTransport
 from ..channels.transport import Transport
 from .engine import Members, Parcels
 from .rank_channels import RankChannels
-from .standstill import Status, check_wait
+from .standstill import StandstillError, Status, check_wait
 
 _PATIENCE_SECONDS = 0.05  # after this a waiting rank looks whether it waits in vain
 
@@ -94,8 +94,8 @@ class ThreadEngine:
             hall.stopped[self._me] = Status(dict(hall.swaps[self._me]), self.members)
             try:
                 check_wait(self._me, hall.stopped)
-            except Exception as error:
-                hall.fail(error)
+            except StandstillError as error:
+                hall.fail(error)  # even if this rank catches it, the run cannot go on
                 raise
         if len(posts) < len(self.members):
             raise RunEnded
