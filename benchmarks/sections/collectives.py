@@ -41,13 +41,19 @@ def run(settings: Settings) -> Iterator[Table]:
 def _measure(
     sizes: tuple[int, ...], peers: list[str], shares_memory: bool
 ) -> list[dict[str, float]]:
+    module = "benchmarks.sections.collectives_rank"
+    found = on_two_ranks(module, json.dumps(sizes), *peers, shares_memory=shares_memory)
+    times: list[dict[str, float]] = json.loads(found)
+    return times
+
+
+def on_two_ranks(module: str, *arguments: str, shares_memory: bool = True) -> str:
+    """What the module leaves as `results.json` in the folder that it is given."""
     with tempfile.TemporaryDirectory() as folder:
         command = [
             *(str(Path(sysconfig.get_path("scripts"), "mpiexec")), "-n", "2"),
             *("env", f"OPFORGE_SHARED_MEMORY={shares_memory:d}"),
-            *(sys.executable, "-m", "benchmarks.sections.collectives_rank"),
-            *(folder, json.dumps(sizes), *peers),
+            *(sys.executable, "-m", module, folder, *arguments),
         ]
         time_commands(Path(__file__).parents[2], command)
-        times: list[dict[str, float]] = json.loads(Path(folder, "times.json").read_text())
-    return times
+        return Path(folder, "results.json").read_text()

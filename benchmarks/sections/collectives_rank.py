@@ -5,7 +5,8 @@ import math
 import os
 import sys
 import timeit
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
 from statistics import median
@@ -21,18 +22,25 @@ _BATCHES = 5
 
 
 def main(folder: Path, sizes: list[int], peers: list[str]) -> None:
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
     group = dist.world()
-    if "gloo" in peers:
+    with gloo(group, folder, wanted="gloo" in peers):
+        times = [_measure(group, size, peers) for size in sizes]
+    if group.rank == 0:
+        (folder / "results.json").write_text(json.dumps(times))
+
+
+@contextmanager
+def gloo(group: dist.Group, folder: Path, wanted: bool) -> Iterator[None]:
+    """Makes the ranks those of torch.distributed too."""
+    if wanted:
         import torch.distributed
 
+        os.environ["GLOO_SOCKET_IFNAME"] = "lo"
         store = (folder / "store").as_uri()
         torch.distributed.init_process_group("gloo", store, rank=group.rank, world_size=group.size)
-    times = [_measure(group, size, peers) for size in sizes]
-    if "gloo" in peers:
+    yield
+    if wanted:
         torch.distributed.destroy_process_group()
-    if group.rank == 0:
-        (folder / "times.json").write_text(json.dumps(times))
 
 
 def _measure(group: dist.Group, size: int, peers: list[str]) -> dict[str, float]:
@@ -53,11 +61,11 @@ def _measure(group: dist.Group, size: int, peers: list[str]) -> dict[str, float]
             raise BenchmarkError(f"{side} gives a wrong sum")
     best: dict[str, float] = {}
     for side, call in calls * ROUNDS:
-        best[side] = min(best.get(side, math.inf), _take_turn(group, call))
+        best[side] = min(best.get(side, math.inf), take_turn(group, call))
     return best
 
 
-def _take_turn(group: dist.Group, call: Callable[[], object]) -> float:
+def take_turn(group: dist.Group, call: Callable[[], object]) -> float:
     group.barrier()
     once = float(group.allreduce(min(timeit.repeat(call, number=1, repeat=2)), "max"))
     repeats = math.ceil(BATCH_SECONDS / once)

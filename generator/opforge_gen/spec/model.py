@@ -261,8 +261,8 @@ class Entry:
     @cached_property
     def cut_dims(self) -> tuple[str, ...]:
         """The sizes of which a body may be given a piece."""
-        rules = (*self.parallel.split, *self.parallel.reduce)
-        return tuple(rule[0] for rule in rules if rule[0] != BATCH)
+        dims = [dim for dim, _ in self.parallel.split] + [dim for dim, _, _ in self.parallel.reduce]
+        return tuple(dim for dim in dims if dim != BATCH)
 
     @cached_property
     def slots(self) -> tuple[str, ...]:

@@ -142,7 +142,8 @@ def link_parallel(entry: Entry, functions: Mapping[str, Function]) -> Entry:
     """Notes whether the body, or a helper that it calls, asks where its pieces lie."""
     if not entry.cut_dims or not isinstance(entry.body, KernelBody | PythonBody):
         return entry
-    called, pending = set(), [entry.body.code]
+    called: set[str] = set()
+    pending = [entry.body.code]
     while pending:
         found = set(_names(pending.pop())) - called
         called |= found

@@ -185,4 +185,4 @@ def _call_into(mesh: Mesh, op: Op, given: tuple[Any, ...], keywords: tuple[str, 
         if each is not None:
             check_destination(op.__name__, each, result)
     filled = [result if each is None else assign(each, result) for each, result in pairs]
-    return type(made)(*filled) if isinstance(made, tuple) else filled[0]
+    return made._make(filled) if len(results) > 1 else filled[0]

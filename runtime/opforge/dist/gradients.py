@@ -45,10 +45,18 @@ def vjp(
         return _Pullback(mesh, op, call, shapes, rule, inputs)
     # The expressions of such ops reach into their containers and lists, so they need them whole.
     gathered = {name: _gathered(value, mesh, op, name) for name, value in inputs.items()}
-    pullback = call_with(op.vjp, replaced(call, gathered), keywords)
+    arguments = replaced(call, gathered)
+    pullback = call_with(op.vjp, arguments, keywords)
 
     def whole_pullback(*grads: Any) -> Any:
-        return _wrapped(pullback(*(_gathered(g, mesh, op, "a gradient") for g in grads)), mesh)
+        with refusing_as(op.__name__):
+            each = [
+                _gathered(grad, mesh, op, "a gradient") for grad in rule.for_every_output(grads)
+            ]
+        if any(isinstance(grad, SelectedRows) for grad in each):
+            made = call_with(op, copy.deepcopy(arguments), keywords)
+            each = list(map(_in_order_of, made if call.entry.result else [made], each))
+        return _wrapped(pullback(*each), mesh)
 
     return whole_pullback
 
@@ -60,6 +68,16 @@ def _gathered(value: Any, mesh: Mesh, op: Op, name: str) -> Any:
         return [_gathered(item, mesh, op, name) for item in value]
     tensor = lent(value, mesh, f"{op.__name__}: {name}")
     return converted(tensor, whole(mesh), op.__name__, name).local
+
+
+def _in_order_of(output: Any, grad: Any) -> Any:
+    """Cutting the height sorts rows by rank, but keeps the order among the repeats of one row."""
+    if not (isinstance(output, SelectedRows) and isinstance(grad, SelectedRows)):
+        return grad
+    wanted, found = (np.argsort(each.rows, kind="stable") for each in (output, grad))
+    if not np.array_equal(output.rows[wanted], grad.rows[found]):
+        return grad
+    return SelectedRows(output.rows, grad.value[found[np.argsort(wanted)]], grad.height)
 
 
 def _wrapped(value: Any, mesh: Mesh) -> Any:

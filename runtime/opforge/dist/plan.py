@@ -8,14 +8,15 @@ import numpy as np
 from ..dtypes import dtype_named
 from ..op import Op
 from ..pieces import Share, local_op, place_of
+from ..refusal import Refusal
 from ..resolution import Call
 from ..sbp import Split
 from ..shapes import Shapes
-from ..signatures import expand
-from ..table import Array, Attribute, Kernel, Operand, Parameter
+from ..signatures import expand, tensors_of
+from ..table import Array, Attribute, Kernel, Operand, Parameter, Record
 from .choice import Choice, choose
 from .contents import checksum_of, layout_of
-from .layout import Layout
+from .layout import Layout, shown
 from .ledger import token_of
 from .moves import move
 from .tensor import GlobalTensor
@@ -29,6 +30,7 @@ class Plan:
     ) -> None:
         entry, mesh = call.entry, next(iter(inputs.values())).mesh
         updated = [arg.name for arg, _ in call.arguments() if arg.inout]
+        _check_row_order(call, inputs)
         choice = choose(expand(call, shapes), inputs, updated)
         places = zip(choice.signatures, mesh.coordinates, mesh.shape, strict=True)
         self.function = local_op(op, call, shapes, [Share(*place) for place in places])
@@ -132,6 +134,20 @@ def call_with(function: Callable[..., Any], values: Any, keywords: tuple[str, ..
         return function(*values)
     count = len(values) - len(keywords)
     return function(*values[:count], **dict(zip(keywords, values[count:], strict=True)))
+
+
+def _check_row_order(call: Call, inputs: dict[str, Layout]) -> None:
+    """Rows that the ranks list separately have no order for another array to follow."""
+    for arg, _ in tensors_of(call):
+        layout = inputs[arg.name]
+        if isinstance(arg.type, Record) and layout.count is None:
+            [count] = arg.type.fields["rows"].dims
+            for other in call.entry.operands:
+                is_listing = other.is_output and other.field is not None
+                if other.parameter != arg and not is_listing and count in other.type.dims:
+                    reason = f"{other.name} follows the rows of {arg.name}, which are spread as"
+                    advice = "convert it first with .to(), which lists them rank by rank"
+                    raise Refusal(ValueError, f"{reason} {shown(layout.spread)}; {advice}")
 
 
 def _may_fail(call: Call, inputs: dict[str, Layout]) -> bool:
