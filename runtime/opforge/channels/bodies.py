@@ -3,13 +3,15 @@
 import shutil
 import tempfile
 from collections import deque
-from contextlib import suppress
+from collections.abc import Generator
+from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from .. import wire
+from ..atomic_file import atomic_file
 
 _DISK_BUFFER_SIZE = 1 << 20
 
@@ -60,53 +62,54 @@ class DiskBody:
     def __init__(self, size: int, target: Path | None) -> None:
         self._buffer = memoryview(bytearray(min(size, _DISK_BUFFER_SIZE)))
         self._target = target
-        self._pending = _pending_file(target) if target else None
-        self._file: IO[bytes] = (
-            self._pending.file if self._pending else tempfile.TemporaryFile()  # noqa: SIM115
-        )
+        self._lifetime = _open_until_resumed(target)
+        self._file = next(self._lifetime)
 
     def space(self) -> memoryview:
         return self._buffer
 
     def filled(self, data: memoryview) -> None:
         self._file.write(data)
+        self._file.flush()  # else a forked child would write its copy of the buffer on exit
 
     def value(self) -> bytes:
-        try:
-            self._file.seek(0)
-            return self._file.read()
-        finally:
-            self.discard()
+        with closing(self._lifetime), self._reopened() as contents:
+            return contents.read()
 
     def store(self, target: Path) -> None:
-        if self._pending and target == self._target:
-            self._pending.commit()
-            return
-        self._file.seek(0)
-        with _pending_file(target) as file:
-            shutil.copyfileobj(self._file, file)
+        if target == self._target:
+            next(self._lifetime, None)
+        else:
+            with self._reopened() as contents, _new_file(target) as file:
+                shutil.copyfileobj(contents, file)
 
     def intact(self) -> bool:
         return not self._file.closed
 
     def discard(self) -> None:
-        if self._pending:
-            self._pending.discard()
-        else:
-            with suppress(OSError):  # closing flushes, which fails again on a full disk
-                self._file.close()
+        with suppress(OSError):  # closing flushes, which fails again on a full disk
+            self._lifetime.close()
+
+    def _reopened(self) -> IO[bytes]:
+        """It has no name, and may be open only for writing."""
+        self._file.seek(0)
+        return open(f"/dev/fd/{self._file.fileno()}", "rb")
 
 
 Body = MemoryBody | DiskBody
 
 
 def store(target: Path, contents: bytes) -> None:
-    with _pending_file(target) as file:
+    with _new_file(target) as file:
         file.write(contents)
 
 
-def _pending_file(target: Path) -> "AtomicFile":
-    from ..atomic_file import AtomicFile
+def _open_until_resumed(target: Path | None) -> Generator[IO[bytes]]:
+    """Resuming it puts the file at `target`; closing it drops the file."""
+    with _new_file(target) if target else tempfile.TemporaryFile() as file:
+        yield file
 
+
+def _new_file(target: Path) -> AbstractContextManager[IO[bytes]]:
     target.parent.mkdir(parents=True, exist_ok=True)
-    return AtomicFile(target)
+    return atomic_file(target, follow_symlinks=False)  # what a peer sends stays in the folder
