@@ -3,15 +3,14 @@
 import shutil
 import tempfile
 from collections import deque
-from collections.abc import Generator
-from contextlib import AbstractContextManager, closing, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from .. import wire
-from ..atomic_file import atomic_file
+from ..atomic_file import AtomicFile
 
 _DISK_BUFFER_SIZE = 1 << 20
 
@@ -57,13 +56,15 @@ class MemoryBody:
 
 
 class DiskBody:
-    """The contents of a file: beside `target` if that is known, else in a nameless file."""
+    """The contents of a file: beside `target` if that is known, else in the temporary folder."""
 
     def __init__(self, size: int, target: Path | None) -> None:
         self._buffer = memoryview(bytearray(min(size, _DISK_BUFFER_SIZE)))
         self._target = target
-        self._lifetime = _open_until_resumed(target)
-        self._file = next(self._lifetime)
+        self._pending = _new_file(target) if target else None
+        self._file: IO[bytes] = (
+            self._pending.file if self._pending else tempfile.TemporaryFile()  # noqa: SIM115
+        )
 
     def space(self) -> memoryview:
         return self._buffer
@@ -73,27 +74,28 @@ class DiskBody:
         self._file.flush()  # else a forked child would write its copy of the buffer on exit
 
     def value(self) -> bytes:
-        with closing(self._lifetime), self._reopened() as contents:
-            return contents.read()
+        try:
+            self._file.seek(0)
+            return self._file.read()
+        finally:
+            self.discard()
 
     def store(self, target: Path) -> None:
-        if target == self._target:
-            next(self._lifetime, None)
+        if self._pending and target == self._target:
+            self._pending.commit()
         else:
-            with self._reopened() as contents, _new_file(target) as file:
-                shutil.copyfileobj(contents, file)
+            self._file.seek(0)
+            with _new_file(target) as file:
+                shutil.copyfileobj(self._file, file)
 
     def intact(self) -> bool:
         return not self._file.closed
 
     def discard(self) -> None:
+        if self._pending:
+            self._pending.discard()
         with suppress(OSError):  # closing flushes, which fails again on a full disk
-            self._lifetime.close()
-
-    def _reopened(self) -> IO[bytes]:
-        """It has no name, and may be open only for writing."""
-        self._file.seek(0)
-        return open(f"/dev/fd/{self._file.fileno()}", "rb")
+            self._file.close()
 
 
 Body = MemoryBody | DiskBody
@@ -104,12 +106,6 @@ def store(target: Path, contents: bytes) -> None:
         file.write(contents)
 
 
-def _open_until_resumed(target: Path | None) -> Generator[IO[bytes]]:
-    """Resuming it puts the file at `target`; closing it drops the file."""
-    with _new_file(target) if target else tempfile.TemporaryFile() as file:
-        yield file
-
-
-def _new_file(target: Path) -> AbstractContextManager[IO[bytes]]:
+def _new_file(target: Path) -> AtomicFile:
     target.parent.mkdir(parents=True, exist_ok=True)
-    return atomic_file(target, follow_symlinks=False)  # what a peer sends stays in the folder
+    return AtomicFile(target, follow_symlinks=False)  # what a peer sends stays in the folder
