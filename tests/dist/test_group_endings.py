@@ -158,6 +158,13 @@ def test_world_raises_under_mpiexec_without_mpi4py(mpiexec):
     assert "install opforge[mpi]" in done.stderr
 
 
+def test_a_rank_that_raises_before_it_joins(mpiexec):
+    code = "import os; from opforge import dist; 1 / int(os.environ['PMI_RANK']); dist.world()"
+    done = under_mpiexec(mpiexec, code)
+    assert done.returncode != 0
+    assert "ZeroDivisionError" in done.stderr
+
+
 @pytest.mark.parametrize(("setting", "threads"), [("", max(usable_cpus() // 2, 1)), ("3", 3)])
 def test_ranks_divide_the_threads_unless_told(mpiexec, setting, threads):
     code = "import opforge.dist; opforge.dist.world(); print(opforge.get_num_threads(), end='')"

@@ -1,9 +1,12 @@
 """Starting ranks as threads, and finding the ranks that something else started."""
 
+import atexit
 import contextvars
 import ctypes
 import functools
 import os
+import signal
+import sys
 import threading
 import time
 from collections.abc import Callable
@@ -49,6 +52,18 @@ def _world_of_process() -> Group:
             "belong to the MPI library that mpi4py loads"
         )
     return Group(process.engine(tuple(range(process.comm.size))))
+
+
+@atexit.register
+def _report_early_failure() -> None:
+    """MPICH's launcher heeds only a signal from a rank that has not joined yet.
+
+    After a plain exit, the other ranks would wait in `MPI_Init` for ever.
+    """
+    joined = _world_of_process.cache_info().currsize
+    if "PMI_RANK" in os.environ and hasattr(sys, "last_value") and not joined:
+        sys.stdout.flush()
+        os.kill(os.getpid(), signal.SIGTERM)
 
 
 def run(main: Callable[..., _Result], ranks: int = 4, *args: Any) -> list[_Result]:

@@ -80,6 +80,7 @@ class Process:
             time.sleep(_FORWARDING_SECONDS)
         finally:
             MPI.COMM_WORLD.Abort(code)
+            os._exit(code)  # MPICH may return before the launcher has acted
 
     def _leave(self) -> None:
         if os.getpid() != self._pid or MPI.Is_finalized():
