@@ -170,3 +170,14 @@
   python: return x * 3.1412
   reference: x * np.pi
   tolerance: {rtol: 1e-3}
+
+- op: chained_samples
+  args: {high: "float64[...]", low: "float64[...]", twice: int, once: int}
+  output: {y: "float64[...]"}
+  python: return np.abs(high - low) * twice
+  reference: (high - low) * 2 * once
+  samples:
+    high: low + rng.random(shape)
+    low: rng.normal(size=shape)
+    twice: 2 * once
+    once: rng.integers(1, 9)

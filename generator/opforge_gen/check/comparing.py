@@ -55,7 +55,7 @@ class Comparison:
     precision: float = 0  # an epsilon, if coarser than the one that the op computes in
     other_precisions: Sequence[Run] = field(default=())  # of `expected`; agreeing with one will do
     interpreter: Interpreter | None = None  # whose own rounding errors are allowed for
-    is_independent: bool = False  # `expected` is another algorithm, which may round far less
+    is_independent: bool = False  # `expected` may round far less than `actual` does
 
     def mismatch(self, case: Case) -> Mismatch | None:
         """Raises Skip if the case is too sensitive to tell."""

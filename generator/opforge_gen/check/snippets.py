@@ -6,13 +6,14 @@ import importlib
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import cache
+from graphlib import CycleError, TopologicalSorter
 from types import CodeType
 from typing import Any
 
 import numpy as np
 
 from opforge_gen.check.cases import Skip
-from opforge_gen.spec.model import Code
+from opforge_gen.spec.model import Code, Entry
 
 TICK = "<tick>"  # names that are not identifiers cannot clash with a user's
 _SNIPPET_FUEL = 100_000
@@ -61,6 +62,20 @@ def compile_function(
 def names_used(code: Code) -> frozenset[str]:
     nodes = (node for statement in code.statements for node in ast.walk(statement))
     return frozenset(node.id for node in nodes if isinstance(node, ast.Name))
+
+
+def samples_in_order(entry: Entry) -> list[tuple[str, Code]]:
+    """Each after those that it uses, unless they use each other."""
+    samples = dict(entry.samples)
+    owners = {key: key.partition(".")[0] for key in samples}
+    needs = {
+        key: [other for other in samples if owners[other] in names_used(code) - {owners[key]}]
+        for key, code in entry.samples
+    }
+    try:
+        return [(key, samples[key]) for key in TopologicalSorter(needs).static_order()]
+    except CycleError:
+        return list(entry.samples)
 
 
 def import_scipy(code: Code) -> None:

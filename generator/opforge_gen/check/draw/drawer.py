@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import replace
-from graphlib import CycleError, TopologicalSorter
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,7 +14,7 @@ from opforge_gen.check.cases import FIELDS, Case, Skip, array_types, describe, i
 from opforge_gen.check.draw.recipes import Recipe, is_batched
 from opforge_gen.check.draw.scalars import Solver, Values, as_attribute
 from opforge_gen.check.draw.values import draw_array, draw_integers, draw_offsets, draw_rows
-from opforge_gen.check.snippets import names_used, run_snippet
+from opforge_gen.check.snippets import names_used, run_snippet, samples_in_order
 from opforge_gen.spec.model import ArrayType, CythonBody, Entry, ListType, Parameter, RecordType
 
 _FAR = 10**6  # past the end of any array that is drawn
@@ -35,11 +34,8 @@ class Drawer:
             needs[name] |= (names_used(code) & arrays) - {name}
         # Arguments that a sample ties together keep the whole batch, and their own values.
         self.linked = {each for name, used in needs.items() if used for each in (name, *used)}
-        try:
-            order = TopologicalSorter({name: sorted(used) for name, used in needs.items()})
-            self.order = list(order.static_order())
-        except CycleError:
-            self.order = list(needs)
+        sampled = dict.fromkeys(key.partition(".")[0] for key, _ in samples_in_order(entry))
+        self.order = [*(name for name in needs if name not in sampled), *sampled]
 
     def draw(
         self,

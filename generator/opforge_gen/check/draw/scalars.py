@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from opforge_gen.check.cases import Skip, array_types, describe, evaluate, item_types, parse_formula
-from opforge_gen.check.snippets import names_used, run_snippet
+from opforge_gen.check.snippets import names_used, run_snippet, samples_in_order
 from opforge_gen.spec.model import AttributeType, Entry, ListType, Parameter, RecordType
 
 _ATTEMPTS = 60
@@ -29,7 +29,7 @@ class Solver:
         # A sample that reads an array has to wait until that is drawn.
         self.samples = {
             name: code
-            for name, code in entry.samples
+            for name, code in samples_in_order(entry)
             if name in self.attributes and not names_used(code) & arrays
         }
         parameters = [*entry.args, *entry.outputs]
@@ -122,7 +122,7 @@ class Solver:
     ) -> str:
         """Changes `values` until they are valid. Returns what stands in the way, if anything."""
         broken = self._repair(values, absent, fixed, rng)
-        sampled = [name for name in self.attributes if name in self.samples and name not in fixed]
+        sampled = [name for name in self.samples if name not in fixed]
         for name in sampled:
             try:
                 value = run_snippet(self.samples[name], {**values, "rng": rng, "shape": ()})

@@ -1,6 +1,6 @@
 """`vjp` against finite differences, or in a lower precision against `vjp` in the highest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -143,19 +143,28 @@ def _by_path(path: str, argument: Any, gradient: Any) -> Arrays:
 def _against_double(
     subject: Subject, case: Case, weights: Arrays, double: dict[str, str]
 ) -> Mismatch | None:
-    def named(case: Case) -> Outcome:
-        found = _gradients(subject, case, weights)
-        return found if isinstance(found, Exception) else {f"grad_{p}": x for p, x in found.items()}
+    arguments = case.arguments.keys()
 
-    def in_double(case: Case) -> Outcome:
-        wide = replace(case, dtypes=double)
-        return named(wide.mapped(lambda path, array: array.astype(wide.dtype(wide.type_of(path)))))
+    def named(case: Case, dtypes: Mapping[str, str]) -> Outcome:
+        given = {path: case.arrays[f"grad {path}"] for path in weights}
+        call = replace(case, dtypes=dtypes, arguments={n: case.arguments[n] for n in arguments})
+        cast = call.mapped(lambda path, array: array.astype(call.dtype(call.type_of(path))))
+        found = _gradients(subject, cast, given)
+        return found if isinstance(found, Exception) else {f"grad_{p}": x for p, x in found.items()}
 
     # A gradient may be computed from outputs, which were rounded to the dtype that stores them.
     stored = max(epsilon(x.dtype) for x in case.arrays.values() if is_inexact(x))
+    # Rounding errors may depend on the outputs' gradients alone, so those must be nudged too.
+    extra = {f"grad {p}": np.asarray(x, case.dtype(case.type_of(p))) for p, x in weights.items()}
     return Comparison(
-        named, in_double, "float64", subject.scales, case.entry.tolerance, precision=stored / 4
-    ).mismatch(case)
+        lambda case: named(case, case.dtypes),
+        lambda case: named(case, double),
+        "float64",
+        subject.scales,
+        case.entry.tolerance,
+        precision=stored / 4,
+        is_independent=True,
+    ).mismatch(replace(case, arguments={**case.arguments, **extra}))
 
 
 def _against_differences(
