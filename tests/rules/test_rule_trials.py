@@ -140,7 +140,7 @@ def test_rules_are_tried_again_only_when_what_they_run_changes(project):
 
 
 def test_check_finds_a_rule_that_fails_only_on_long_pieces(project):
-    checked = project(TOTAL % ("sum", "python: x + (x.shape[-1:] > (100,))"), "check")
+    checked = project(TOTAL % ("sum", "python: x + max(0, sum(x.shape[-1:]) - 100)"), "check")
     assert checked.returncode == 1
     assert "total failed: parallel" in checked.stdout
 

@@ -59,7 +59,9 @@ class Sharding:
         halves = [epsilon(x.dtype) for x in (*whole.values(), *case.arrays.values()) if _is_half(x)]
         is_rounded = any(isinstance(sbp, Partial) for sbp in signature.outputs.values())
         found = Comparison(
-            lambda each: self._in_pieces(subject, each, signature, scales),
+            lambda each: self._in_pieces(
+                subject, self._cases(each, each is not case), signature, scales
+            ),
             lambda each: _in_one(subject, each),
             "the unsharded op",
             scales,
@@ -111,30 +113,34 @@ class Sharding:
             if case.parameter(path).name in self.rule.summed and not _is_structure(path)
         ]
 
-    def _cases(self, case: Case) -> Iterator[Case]:
+    def _cases(self, case: Case, nudged: bool = False) -> Iterator[Case]:
         """Each rank's arguments, not yet cut."""
         rng, spread = np.random.default_rng(self.turn), _SPREADS[self.turn % len(_SPREADS)]
         terms = {
-            path: terms_of(case.arrays[path], self.ranks, spread, rng)
+            path: terms_of(case.arrays[path], self.ranks, spread, rng, nudged)
             for path in self._summed_paths(case)
         }
         for rank in range(self.ranks):
             yield case.with_arrays({path: terms[path][rank] for path in terms}).copied()
 
     def _in_pieces(
-        self, subject: Subject, case: Case, signature: Signature, scales: dict[str, float]
+        self,
+        subject: Subject,
+        cases: Iterator[Case],
+        signature: Signature,
+        scales: dict[str, float],
     ) -> Outcome:
         """Notes in `scales` how large the partial sums are, since their rounding errors remain."""
         spread = {**signature.inputs, **signature.outputs}
         by_rank = []
         try:
-            for rank, own in enumerate(self._cases(case)):
+            for rank, own in enumerate(cases):
                 share = Share(signature, rank, self.ranks)
                 results = subject.by_output(run_piece(subject.op, share, **own.arguments))
                 by_rank.append(_matrices(results | _updated(own, share)))
             whole = {}
             for path in by_rank[0]:
-                sbp, pieces = spread[case.parameter(path).name], [each[path] for each in by_rank]
+                sbp, pieces = spread[own.parameter(path).name], [each[path] for each in by_rank]
                 whole[path] = _joined(path, pieces, sbp)
                 if sbp == Partial("sum") and is_inexact(whole[path]) and whole[path].size:
                     sizes = np.abs(widened(np.stack(pieces)))
