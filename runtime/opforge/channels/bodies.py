@@ -3,14 +3,15 @@
 import shutil
 import tempfile
 from collections import deque
-from contextlib import suppress
+from collections.abc import Generator
+from contextlib import AbstractContextManager, closing, suppress
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 
 from .. import wire
-from ..atomic_file import AtomicFile
+from ..atomic_file import atomic_file
 
 _DISK_BUFFER_SIZE = 1 << 20
 
@@ -56,15 +57,13 @@ class MemoryBody:
 
 
 class DiskBody:
-    """The contents of a file: beside `target` if that is known, else in the temporary folder."""
+    """The contents of a file: beside `target` if that is known, else in a nameless file."""
 
     def __init__(self, size: int, target: Path | None) -> None:
         self._buffer = memoryview(bytearray(min(size, _DISK_BUFFER_SIZE)))
         self._target = target
-        self._pending = _new_file(target) if target else None
-        self._file: IO[bytes] = (
-            self._pending.file if self._pending else tempfile.TemporaryFile()  # noqa: SIM115
-        )
+        self._lifetime = _open_until_resumed(target)
+        self._file = next(self._lifetime)
 
     def space(self) -> memoryview:
         return self._buffer
@@ -74,15 +73,13 @@ class DiskBody:
         self._file.flush()  # else a forked child would write its copy of the buffer on exit
 
     def value(self) -> bytes:
-        try:
+        with closing(self._lifetime):
             self._file.seek(0)
             return self._file.read()
-        finally:
-            self.discard()
 
     def store(self, target: Path) -> None:
-        if self._pending and target == self._target:
-            self._pending.commit()
+        if target == self._target:
+            next(self._lifetime, None)
         else:
             self._file.seek(0)
             with _new_file(target) as file:
@@ -92,10 +89,8 @@ class DiskBody:
         return not self._file.closed
 
     def discard(self) -> None:
-        if self._pending:
-            self._pending.discard()
         with suppress(OSError):  # closing flushes, which fails again on a full disk
-            self._file.close()
+            self._lifetime.close()
 
 
 Body = MemoryBody | DiskBody
@@ -106,6 +101,12 @@ def store(target: Path, contents: bytes) -> None:
         file.write(contents)
 
 
-def _new_file(target: Path) -> AtomicFile:
+def _open_until_resumed(target: Path | None) -> Generator[IO[bytes]]:
+    """Resuming it puts the file at `target`; closing it drops the file."""
+    with _new_file(target) if target else tempfile.TemporaryFile() as file:
+        yield file
+
+
+def _new_file(target: Path) -> AbstractContextManager[IO[bytes]]:
     target.parent.mkdir(parents=True, exist_ok=True)
-    return AtomicFile(target, follow_symlinks=False)  # what a peer sends stays in the folder
+    return atomic_file(target, follow_symlinks=False)  # what a peer sends stays in the folder
