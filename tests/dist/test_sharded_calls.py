@@ -116,6 +116,8 @@ def disagree(group):
         ops.multiply(x, factor)
     with pytest.raises(MismatchError, match=r"(?s)2\.0.*3\.0"):
         ops.multiply(x, 2.0 + rank).numpy()
+    with pytest.raises(TypeError, match=r"pass \.local"):
+        ops.c_split(x, group)
     other = distribute(X, (S0, B), dist.Mesh(group, (2, 1)))
     with pytest.raises(ValueError, match="one placement"):
         ops.add(x, other)

@@ -1,6 +1,7 @@
 """Takes over the calls of ops that are given a `GlobalTensor`."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from ..refusal import Refusal, refusing_as
 from ..resolution import Call, resolve
 from ..shapes import Shapes
 from ..signatures import shape_of, tensors_of
+from ..table import Attribute
 from ..validation import validate
 from .contents import data_of, indices_of, layout_of
 from .creation import assign, check_destination
@@ -53,7 +55,11 @@ def call_op(first: GlobalTensor, op: Op, given: tuple[Any, ...], keywords: tuple
     ledger.history = hash((ledger.history, token))
     if plan.direct is None:
         return plan(given)
-    return GlobalTensor(call_with(plan.function, locals_, keywords), plan.direct)
+    if plan.may_differ:
+        local = ledger.together(op.__name__, partial(call_with, plan.function, locals_, keywords))
+    else:
+        local = call_with(plan.function, locals_, keywords)
+    return GlobalTensor(local, plan.direct)
 
 
 def _key(value: Any, first: GlobalTensor) -> Any:
@@ -114,6 +120,9 @@ def resolved(
                     reason = f"the arguments are on {mesh} and on {tensor.placement}"
                     raise Refusal(ValueError, f"{reason}, but must share one placement")
             call = resolve(op.table, tuple(map(as_meta, given)), keywords)
+            if Attribute("Group") in call.entry.attributes.values():
+                reason = "it takes a Group, so it works on each rank's own arrays; pass .local"
+                raise Refusal(TypeError, reason)
             for arg, _ in tensors_of(call):
                 if arg.inout and not isinstance(input_of(call, given, arg.name), GlobalTensor):
                     reason = f"{arg.name} is updated in place, so it must be a GlobalTensor too"

@@ -3,15 +3,19 @@
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Any, NoReturn, TypeVar
 
-from .agreement import call_named, share_counts
+import numpy as np
+
+from ..arrays import NDArray
+from .agreement import NOTHING, Call, call_named, swap
 from .group import Group
 
 _Value = TypeVar("_Value")
 _MOST_REMEMBERED = 4096
-_FAILED = -1
+_FAILED = np.array([-1], np.int64)
 
 
 class Ledger:
@@ -29,7 +33,7 @@ class Ledger:
         self.axis_groups: dict[tuple[int, ...], tuple[Group, ...]] = {}  # by mesh shape
 
     def agree(self, statement: str) -> None:
-        self.group.agree(self._with_history(statement))
+        self._swap(statement, NOTHING)
 
     def refuse(self, name: str, error: Exception) -> NoReturn:
         """Raises the error if all ranks have it, and a `MismatchError` if only some do."""
@@ -46,23 +50,19 @@ class Ledger:
         try:
             result = work()
         except Exception as error:
-            self._share_marks(name, _FAILED)
+            self._swap(name, _FAILED)
             self._raise_first(name, error)
-        marks = self._share_marks(name, mark(result) if mark else 0)
-        if _FAILED in marks:
+        own = np.array([mark(result)], np.int64) if mark else NOTHING
+        marks = {each.tobytes() for each in self._swap(name, own)}
+        if len(marks) == 1:
+            return result
+        if _FAILED.tobytes() in marks:
             self._raise_first(name, None)
-        if len(set(marks)) > 1:
-            raise ValueError(f"{name}: the ranks' results differ in size; check its `parallel`")
-        return result
+        raise ValueError(f"{name}: the ranks' results differ in size; check its `parallel`")
 
-    def _share_marks(self, name: str, mark: int) -> list[int]:
-        return share_counts(self.group._engine, call_named(self._with_history(name)), mark)
-
-    def _with_history(self, statement: str) -> str:
+    def _swap(self, statement: str, parcel: NDArray) -> list[NDArray]:
         history, self.history = self.history, 0
-        if not history:
-            return statement
-        return f"{statement}, after calls that end with {self.latest} (digest {history:x})"
+        return swap(self.group._engine, _call(statement, history, self.latest), parcel)
 
     def _raise_first(self, name: str, own: Exception | None) -> NoReturn:
         report = None if own is None else _report(own)
@@ -73,6 +73,12 @@ class Ledger:
         error = _rebuilt(*first)
         error.add_note(f"raised on rank {rank}")
         raise error from None
+
+
+@lru_cache(maxsize=1024)
+def _call(statement: str, history: int, latest: str) -> Call:
+    earlier = f", after calls that end with {latest} (digest {history:x})" if history else ""
+    return call_named(statement + earlier)
 
 
 def ledger_of(group: Group) -> Ledger:

@@ -43,9 +43,10 @@ class Plan:
         self._moves = any(step.traffic for steps in choice.steps.values() for step in steps)
         self._outputs = [_Output(call, shapes, each, choice, inputs) for each in entry.outputs]
         self._tuple = entry.result
+        self._is_dynamic = any(output.layout is None for output in self._outputs)
         is_shared = mesh.group.size > 1 and any(s.rule != "broadcast" for s in choice.signatures)
-        self._may_differ = is_shared and _may_fail(call, inputs)
-        is_direct = not (self._plain or self._may_differ or any(choice.steps.values()))
+        self.may_differ = is_shared and _may_fail(call, inputs)
+        is_direct = not (self._plain or any(choice.steps.values()))
         has_lists = any(index is not None for _, _, index, _, _ in self._inputs)
         takes_any = Attribute("Any") in entry.attributes.values()
         # The result's layout, if a call is nothing more than `function` on the pieces.
@@ -73,8 +74,10 @@ class Plan:
             each = made if self._tuple else [made][: len(self._outputs)]
             return [output.wrap(local) for output, local in zip(self._outputs, each, strict=True)]
 
-        if self._may_differ:
-            results = self._ledger.together(self._name, work, self._mark)
+        if self.may_differ:
+            results = self._ledger.together(
+                self._name, work, self._mark if self._is_dynamic else None
+            )
         else:
             results = work()
         return self._tuple(*results) if self._tuple else next(iter(results), None)
@@ -91,7 +94,7 @@ class Plan:
         pairs = zip(self._outputs, results, strict=True)
         found = [result for output, result in pairs if output.layout is None]
         tensors = [item for each in found for item in (each if isinstance(each, list) else [each])]
-        return token_of(" ".join(each._layout.text for each in tensors)) if found else 0
+        return token_of(" ".join(each._layout.text for each in tensors))
 
 
 class _Output:
