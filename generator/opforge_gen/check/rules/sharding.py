@@ -29,6 +29,8 @@ from opforge_gen.check.rules.partials import terms_of
 from opforge_gen.check.subject import Subject
 
 _SPREADS = (1, 1000, 1, 0)  # a body may be linear only near zero
+# A long sum of like terms rounds the same way each time. Half types add up in float32.
+_DRIFT = 64
 _COMBINE: dict[str, np.ufunc] = {"sum": np.add, "max": np.maximum, "min": np.minimum}
 _STEPS = """\
 from opforge.pieces import Share, run_piece
@@ -146,7 +148,8 @@ class Sharding:
                     sizes = np.abs(widened(np.stack(pieces)))
                     if np.isinf(sizes).any():
                         raise Skip("a partial sum is infinite")
-                    scales.setdefault(path, float(np.nan_to_num(sizes).max()))
+                    drift = 1 if _is_half(whole[path]) else _DRIFT
+                    scales.setdefault(path, drift * float(np.nan_to_num(sizes).max()))
         except Skip:
             raise
         except Exception as error:
