@@ -4,39 +4,119 @@
 from opforge import Op as _Op
 
 __all__ = [
+    "adagrad",
+    "adam",
     "add",
+    "add_n",
     "argmax",
+    "c_allreduce_sum",
+    "c_concat",
+    "c_concat_grad",
+    "c_embedding",
+    "c_embedding_grad",
+    "c_identity",
+    "c_local_label",
+    "c_softmax_with_cross_entropy",
+    "c_softmax_with_cross_entropy_grad",
+    "c_split",
     "clip",
+    "clip_grad",
+    "conv1d",
+    "conv1d_input_grad",
+    "conv1d_weight_grad",
     "cross_entropy",
+    "cross_entropy_grad",
     "cumsum",
+    "cumsum_grad",
     "divide",
+    "divide_grad",
+    "embedding",
+    "embedding_bag",
+    "embedding_bag_grad",
+    "embedding_bag_sample_grad",
+    "embedding_bag_sparse_grad",
+    "embedding_grad",
+    "embedding_sparse_grad",
     "erf",
     "exp",
+    "file_slice_recv",
+    "file_slice_send",
     "gelu",
+    "gelu_grad",
     "layer_norm",
+    "layer_norm_grad",
     "log",
     "log_softmax",
+    "log_softmax_grad",
     "logsumexp",
+    "logsumexp_grad",
+    "matmul",
     "max",
+    "max_grad",
     "mean",
+    "mean_grad",
+    "merge_selected_rows",
     "multiply",
+    "recv",
     "relu",
     "rms_norm",
+    "rms_norm_grad",
+    "rope",
+    "rope_angle_grad",
+    "send",
+    "sequence_pool",
+    "sequence_pool_grad",
+    "sequence_softmax",
+    "sequence_softmax_grad",
+    "sgd",
     "sigmoid",
+    "sigmoid_grad",
     "silu",
+    "silu_grad",
+    "slice_recv",
+    "slice_send",
     "softmax",
+    "softmax_grad",
     "subtract",
     "sum",
+    "sum_grad",
     "swiglu",
+    "swiglu_grad",
     "tanh",
     "topk",
+    "topk_grad",
+    "unique",
     "where",
 ]
+
+adagrad = _Op(
+    __name__,
+    "adagrad",
+    """One step of Adagrad, in place. `state_sum` starts at zero, and `step` counts from 1.
+
+A `SelectedRows` gradient updates only its rows, and takes no `weight_decay`.""",
+)
+
+adam = _Op(
+    __name__,
+    "adam",
+    """One step of Adam, in place. `exp_avg` and `exp_avg_sq` start at zero, and `step` counts from 1.
+
+A `SelectedRows` gradient updates only its rows, moments included, and takes no `weight_decay`.""",
+)
 
 add = _Op(
     __name__,
     "add",
     """The sum of two arrays.""",
+)
+
+add_n = _Op(
+    __name__,
+    "add_n",
+    """The sum of a list of arrays, of `SelectedRows`, or of both.
+
+`SelectedRows` alone give one that lists the rows of all. Otherwise the result is an array.""",
 )
 
 argmax = _Op(
@@ -45,10 +125,108 @@ argmax = _Op(
     """The index of the first greatest value along an axis, or of the first NaN.""",
 )
 
+c_allreduce_sum = _Op(
+    __name__,
+    "c_allreduce_sum",
+    """The sum of every rank's `x`. `group=None` is the world of the calling rank.
+
+With `use_model_parallel`, all ranks go on to compute one and the same loss, so the gradient
+passes through as it is. Otherwise each has a loss of its own, and the gradients are summed.""",
+)
+
+c_concat = _Op(
+    __name__,
+    "c_concat",
+    """Every rank's `x`, joined along the last axis, on which their lengths may differ.""",
+)
+
+c_concat_grad = _Op(
+    __name__,
+    "c_concat_grad",
+    """The gradient of `c_concat`, which is the block of `grad_out` that this rank's `x` went to.""",
+)
+
+c_embedding = _Op(
+    __name__,
+    "c_embedding",
+    """`embedding` in a piece of a table: `weight` holds the rows from `start_index` on.
+
+Any other id gives zeros, so the results of all pieces add up to the whole lookup. A negative id
+is an error, and so is one from `vocab_size` on, unless that is negative.""",
+)
+
+c_embedding_grad = _Op(
+    __name__,
+    "c_embedding_grad",
+    """The gradient of `c_embedding` for `weight`. Ids of other pieces are skipped.""",
+)
+
+c_identity = _Op(
+    __name__,
+    "c_identity",
+    """A copy of `x`, whose gradient is summed over the ranks. It opens a model-parallel region.""",
+)
+
+c_local_label = _Op(
+    __name__,
+    "c_local_label",
+    """Which of this rank's classes each `label` is; -1 for another rank's, and for `ignore_index`.
+
+Each rank has a block of the classes in `logits`, and all have the same `label`.""",
+)
+
+c_softmax_with_cross_entropy = _Op(
+    __name__,
+    "c_softmax_with_cross_entropy",
+    """`softmax` and `cross_entropy` of logits whose classes are in blocks, one on each rank.
+
+`label` counts over all the classes, and is the same on every rank. Each rank gets its own block
+of `softmax`, and the whole `loss`, which is 0 where `label` is `ignore_index`.""",
+)
+
+c_softmax_with_cross_entropy_grad = _Op(
+    __name__,
+    "c_softmax_with_cross_entropy_grad",
+    """The gradient of `c_softmax_with_cross_entropy` for this rank's block of the logits.""",
+)
+
+c_split = _Op(
+    __name__,
+    "c_split",
+    """This rank's block of the last axis of `x`, cut as by `numpy.array_split`.""",
+)
+
 clip = _Op(
     __name__,
     "clip",
     """Limit `x` to the range from `low` to `high`. Where `low` is the greater, the result is `high`.""",
+)
+
+clip_grad = _Op(
+    __name__,
+    "clip_grad",
+    """The gradients of `clip`. Where `x` equals a limit, `x` takes it all.""",
+)
+
+conv1d = _Op(
+    __name__,
+    "conv1d",
+    """Cross-correlate the channels of `x` with `weight`, and add `bias`.
+
+`padding` zeros are added at each end. With `groups`, each output channel sees only the input
+channels of its group.""",
+)
+
+conv1d_input_grad = _Op(
+    __name__,
+    "conv1d_input_grad",
+    """The gradient of `conv1d` for `x`.""",
+)
+
+conv1d_weight_grad = _Op(
+    __name__,
+    "conv1d_weight_grad",
+    """The gradients of `conv1d` for `weight` and `bias`.""",
 )
 
 cross_entropy = _Op(
@@ -57,16 +235,79 @@ cross_entropy = _Op(
     """For each row of `logits`, minus the log-probability of `label`; 0 if that is `ignore_index`.""",
 )
 
+cross_entropy_grad = _Op(
+    __name__,
+    "cross_entropy_grad",
+    """The gradient of `cross_entropy`.""",
+)
+
 cumsum = _Op(
     __name__,
     "cumsum",
     """The running sum along an axis. Integers are summed as int64.""",
 )
 
+cumsum_grad = _Op(
+    __name__,
+    "cumsum_grad",
+    """The gradient of `cumsum`, which is the running sum from the other end.""",
+)
+
 divide = _Op(
     __name__,
     "divide",
     """The quotient of two arrays. Dividing by zero gives an infinity or NaN.""",
+)
+
+divide_grad = _Op(
+    __name__,
+    "divide_grad",
+    """The gradients of `divide`.""",
+)
+
+embedding = _Op(
+    __name__,
+    "embedding",
+    """The row of `weight` for each of `ids`.""",
+)
+
+embedding_bag = _Op(
+    __name__,
+    "embedding_bag",
+    """The sum, mean or maximum of the rows of `weight` for each bag of `ids`; zeros for an empty bag.
+
+`offsets` says where each bag starts. With `include_last_offset`, it also holds `len(ids)` at
+its end. In a sum, `per_sample_weights` scales each row.""",
+)
+
+embedding_bag_grad = _Op(
+    __name__,
+    "embedding_bag_grad",
+    """The gradient of `embedding_bag` for `weight`, as a whole table.""",
+)
+
+embedding_bag_sample_grad = _Op(
+    __name__,
+    "embedding_bag_sample_grad",
+    """The gradient of `embedding_bag` for `per_sample_weights`.""",
+)
+
+embedding_bag_sparse_grad = _Op(
+    __name__,
+    "embedding_bag_sparse_grad",
+    """The gradient of `embedding_bag` for `weight`, as the rows that `ids` names, sorted and unique.""",
+)
+
+embedding_grad = _Op(
+    __name__,
+    "embedding_grad",
+    """The gradient of `embedding` for `weight`, as a whole table.""",
+)
+
+embedding_sparse_grad = _Op(
+    __name__,
+    "embedding_sparse_grad",
+    """The gradient of `embedding` for `weight`, as the rows that `ids` names, sorted and unique.""",
 )
 
 erf = _Op(
@@ -81,6 +322,18 @@ exp = _Op(
     """The exponential function.""",
 )
 
+file_slice_recv = _Op(
+    __name__,
+    "file_slice_recv",
+    """Store the next file or `bytes` sent under `name` as `directory/name`, and return that path.""",
+)
+
+file_slice_send = _Op(
+    __name__,
+    "file_slice_send",
+    """Send the file at `path` under `name`, and return once the peer has it.""",
+)
+
 gelu = _Op(
     __name__,
     "gelu",
@@ -89,10 +342,22 @@ gelu = _Op(
 `approximate=\"tanh\"` selects the approximation by Hendrycks and Gimpel.""",
 )
 
+gelu_grad = _Op(
+    __name__,
+    "gelu_grad",
+    """The gradient of `gelu`.""",
+)
+
 layer_norm = _Op(
     __name__,
     "layer_norm",
     """Give each row mean 0 and variance 1, then multiply by `weight` and add `bias`.""",
+)
+
+layer_norm_grad = _Op(
+    __name__,
+    "layer_norm_grad",
+    """The gradients of `layer_norm`.""",
 )
 
 log = _Op(
@@ -107,10 +372,28 @@ log_softmax = _Op(
     """The logarithm of `softmax`, without underflow.""",
 )
 
+log_softmax_grad = _Op(
+    __name__,
+    "log_softmax_grad",
+    """The gradient of `log_softmax`.""",
+)
+
 logsumexp = _Op(
     __name__,
     "logsumexp",
     """`log(sum(exp(x)))` along an axis, without overflow.""",
+)
+
+logsumexp_grad = _Op(
+    __name__,
+    "logsumexp_grad",
+    """The gradient of `logsumexp`.""",
+)
+
+matmul = _Op(
+    __name__,
+    "matmul",
+    """The product of two matrices, or of two batches of them, by NumPy's BLAS.""",
 )
 
 max = _Op(
@@ -119,16 +402,40 @@ max = _Op(
     """The greatest value along an axis; NaN if there is one.""",
 )
 
+max_grad = _Op(
+    __name__,
+    "max_grad",
+    """The gradient of `max`. Equal maxima share it evenly.""",
+)
+
 mean = _Op(
     __name__,
     "mean",
     """The mean along an axis; NaN if that is empty.""",
 )
 
+mean_grad = _Op(
+    __name__,
+    "mean_grad",
+    """The gradient of `mean`.""",
+)
+
+merge_selected_rows = _Op(
+    __name__,
+    "merge_selected_rows",
+    """The same matrix with sorted, unique rows. Repeated rows add up.""",
+)
+
 multiply = _Op(
     __name__,
     "multiply",
     """The product of two arrays.""",
+)
+
+recv = _Op(
+    __name__,
+    "recv",
+    """The next value sent under `name`. A file arrives as `bytes`.""",
 )
 
 relu = _Op(
@@ -143,10 +450,77 @@ rms_norm = _Op(
     """Divide each row by its root mean square, and multiply by `weight`.""",
 )
 
+rms_norm_grad = _Op(
+    __name__,
+    "rms_norm_grad",
+    """The gradients of `rms_norm`.""",
+)
+
+rope = _Op(
+    __name__,
+    "rope",
+    """Rotary position embedding: turn `m` pairs of each row by the angles that `cos` and `sin` give.
+
+Pair `i` is the elements `i` and `m + i`, or with `interleaved`, `2 * i` and `2 * i + 1`. The
+elements from `2 * m` on are copied.""",
+)
+
+rope_angle_grad = _Op(
+    __name__,
+    "rope_angle_grad",
+    """The gradients of `rope` for `cos` and `sin`.""",
+)
+
+send = _Op(
+    __name__,
+    "send",
+    """Send `x` under `name`. It may be any value that `opforge.dumps` takes.""",
+)
+
+sequence_pool = _Op(
+    __name__,
+    "sequence_pool",
+    """One row for each sequence of `x`; `pad_value` for an empty one.
+
+`mode=\"sqrt\"` is the sum over the square root of the length.""",
+)
+
+sequence_pool_grad = _Op(
+    __name__,
+    "sequence_pool_grad",
+    """The gradient of `sequence_pool`. Of equal maxima, the first takes it all.""",
+)
+
+sequence_softmax = _Op(
+    __name__,
+    "sequence_softmax",
+    """The softmax over each sequence of `x`, column by column.""",
+)
+
+sequence_softmax_grad = _Op(
+    __name__,
+    "sequence_softmax_grad",
+    """The gradient of `sequence_softmax`. `grad_out` has the offsets of `x`.""",
+)
+
+sgd = _Op(
+    __name__,
+    "sgd",
+    """One step of gradient descent, in place: `param -= lr * grad`.
+
+A `SelectedRows` gradient updates only its rows.""",
+)
+
 sigmoid = _Op(
     __name__,
     "sigmoid",
     """The logistic function, `1 / (1 + exp(-x))`.""",
+)
+
+sigmoid_grad = _Op(
+    __name__,
+    "sigmoid_grad",
+    """The gradient of `sigmoid`.""",
 )
 
 silu = _Op(
@@ -155,10 +529,34 @@ silu = _Op(
     """`x * sigmoid(x)`.""",
 )
 
+silu_grad = _Op(
+    __name__,
+    "silu_grad",
+    """The gradient of `silu`.""",
+)
+
+slice_recv = _Op(
+    __name__,
+    "slice_recv",
+    """The next value sent under `name`, whatever the size of its slices. It is the same as `recv`.""",
+)
+
+slice_send = _Op(
+    __name__,
+    "slice_send",
+    """Send `x` under `name`, in slices of at most `slice_size` bytes.""",
+)
+
 softmax = _Op(
     __name__,
     "softmax",
     """`exp(x)`, scaled to sum to 1 along an axis.""",
+)
+
+softmax_grad = _Op(
+    __name__,
+    "softmax_grad",
+    """The gradient of `softmax`, from its result `y`.""",
 )
 
 subtract = _Op(
@@ -173,10 +571,22 @@ sum = _Op(
     """The sum along an axis. Integers are summed as int64.""",
 )
 
+sum_grad = _Op(
+    __name__,
+    "sum_grad",
+    """The gradient of `sum`.""",
+)
+
 swiglu = _Op(
     __name__,
     "swiglu",
     """`silu(x) * gate`.""",
+)
+
+swiglu_grad = _Op(
+    __name__,
+    "swiglu_grad",
+    """The gradients of `swiglu`.""",
 )
 
 tanh = _Op(
@@ -193,8 +603,25 @@ topk = _Op(
 Of equal values, the one with the lower index comes first. NaN is above every number.""",
 )
 
+topk_grad = _Op(
+    __name__,
+    "topk_grad",
+    """The gradient of `topk`, from the `indices` that it gave.""",
+)
+
+unique = _Op(
+    __name__,
+    "unique",
+    """The distinct values of a vector, in ascending order. Each NaN is distinct, and they come last.""",
+)
+
 where = _Op(
     __name__,
     "where",
     """`x` where `condition` holds, and `y` elsewhere.""",
 )
+
+# The gradients that `backward: auto` derived.
+_erf_grad = _Op(__name__, "_erf_grad")
+_relu_grad = _Op(__name__, "_relu_grad")
+_tanh_grad = _Op(__name__, "_tanh_grad")

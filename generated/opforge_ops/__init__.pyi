@@ -9,32 +9,88 @@ import numpy.typing as _npt
 import opforge as _opforge
 
 __all__ = [
+    "adagrad",
+    "adam",
     "add",
+    "add_n",
     "argmax",
+    "c_allreduce_sum",
+    "c_concat",
+    "c_concat_grad",
+    "c_embedding",
+    "c_embedding_grad",
+    "c_identity",
+    "c_local_label",
+    "c_softmax_with_cross_entropy",
+    "c_softmax_with_cross_entropy_grad",
+    "c_split",
     "clip",
+    "clip_grad",
+    "conv1d",
+    "conv1d_input_grad",
+    "conv1d_weight_grad",
     "cross_entropy",
+    "cross_entropy_grad",
     "cumsum",
+    "cumsum_grad",
     "divide",
+    "divide_grad",
+    "embedding",
+    "embedding_bag",
+    "embedding_bag_grad",
+    "embedding_bag_sample_grad",
+    "embedding_bag_sparse_grad",
+    "embedding_grad",
+    "embedding_sparse_grad",
     "erf",
     "exp",
+    "file_slice_recv",
+    "file_slice_send",
     "gelu",
+    "gelu_grad",
     "layer_norm",
+    "layer_norm_grad",
     "log",
     "log_softmax",
+    "log_softmax_grad",
     "logsumexp",
+    "logsumexp_grad",
+    "matmul",
     "max",
+    "max_grad",
     "mean",
+    "mean_grad",
+    "merge_selected_rows",
     "multiply",
+    "recv",
     "relu",
     "rms_norm",
+    "rms_norm_grad",
+    "rope",
+    "rope_angle_grad",
+    "send",
+    "sequence_pool",
+    "sequence_pool_grad",
+    "sequence_softmax",
+    "sequence_softmax_grad",
+    "sgd",
     "sigmoid",
+    "sigmoid_grad",
     "silu",
+    "silu_grad",
+    "slice_recv",
+    "slice_send",
     "softmax",
+    "softmax_grad",
     "subtract",
     "sum",
+    "sum_grad",
     "swiglu",
+    "swiglu_grad",
     "tanh",
     "topk",
+    "topk_grad",
+    "unique",
     "where",
 ]
 
@@ -45,6 +101,132 @@ _Array: _typing.TypeAlias = _npt.NDArray[_typing.Any]
 _ArrayLike: _typing.TypeAlias = _npt.ArrayLike | _DLPack
 _Writable: _typing.TypeAlias = _Array | _DLPack
 _Axes: _typing.TypeAlias = _typing.SupportsIndex | _typing.Sequence[_typing.SupportsIndex] | None
+
+class _adagrad_op(_typing.Protocol):
+    __name__: _builtins.str
+    @_typing.overload
+    def __call__(
+        self,
+        param: _Writable,
+        grad: _ArrayLike,
+        state_sum: _Writable,
+        lr: _typing.SupportsFloat = 0.01,
+        eps: _typing.SupportsFloat = 1e-10,
+        lr_decay: _typing.SupportsFloat = 0.0,
+        step: _typing.SupportsIndex = 1,
+        weight_decay: _typing.SupportsFloat = 0.0,
+    ) -> None:
+        """One step of Adagrad, in place. `state_sum` starts at zero, and `step` counts from 1.
+
+        A `SelectedRows` gradient updates only its rows, and takes no `weight_decay`."""
+    @_typing.overload
+    def __call__(
+        self,
+        param: _Writable,
+        grad: _opforge.SelectedRows,
+        state_sum: _Writable,
+        lr: _typing.SupportsFloat = 0.01,
+        eps: _typing.SupportsFloat = 1e-10,
+        lr_decay: _typing.SupportsFloat = 0.0,
+        step: _typing.SupportsIndex = 1,
+    ) -> None:
+        """One step of Adagrad, in place. `state_sum` starts at zero, and `step` counts from 1.
+
+        A `SelectedRows` gradient updates only its rows, and takes no `weight_decay`."""
+    @_typing.overload
+    def infer_meta(
+        self,
+        param: _Writable | _opforge.Meta,
+        grad: _ArrayLike | _opforge.Meta,
+        state_sum: _Writable | _opforge.Meta,
+        lr: _typing.SupportsFloat = 0.01,
+        eps: _typing.SupportsFloat = 1e-10,
+        lr_decay: _typing.SupportsFloat = 0.0,
+        step: _typing.SupportsIndex = 1,
+        weight_decay: _typing.SupportsFloat = 0.0,
+    ) -> None:
+        """The shapes and dtypes that a call would return."""
+    @_typing.overload
+    def infer_meta(
+        self,
+        param: _Writable | _opforge.Meta,
+        grad: _opforge.SelectedRows | _opforge.SelectedRowsMeta,
+        state_sum: _Writable | _opforge.Meta,
+        lr: _typing.SupportsFloat = 0.01,
+        eps: _typing.SupportsFloat = 1e-10,
+        lr_decay: _typing.SupportsFloat = 0.0,
+        step: _typing.SupportsIndex = 1,
+    ) -> None:
+        """The shapes and dtypes that a call would return."""
+
+adagrad: _adagrad_op
+
+class _adam_op(_typing.Protocol):
+    __name__: _builtins.str
+    @_typing.overload
+    def __call__(
+        self,
+        param: _Writable,
+        grad: _ArrayLike,
+        exp_avg: _Writable,
+        exp_avg_sq: _Writable,
+        step: _typing.SupportsIndex,
+        lr: _typing.SupportsFloat = 0.001,
+        beta1: _typing.SupportsFloat = 0.9,
+        beta2: _typing.SupportsFloat = 0.999,
+        eps: _typing.SupportsFloat = 1e-08,
+        weight_decay: _typing.SupportsFloat = 0.0,
+    ) -> None:
+        """One step of Adam, in place. `exp_avg` and `exp_avg_sq` start at zero, and `step` counts from 1.
+
+        A `SelectedRows` gradient updates only its rows, moments included, and takes no `weight_decay`."""
+    @_typing.overload
+    def __call__(
+        self,
+        param: _Writable,
+        grad: _opforge.SelectedRows,
+        exp_avg: _Writable,
+        exp_avg_sq: _Writable,
+        step: _typing.SupportsIndex,
+        lr: _typing.SupportsFloat = 0.001,
+        beta1: _typing.SupportsFloat = 0.9,
+        beta2: _typing.SupportsFloat = 0.999,
+        eps: _typing.SupportsFloat = 1e-08,
+    ) -> None:
+        """One step of Adam, in place. `exp_avg` and `exp_avg_sq` start at zero, and `step` counts from 1.
+
+        A `SelectedRows` gradient updates only its rows, moments included, and takes no `weight_decay`."""
+    @_typing.overload
+    def infer_meta(
+        self,
+        param: _Writable | _opforge.Meta,
+        grad: _ArrayLike | _opforge.Meta,
+        exp_avg: _Writable | _opforge.Meta,
+        exp_avg_sq: _Writable | _opforge.Meta,
+        step: _typing.SupportsIndex,
+        lr: _typing.SupportsFloat = 0.001,
+        beta1: _typing.SupportsFloat = 0.9,
+        beta2: _typing.SupportsFloat = 0.999,
+        eps: _typing.SupportsFloat = 1e-08,
+        weight_decay: _typing.SupportsFloat = 0.0,
+    ) -> None:
+        """The shapes and dtypes that a call would return."""
+    @_typing.overload
+    def infer_meta(
+        self,
+        param: _Writable | _opforge.Meta,
+        grad: _opforge.SelectedRows | _opforge.SelectedRowsMeta,
+        exp_avg: _Writable | _opforge.Meta,
+        exp_avg_sq: _Writable | _opforge.Meta,
+        step: _typing.SupportsIndex,
+        lr: _typing.SupportsFloat = 0.001,
+        beta1: _typing.SupportsFloat = 0.9,
+        beta2: _typing.SupportsFloat = 0.999,
+        eps: _typing.SupportsFloat = 1e-08,
+    ) -> None:
+        """The shapes and dtypes that a call would return."""
+
+adam: _adam_op
 
 class _add_op(_typing.Protocol):
     __name__: _builtins.str
@@ -64,8 +246,87 @@ class _add_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        y: _ArrayLike,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 add: _add_op
+
+class _add_n_op(_typing.Protocol):
+    __name__: _builtins.str
+    @_typing.overload
+    def __call__(
+        self,
+        xs: _typing.Sequence[_ArrayLike],
+        *,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The sum of a list of arrays, of `SelectedRows`, or of both.
+
+        `SelectedRows` alone give one that lists the rows of all. Otherwise the result is an array."""
+    @_typing.overload
+    def __call__(
+        self,
+        xs: _typing.Sequence[_opforge.SelectedRows],
+    ) -> _opforge.SelectedRows:
+        """The sum of a list of arrays, of `SelectedRows`, or of both.
+
+        `SelectedRows` alone give one that lists the rows of all. Otherwise the result is an array."""
+    @_typing.overload
+    def __call__(
+        self,
+        xs: _typing.Sequence[_ArrayLike | _opforge.SelectedRows],
+        *,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The sum of a list of arrays, of `SelectedRows`, or of both.
+
+        `SelectedRows` alone give one that lists the rows of all. Otherwise the result is an array."""
+    @_typing.overload
+    def infer_meta(
+        self,
+        xs: _typing.Sequence[_ArrayLike | _opforge.Meta],
+        *,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+    @_typing.overload
+    def infer_meta(
+        self,
+        xs: _typing.Sequence[_opforge.SelectedRows | _opforge.SelectedRowsMeta],
+    ) -> _opforge.SelectedRowsMeta:
+        """The shapes and dtypes that a call would return."""
+    @_typing.overload
+    def infer_meta(
+        self,
+        xs: _typing.Sequence[_ArrayLike | _opforge.Meta | _opforge.SelectedRows | _opforge.SelectedRowsMeta],
+        *,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+    @_typing.overload
+    def vjp(
+        self,
+        xs: _typing.Sequence[_ArrayLike],
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
+    @_typing.overload
+    def vjp(
+        self,
+        xs: _typing.Sequence[_opforge.SelectedRows],
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
+    @_typing.overload
+    def vjp(
+        self,
+        xs: _typing.Sequence[_ArrayLike | _opforge.SelectedRows],
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
+
+add_n: _add_n_op
 
 class _argmax_op(_typing.Protocol):
     __name__: _builtins.str
@@ -90,6 +351,314 @@ class _argmax_op(_typing.Protocol):
 
 argmax: _argmax_op
 
+class _c_allreduce_sum_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        group: _typing.Any | None = None,
+        use_model_parallel: _builtins.bool = False,
+        *,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The sum of every rank's `x`. `group=None` is the world of the calling rank.
+
+        With `use_model_parallel`, all ranks go on to compute one and the same loss, so the gradient
+        passes through as it is. Otherwise each has a loss of its own, and the gradients are summed."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        group: _typing.Any | None = None,
+        use_model_parallel: _builtins.bool = False,
+        *,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        group: _typing.Any | None = None,
+        use_model_parallel: _builtins.bool = False,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
+
+c_allreduce_sum: _c_allreduce_sum_op
+
+class _c_concat_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        group: _typing.Any | None = None,
+    ) -> _typing.Any:
+        """Every rank's `x`, joined along the last axis, on which their lengths may differ."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        group: _typing.Any | None = None,
+    ) -> None:
+        """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        group: _typing.Any | None = None,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
+
+c_concat: _c_concat_op
+
+class _c_concat_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        grad_out: _typing.Any,
+        group: _typing.Any | None = None,
+        *,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The gradient of `c_concat`, which is the block of `grad_out` that this rank's `x` went to."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        grad_out: _typing.Any,
+        group: _typing.Any | None = None,
+        *,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+c_concat_grad: _c_concat_grad_op
+
+class _c_embedding_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        weight: _ArrayLike,
+        x: _ArrayLike,
+        start_index: _typing.SupportsIndex = 0,
+        vocab_size: _typing.SupportsIndex = -1,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | None = None,
+    ) -> _Array:
+        """`embedding` in a piece of a table: `weight` holds the rows from `start_index` on.
+
+        Any other id gives zeros, so the results of all pieces add up to the whole lookup. A negative id
+        is an error, and so is one from `vocab_size` on, unless that is negative."""
+    def infer_meta(
+        self,
+        weight: _ArrayLike | _opforge.Meta,
+        x: _ArrayLike | _opforge.Meta,
+        start_index: _typing.SupportsIndex = 0,
+        vocab_size: _typing.SupportsIndex = -1,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        weight: _ArrayLike,
+        x: _ArrayLike,
+        start_index: _typing.SupportsIndex = 0,
+        vocab_size: _typing.SupportsIndex = -1,
+        *,
+        axis: _typing.SupportsIndex = -1,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
+
+c_embedding: _c_embedding_op
+
+class _c_embedding_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        weight: _ArrayLike,
+        x: _ArrayLike,
+        out_grad: _ArrayLike,
+        start_index: _typing.SupportsIndex = 0,
+        *,
+        axis: _Axes = -1,
+        keepdims: _builtins.bool = False,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The gradient of `c_embedding` for `weight`. Ids of other pieces are skipped."""
+    def infer_meta(
+        self,
+        weight: _ArrayLike | _opforge.Meta,
+        x: _ArrayLike | _opforge.Meta,
+        out_grad: _ArrayLike | _opforge.Meta,
+        start_index: _typing.SupportsIndex = 0,
+        *,
+        axis: _Axes = -1,
+        keepdims: _builtins.bool = False,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+c_embedding_grad: _c_embedding_grad_op
+
+class _c_identity_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        group: _typing.Any | None = None,
+        *,
+        out: _Array | None = None,
+    ) -> _Array:
+        """A copy of `x`, whose gradient is summed over the ranks. It opens a model-parallel region."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        group: _typing.Any | None = None,
+        *,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        group: _typing.Any | None = None,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
+
+c_identity: _c_identity_op
+
+class _c_local_label_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        logits: _ArrayLike,
+        label: _ArrayLike,
+        ignore_index: _typing.SupportsIndex = -100,
+        group: _typing.Any | None = None,
+        *,
+        axis: _Axes = -1,
+        keepdims: _builtins.bool = False,
+        out: _Array | None = None,
+    ) -> _Array:
+        """Which of this rank's classes each `label` is; -1 for another rank's, and for `ignore_index`.
+
+        Each rank has a block of the classes in `logits`, and all have the same `label`."""
+    def infer_meta(
+        self,
+        logits: _ArrayLike | _opforge.Meta,
+        label: _ArrayLike | _opforge.Meta,
+        ignore_index: _typing.SupportsIndex = -100,
+        group: _typing.Any | None = None,
+        *,
+        axis: _Axes = -1,
+        keepdims: _builtins.bool = False,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+c_local_label: _c_local_label_op
+
+class _c_softmax_with_cross_entropy_result1(_typing.NamedTuple):
+    softmax: _Array
+    loss: _Array
+
+class _c_softmax_with_cross_entropy_result2(_typing.NamedTuple):
+    softmax: _opforge.Meta
+    loss: _opforge.Meta
+
+class _c_softmax_with_cross_entropy_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        logits: _ArrayLike,
+        label: _ArrayLike,
+        ignore_index: _typing.SupportsIndex = -100,
+        group: _typing.Any | None = None,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _builtins.tuple[_Array | None, _Array | None] | None = None,
+    ) -> _c_softmax_with_cross_entropy_result1:
+        """`softmax` and `cross_entropy` of logits whose classes are in blocks, one on each rank.
+
+        `label` counts over all the classes, and is the same on every rank. Each rank gets its own block
+        of `softmax`, and the whole `loss`, which is 0 where `label` is `ignore_index`."""
+    def infer_meta(
+        self,
+        logits: _ArrayLike | _opforge.Meta,
+        label: _ArrayLike | _opforge.Meta,
+        ignore_index: _typing.SupportsIndex = -100,
+        group: _typing.Any | None = None,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _builtins.tuple[_Array | _opforge.Meta | None, _Array | _opforge.Meta | None] | None = None,
+    ) -> _c_softmax_with_cross_entropy_result2:
+        """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        logits: _ArrayLike,
+        label: _ArrayLike,
+        ignore_index: _typing.SupportsIndex = -100,
+        group: _typing.Any | None = None,
+        *,
+        axis: _typing.SupportsIndex = -1,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
+
+c_softmax_with_cross_entropy: _c_softmax_with_cross_entropy_op
+
+class _c_softmax_with_cross_entropy_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        softmax: _ArrayLike,
+        label: _ArrayLike,
+        grad_softmax: _ArrayLike,
+        grad_loss: _ArrayLike,
+        ignore_index: _typing.SupportsIndex = -100,
+        group: _typing.Any | None = None,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The gradient of `c_softmax_with_cross_entropy` for this rank's block of the logits."""
+    def infer_meta(
+        self,
+        softmax: _ArrayLike | _opforge.Meta,
+        label: _ArrayLike | _opforge.Meta,
+        grad_softmax: _ArrayLike | _opforge.Meta,
+        grad_loss: _ArrayLike | _opforge.Meta,
+        ignore_index: _typing.SupportsIndex = -100,
+        group: _typing.Any | None = None,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+c_softmax_with_cross_entropy_grad: _c_softmax_with_cross_entropy_grad_op
+
+class _c_split_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        group: _typing.Any | None = None,
+    ) -> _typing.Any:
+        """This rank's block of the last axis of `x`, cut as by `numpy.array_split`."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        group: _typing.Any | None = None,
+    ) -> None:
+        """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        group: _typing.Any | None = None,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
+
+c_split: _c_split_op
+
 class _clip_op(_typing.Protocol):
     __name__: _builtins.str
     def __call__(
@@ -110,8 +679,165 @@ class _clip_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        low: _ArrayLike,
+        high: _ArrayLike,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 clip: _clip_op
+
+class _clip_grad_result1(_typing.NamedTuple):
+    grad_x: _Array
+    grad_low: _Array
+    grad_high: _Array
+
+class _clip_grad_result2(_typing.NamedTuple):
+    grad_x: _opforge.Meta
+    grad_low: _opforge.Meta
+    grad_high: _opforge.Meta
+
+class _clip_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        low: _ArrayLike,
+        high: _ArrayLike,
+        grad_out: _ArrayLike,
+        *,
+        out: _builtins.tuple[_Array | None, _Array | None, _Array | None] | None = None,
+    ) -> _clip_grad_result1:
+        """The gradients of `clip`. Where `x` equals a limit, `x` takes it all."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        low: _ArrayLike | _opforge.Meta,
+        high: _ArrayLike | _opforge.Meta,
+        grad_out: _ArrayLike | _opforge.Meta,
+        *,
+        out: _builtins.tuple[_Array | _opforge.Meta | None, _Array | _opforge.Meta | None, _Array | _opforge.Meta | None] | None = None,
+    ) -> _clip_grad_result2:
+        """The shapes and dtypes that a call would return."""
+
+clip_grad: _clip_grad_op
+
+class _conv1d_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        weight: _ArrayLike,
+        bias: _ArrayLike | None = None,
+        stride: _typing.SupportsIndex = 1,
+        padding: _typing.SupportsIndex = 0,
+        dilation: _typing.SupportsIndex = 1,
+        groups: _typing.SupportsIndex = 1,
+        *,
+        out: _Array | None = None,
+    ) -> _Array:
+        """Cross-correlate the channels of `x` with `weight`, and add `bias`.
+
+        `padding` zeros are added at each end. With `groups`, each output channel sees only the input
+        channels of its group."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        weight: _ArrayLike | _opforge.Meta,
+        bias: _ArrayLike | _opforge.Meta | None = None,
+        stride: _typing.SupportsIndex = 1,
+        padding: _typing.SupportsIndex = 0,
+        dilation: _typing.SupportsIndex = 1,
+        groups: _typing.SupportsIndex = 1,
+        *,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        weight: _ArrayLike,
+        bias: _ArrayLike | None = None,
+        stride: _typing.SupportsIndex = 1,
+        padding: _typing.SupportsIndex = 0,
+        dilation: _typing.SupportsIndex = 1,
+        groups: _typing.SupportsIndex = 1,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
+
+conv1d: _conv1d_op
+
+class _conv1d_input_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        weight: _ArrayLike,
+        grad_y: _ArrayLike,
+        stride: _typing.SupportsIndex = 1,
+        padding: _typing.SupportsIndex = 0,
+        dilation: _typing.SupportsIndex = 1,
+        groups: _typing.SupportsIndex = 1,
+        *,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The gradient of `conv1d` for `x`."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        weight: _ArrayLike | _opforge.Meta,
+        grad_y: _ArrayLike | _opforge.Meta,
+        stride: _typing.SupportsIndex = 1,
+        padding: _typing.SupportsIndex = 0,
+        dilation: _typing.SupportsIndex = 1,
+        groups: _typing.SupportsIndex = 1,
+        *,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+conv1d_input_grad: _conv1d_input_grad_op
+
+class _conv1d_weight_grad_result1(_typing.NamedTuple):
+    grad_weight: _Array
+    grad_bias: _Array
+
+class _conv1d_weight_grad_result2(_typing.NamedTuple):
+    grad_weight: _opforge.Meta
+    grad_bias: _opforge.Meta
+
+class _conv1d_weight_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        weight: _ArrayLike,
+        grad_y: _ArrayLike,
+        stride: _typing.SupportsIndex = 1,
+        padding: _typing.SupportsIndex = 0,
+        dilation: _typing.SupportsIndex = 1,
+        groups: _typing.SupportsIndex = 1,
+        *,
+        out: _builtins.tuple[_Array | None, _Array | None] | None = None,
+    ) -> _conv1d_weight_grad_result1:
+        """The gradients of `conv1d` for `weight` and `bias`."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        weight: _ArrayLike | _opforge.Meta,
+        grad_y: _ArrayLike | _opforge.Meta,
+        stride: _typing.SupportsIndex = 1,
+        padding: _typing.SupportsIndex = 0,
+        dilation: _typing.SupportsIndex = 1,
+        groups: _typing.SupportsIndex = 1,
+        *,
+        out: _builtins.tuple[_Array | _opforge.Meta | None, _Array | _opforge.Meta | None] | None = None,
+    ) -> _conv1d_weight_grad_result2:
+        """The shapes and dtypes that a call would return."""
+
+conv1d_weight_grad: _conv1d_weight_grad_op
 
 class _cross_entropy_op(_typing.Protocol):
     __name__: _builtins.str
@@ -137,8 +863,45 @@ class _cross_entropy_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        logits: _ArrayLike,
+        label: _ArrayLike,
+        ignore_index: _typing.SupportsIndex = -100,
+        *,
+        axis: _Axes = -1,
+        keepdims: _builtins.bool = False,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 cross_entropy: _cross_entropy_op
+
+class _cross_entropy_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        logits: _ArrayLike,
+        label: _ArrayLike,
+        grad_loss: _ArrayLike,
+        ignore_index: _typing.SupportsIndex = -100,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The gradient of `cross_entropy`."""
+    def infer_meta(
+        self,
+        logits: _ArrayLike | _opforge.Meta,
+        label: _ArrayLike | _opforge.Meta,
+        grad_loss: _ArrayLike | _opforge.Meta,
+        ignore_index: _typing.SupportsIndex = -100,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+cross_entropy_grad: _cross_entropy_grad_op
 
 class _cumsum_op(_typing.Protocol):
     __name__: _builtins.str
@@ -158,8 +921,36 @@ class _cumsum_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        *,
+        axis: _typing.SupportsIndex = -1,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 cumsum: _cumsum_op
+
+class _cumsum_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        grad_out: _ArrayLike,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The gradient of `cumsum`, which is the running sum from the other end."""
+    def infer_meta(
+        self,
+        grad_out: _ArrayLike | _opforge.Meta,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+cumsum_grad: _cumsum_grad_op
 
 class _divide_op(_typing.Protocol):
     __name__: _builtins.str
@@ -179,8 +970,249 @@ class _divide_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        y: _ArrayLike,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 divide: _divide_op
+
+class _divide_grad_result1(_typing.NamedTuple):
+    grad_x: _Array
+    grad_y: _Array
+
+class _divide_grad_result2(_typing.NamedTuple):
+    grad_x: _opforge.Meta
+    grad_y: _opforge.Meta
+
+class _divide_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        y: _ArrayLike,
+        grad_out: _ArrayLike,
+        *,
+        out: _builtins.tuple[_Array | None, _Array | None] | None = None,
+    ) -> _divide_grad_result1:
+        """The gradients of `divide`."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        y: _ArrayLike | _opforge.Meta,
+        grad_out: _ArrayLike | _opforge.Meta,
+        *,
+        out: _builtins.tuple[_Array | _opforge.Meta | None, _Array | _opforge.Meta | None] | None = None,
+    ) -> _divide_grad_result2:
+        """The shapes and dtypes that a call would return."""
+
+divide_grad: _divide_grad_op
+
+class _embedding_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        weight: _ArrayLike,
+        ids: _ArrayLike,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The row of `weight` for each of `ids`."""
+    def infer_meta(
+        self,
+        weight: _ArrayLike | _opforge.Meta,
+        ids: _ArrayLike | _opforge.Meta,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        weight: _ArrayLike,
+        ids: _ArrayLike,
+        *,
+        axis: _typing.SupportsIndex = -1,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
+
+embedding: _embedding_op
+
+class _embedding_bag_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        weight: _ArrayLike,
+        ids: _ArrayLike,
+        offsets: _ArrayLike,
+        mode: _typing.Literal["sum", "mean", "max"] = "mean",
+        per_sample_weights: _ArrayLike | None = None,
+        include_last_offset: _builtins.bool = False,
+        *,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The sum, mean or maximum of the rows of `weight` for each bag of `ids`; zeros for an empty bag.
+
+        `offsets` says where each bag starts. With `include_last_offset`, it also holds `len(ids)` at
+        its end. In a sum, `per_sample_weights` scales each row."""
+    def infer_meta(
+        self,
+        weight: _ArrayLike | _opforge.Meta,
+        ids: _ArrayLike | _opforge.Meta,
+        offsets: _ArrayLike | _opforge.Meta,
+        mode: _typing.Literal["sum", "mean", "max"] = "mean",
+        per_sample_weights: _ArrayLike | _opforge.Meta | None = None,
+        include_last_offset: _builtins.bool = False,
+        *,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        weight: _ArrayLike,
+        ids: _ArrayLike,
+        offsets: _ArrayLike,
+        mode: _typing.Literal["sum", "mean", "max"] = "mean",
+        per_sample_weights: _ArrayLike | None = None,
+        include_last_offset: _builtins.bool = False,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
+
+embedding_bag: _embedding_bag_op
+
+class _embedding_bag_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        weight: _ArrayLike,
+        ids: _ArrayLike,
+        offsets: _ArrayLike,
+        grad_out: _ArrayLike,
+        mode: _typing.Literal["sum", "mean", "max"] = "mean",
+        per_sample_weights: _ArrayLike | None = None,
+        include_last_offset: _builtins.bool = False,
+        *,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The gradient of `embedding_bag` for `weight`, as a whole table."""
+    def infer_meta(
+        self,
+        weight: _ArrayLike | _opforge.Meta,
+        ids: _ArrayLike | _opforge.Meta,
+        offsets: _ArrayLike | _opforge.Meta,
+        grad_out: _ArrayLike | _opforge.Meta,
+        mode: _typing.Literal["sum", "mean", "max"] = "mean",
+        per_sample_weights: _ArrayLike | _opforge.Meta | None = None,
+        include_last_offset: _builtins.bool = False,
+        *,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+embedding_bag_grad: _embedding_bag_grad_op
+
+class _embedding_bag_sample_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        weight: _ArrayLike,
+        ids: _ArrayLike,
+        offsets: _ArrayLike,
+        grad_out: _ArrayLike,
+        include_last_offset: _builtins.bool = False,
+        *,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The gradient of `embedding_bag` for `per_sample_weights`."""
+    def infer_meta(
+        self,
+        weight: _ArrayLike | _opforge.Meta,
+        ids: _ArrayLike | _opforge.Meta,
+        offsets: _ArrayLike | _opforge.Meta,
+        grad_out: _ArrayLike | _opforge.Meta,
+        include_last_offset: _builtins.bool = False,
+        *,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+embedding_bag_sample_grad: _embedding_bag_sample_grad_op
+
+class _embedding_bag_sparse_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        weight: _ArrayLike,
+        ids: _ArrayLike,
+        offsets: _ArrayLike,
+        grad_out: _ArrayLike,
+        mode: _typing.Literal["sum", "mean", "max"] = "mean",
+        per_sample_weights: _ArrayLike | None = None,
+        include_last_offset: _builtins.bool = False,
+    ) -> _opforge.SelectedRows:
+        """The gradient of `embedding_bag` for `weight`, as the rows that `ids` names, sorted and unique."""
+    def infer_meta(
+        self,
+        weight: _ArrayLike | _opforge.Meta,
+        ids: _ArrayLike | _opforge.Meta,
+        offsets: _ArrayLike | _opforge.Meta,
+        grad_out: _ArrayLike | _opforge.Meta,
+        mode: _typing.Literal["sum", "mean", "max"] = "mean",
+        per_sample_weights: _ArrayLike | _opforge.Meta | None = None,
+        include_last_offset: _builtins.bool = False,
+    ) -> _opforge.SelectedRowsMeta:
+        """The shapes and dtypes that a call would return."""
+
+embedding_bag_sparse_grad: _embedding_bag_sparse_grad_op
+
+class _embedding_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        weight: _ArrayLike,
+        ids: _ArrayLike,
+        grad_out: _ArrayLike,
+        *,
+        axis: _Axes = -1,
+        keepdims: _builtins.bool = False,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The gradient of `embedding` for `weight`, as a whole table."""
+    def infer_meta(
+        self,
+        weight: _ArrayLike | _opforge.Meta,
+        ids: _ArrayLike | _opforge.Meta,
+        grad_out: _ArrayLike | _opforge.Meta,
+        *,
+        axis: _Axes = -1,
+        keepdims: _builtins.bool = False,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+embedding_grad: _embedding_grad_op
+
+class _embedding_sparse_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        weight: _ArrayLike,
+        ids: _ArrayLike,
+        grad_out: _ArrayLike,
+    ) -> _opforge.SelectedRows:
+        """The gradient of `embedding` for `weight`, as the rows that `ids` names, sorted and unique."""
+    def infer_meta(
+        self,
+        weight: _ArrayLike | _opforge.Meta,
+        ids: _ArrayLike | _opforge.Meta,
+        grad_out: _ArrayLike | _opforge.Meta,
+    ) -> _opforge.SelectedRowsMeta:
+        """The shapes and dtypes that a call would return."""
+
+embedding_sparse_grad: _embedding_sparse_grad_op
 
 class _erf_op(_typing.Protocol):
     __name__: _builtins.str
@@ -198,6 +1230,11 @@ class _erf_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 erf: _erf_op
 
@@ -217,8 +1254,57 @@ class _exp_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 exp: _exp_op
+
+class _file_slice_recv_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        channel: _typing.Any,
+        name: _builtins.str,
+        directory: _typing.Any,
+        timeout: _typing.SupportsFloat | None = None,
+    ) -> _typing.Any:
+        """Store the next file or `bytes` sent under `name` as `directory/name`, and return that path."""
+    def infer_meta(
+        self,
+        channel: _typing.Any,
+        name: _builtins.str,
+        directory: _typing.Any,
+        timeout: _typing.SupportsFloat | None = None,
+    ) -> None:
+        """The shapes and dtypes that a call would return."""
+
+file_slice_recv: _file_slice_recv_op
+
+class _file_slice_send_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        path: _typing.Any,
+        channel: _typing.Any,
+        name: _builtins.str,
+        slice_size: _typing.SupportsIndex = 1048576,
+        timeout: _typing.SupportsFloat | None = None,
+    ) -> None:
+        """Send the file at `path` under `name`, and return once the peer has it."""
+    def infer_meta(
+        self,
+        path: _typing.Any,
+        channel: _typing.Any,
+        name: _builtins.str,
+        slice_size: _typing.SupportsIndex = 1048576,
+        timeout: _typing.SupportsFloat | None = None,
+    ) -> None:
+        """The shapes and dtypes that a call would return."""
+
+file_slice_send: _file_slice_send_op
 
 class _gelu_op(_typing.Protocol):
     __name__: _builtins.str
@@ -240,8 +1326,37 @@ class _gelu_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        approximate: _typing.Literal["none", "tanh"] = "none",
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 gelu: _gelu_op
+
+class _gelu_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        grad_out: _ArrayLike,
+        approximate: _typing.Literal["none", "tanh"] = "none",
+        *,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The gradient of `gelu`."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        grad_out: _ArrayLike | _opforge.Meta,
+        approximate: _typing.Literal["none", "tanh"] = "none",
+        *,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+gelu_grad: _gelu_grad_op
 
 class _layer_norm_op(_typing.Protocol):
     __name__: _builtins.str
@@ -267,8 +1382,55 @@ class _layer_norm_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        weight: _ArrayLike | None = None,
+        bias: _ArrayLike | None = None,
+        eps: _typing.SupportsFloat = 1e-05,
+        *,
+        axis: _typing.SupportsIndex = -1,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 layer_norm: _layer_norm_op
+
+class _layer_norm_grad_result1(_typing.NamedTuple):
+    grad_x: _Array
+    grad_weight: _Array
+    grad_bias: _Array
+
+class _layer_norm_grad_result2(_typing.NamedTuple):
+    grad_x: _opforge.Meta
+    grad_weight: _opforge.Meta
+    grad_bias: _opforge.Meta
+
+class _layer_norm_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        grad_y: _ArrayLike,
+        weight: _ArrayLike | None = None,
+        eps: _typing.SupportsFloat = 1e-05,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _builtins.tuple[_Array | None, _Array | None, _Array | None] | None = None,
+    ) -> _layer_norm_grad_result1:
+        """The gradients of `layer_norm`."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        grad_y: _ArrayLike | _opforge.Meta,
+        weight: _ArrayLike | _opforge.Meta | None = None,
+        eps: _typing.SupportsFloat = 1e-05,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _builtins.tuple[_Array | _opforge.Meta | None, _Array | _opforge.Meta | None, _Array | _opforge.Meta | None] | None = None,
+    ) -> _layer_norm_grad_result2:
+        """The shapes and dtypes that a call would return."""
+
+layer_norm_grad: _layer_norm_grad_op
 
 class _log_op(_typing.Protocol):
     __name__: _builtins.str
@@ -286,6 +1448,11 @@ class _log_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 log: _log_op
 
@@ -307,8 +1474,38 @@ class _log_softmax_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        *,
+        axis: _typing.SupportsIndex = -1,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 log_softmax: _log_softmax_op
+
+class _log_softmax_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        grad_out: _ArrayLike,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The gradient of `log_softmax`."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        grad_out: _ArrayLike | _opforge.Meta,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+log_softmax_grad: _log_softmax_grad_op
 
 class _logsumexp_op(_typing.Protocol):
     __name__: _builtins.str
@@ -330,8 +1527,66 @@ class _logsumexp_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        *,
+        axis: _Axes = -1,
+        keepdims: _builtins.bool = False,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 logsumexp: _logsumexp_op
+
+class _logsumexp_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        grad_out: _ArrayLike,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The gradient of `logsumexp`."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        grad_out: _ArrayLike | _opforge.Meta,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+logsumexp_grad: _logsumexp_grad_op
+
+class _matmul_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        a: _ArrayLike,
+        b: _ArrayLike,
+        *,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The product of two matrices, or of two batches of them, by NumPy's BLAS."""
+    def infer_meta(
+        self,
+        a: _ArrayLike | _opforge.Meta,
+        b: _ArrayLike | _opforge.Meta,
+        *,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        a: _ArrayLike,
+        b: _ArrayLike,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
+
+matmul: _matmul_op
 
 class _max_op(_typing.Protocol):
     __name__: _builtins.str
@@ -353,8 +1608,39 @@ class _max_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        *,
+        axis: _Axes = -1,
+        keepdims: _builtins.bool = False,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 max: _max_op
+
+class _max_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        grad_out: _ArrayLike,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The gradient of `max`. Equal maxima share it evenly."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        grad_out: _ArrayLike | _opforge.Meta,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+max_grad: _max_grad_op
 
 class _mean_op(_typing.Protocol):
     __name__: _builtins.str
@@ -376,8 +1662,59 @@ class _mean_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        *,
+        axis: _Axes = -1,
+        keepdims: _builtins.bool = False,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 mean: _mean_op
+
+class _mean_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        grad_out: _ArrayLike,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The gradient of `mean`."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        grad_out: _ArrayLike | _opforge.Meta,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+mean_grad: _mean_grad_op
+
+class _merge_selected_rows_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _opforge.SelectedRows,
+    ) -> _opforge.SelectedRows:
+        """The same matrix with sorted, unique rows. Repeated rows add up."""
+    def infer_meta(
+        self,
+        x: _opforge.SelectedRows | _opforge.SelectedRowsMeta,
+    ) -> _opforge.SelectedRowsMeta:
+        """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _opforge.SelectedRows,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
+
+merge_selected_rows: _merge_selected_rows_op
 
 class _multiply_op(_typing.Protocol):
     __name__: _builtins.str
@@ -397,8 +1734,33 @@ class _multiply_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        y: _ArrayLike,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 multiply: _multiply_op
+
+class _recv_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        channel: _typing.Any,
+        name: _builtins.str,
+        timeout: _typing.SupportsFloat | None = None,
+    ) -> _typing.Any:
+        """The next value sent under `name`. A file arrives as `bytes`."""
+    def infer_meta(
+        self,
+        channel: _typing.Any,
+        name: _builtins.str,
+        timeout: _typing.SupportsFloat | None = None,
+    ) -> None:
+        """The shapes and dtypes that a call would return."""
+
+recv: _recv_op
 
 class _relu_op(_typing.Protocol):
     __name__: _builtins.str
@@ -416,6 +1778,11 @@ class _relu_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 relu: _relu_op
 
@@ -441,8 +1808,277 @@ class _rms_norm_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        weight: _ArrayLike,
+        eps: _typing.SupportsFloat = 1e-06,
+        *,
+        axis: _typing.SupportsIndex = -1,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 rms_norm: _rms_norm_op
+
+class _rms_norm_grad_result1(_typing.NamedTuple):
+    grad_x: _Array
+    grad_weight: _Array
+
+class _rms_norm_grad_result2(_typing.NamedTuple):
+    grad_x: _opforge.Meta
+    grad_weight: _opforge.Meta
+
+class _rms_norm_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        weight: _ArrayLike,
+        grad_y: _ArrayLike,
+        eps: _typing.SupportsFloat = 1e-06,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _builtins.tuple[_Array | None, _Array | None] | None = None,
+    ) -> _rms_norm_grad_result1:
+        """The gradients of `rms_norm`."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        weight: _ArrayLike | _opforge.Meta,
+        grad_y: _ArrayLike | _opforge.Meta,
+        eps: _typing.SupportsFloat = 1e-06,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _builtins.tuple[_Array | _opforge.Meta | None, _Array | _opforge.Meta | None] | None = None,
+    ) -> _rms_norm_grad_result2:
+        """The shapes and dtypes that a call would return."""
+
+rms_norm_grad: _rms_norm_grad_op
+
+class _rope_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        cos: _ArrayLike,
+        sin: _ArrayLike,
+        interleaved: _builtins.bool = False,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | None = None,
+    ) -> _Array:
+        """Rotary position embedding: turn `m` pairs of each row by the angles that `cos` and `sin` give.
+
+        Pair `i` is the elements `i` and `m + i`, or with `interleaved`, `2 * i` and `2 * i + 1`. The
+        elements from `2 * m` on are copied."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        cos: _ArrayLike | _opforge.Meta,
+        sin: _ArrayLike | _opforge.Meta,
+        interleaved: _builtins.bool = False,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        cos: _ArrayLike,
+        sin: _ArrayLike,
+        interleaved: _builtins.bool = False,
+        *,
+        axis: _typing.SupportsIndex = -1,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
+
+rope: _rope_op
+
+class _rope_angle_grad_result1(_typing.NamedTuple):
+    grad_cos: _Array
+    grad_sin: _Array
+
+class _rope_angle_grad_result2(_typing.NamedTuple):
+    grad_cos: _opforge.Meta
+    grad_sin: _opforge.Meta
+
+class _rope_angle_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        cos: _ArrayLike,
+        grad_y: _ArrayLike,
+        interleaved: _builtins.bool = False,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _builtins.tuple[_Array | None, _Array | None] | None = None,
+    ) -> _rope_angle_grad_result1:
+        """The gradients of `rope` for `cos` and `sin`."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        cos: _ArrayLike | _opforge.Meta,
+        grad_y: _ArrayLike | _opforge.Meta,
+        interleaved: _builtins.bool = False,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _builtins.tuple[_Array | _opforge.Meta | None, _Array | _opforge.Meta | None] | None = None,
+    ) -> _rope_angle_grad_result2:
+        """The shapes and dtypes that a call would return."""
+
+rope_angle_grad: _rope_angle_grad_op
+
+class _send_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _typing.Any,
+        channel: _typing.Any,
+        name: _builtins.str,
+        timeout: _typing.SupportsFloat | None = None,
+    ) -> None:
+        """Send `x` under `name`. It may be any value that `opforge.dumps` takes."""
+    def infer_meta(
+        self,
+        x: _typing.Any,
+        channel: _typing.Any,
+        name: _builtins.str,
+        timeout: _typing.SupportsFloat | None = None,
+    ) -> None:
+        """The shapes and dtypes that a call would return."""
+
+send: _send_op
+
+class _sequence_pool_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _opforge.LoDTensor,
+        mode: _typing.Literal["sum", "mean", "sqrt", "max", "first", "last"] = "sum",
+        pad_value: _typing.SupportsFloat = 0.0,
+        *,
+        out: _Array | None = None,
+    ) -> _Array:
+        """One row for each sequence of `x`; `pad_value` for an empty one.
+
+        `mode=\"sqrt\"` is the sum over the square root of the length."""
+    def infer_meta(
+        self,
+        x: _opforge.LoDTensor | _opforge.LoDTensorMeta,
+        mode: _typing.Literal["sum", "mean", "sqrt", "max", "first", "last"] = "sum",
+        pad_value: _typing.SupportsFloat = 0.0,
+        *,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _opforge.LoDTensor,
+        mode: _typing.Literal["sum", "mean", "sqrt", "max", "first", "last"] = "sum",
+        pad_value: _typing.SupportsFloat = 0.0,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
+
+sequence_pool: _sequence_pool_op
+
+class _sequence_pool_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _opforge.LoDTensor,
+        grad_out: _ArrayLike,
+        mode: _typing.Literal["sum", "mean", "sqrt", "max", "first", "last"] = "sum",
+    ) -> _opforge.LoDTensor:
+        """The gradient of `sequence_pool`. Of equal maxima, the first takes it all."""
+    def infer_meta(
+        self,
+        x: _opforge.LoDTensor | _opforge.LoDTensorMeta,
+        grad_out: _ArrayLike | _opforge.Meta,
+        mode: _typing.Literal["sum", "mean", "sqrt", "max", "first", "last"] = "sum",
+    ) -> _opforge.LoDTensorMeta:
+        """The shapes and dtypes that a call would return."""
+
+sequence_pool_grad: _sequence_pool_grad_op
+
+class _sequence_softmax_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _opforge.LoDTensor,
+    ) -> _opforge.LoDTensor:
+        """The softmax over each sequence of `x`, column by column."""
+    def infer_meta(
+        self,
+        x: _opforge.LoDTensor | _opforge.LoDTensorMeta,
+    ) -> _opforge.LoDTensorMeta:
+        """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _opforge.LoDTensor,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
+
+sequence_softmax: _sequence_softmax_op
+
+class _sequence_softmax_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _opforge.LoDTensor,
+        grad_out: _opforge.LoDTensor,
+    ) -> _opforge.LoDTensor:
+        """The gradient of `sequence_softmax`. `grad_out` has the offsets of `x`."""
+    def infer_meta(
+        self,
+        x: _opforge.LoDTensor | _opforge.LoDTensorMeta,
+        grad_out: _opforge.LoDTensor | _opforge.LoDTensorMeta,
+    ) -> _opforge.LoDTensorMeta:
+        """The shapes and dtypes that a call would return."""
+
+sequence_softmax_grad: _sequence_softmax_grad_op
+
+class _sgd_op(_typing.Protocol):
+    __name__: _builtins.str
+    @_typing.overload
+    def __call__(
+        self,
+        param: _Writable,
+        grad: _ArrayLike,
+        lr: _typing.SupportsFloat,
+    ) -> None:
+        """One step of gradient descent, in place: `param -= lr * grad`.
+
+        A `SelectedRows` gradient updates only its rows."""
+    @_typing.overload
+    def __call__(
+        self,
+        param: _Writable,
+        grad: _opforge.SelectedRows,
+        lr: _typing.SupportsFloat,
+    ) -> None:
+        """One step of gradient descent, in place: `param -= lr * grad`.
+
+        A `SelectedRows` gradient updates only its rows."""
+    @_typing.overload
+    def infer_meta(
+        self,
+        param: _Writable | _opforge.Meta,
+        grad: _ArrayLike | _opforge.Meta,
+        lr: _typing.SupportsFloat,
+    ) -> None:
+        """The shapes and dtypes that a call would return."""
+    @_typing.overload
+    def infer_meta(
+        self,
+        param: _Writable | _opforge.Meta,
+        grad: _opforge.SelectedRows | _opforge.SelectedRowsMeta,
+        lr: _typing.SupportsFloat,
+    ) -> None:
+        """The shapes and dtypes that a call would return."""
+
+sgd: _sgd_op
 
 class _sigmoid_op(_typing.Protocol):
     __name__: _builtins.str
@@ -460,8 +2096,34 @@ class _sigmoid_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 sigmoid: _sigmoid_op
+
+class _sigmoid_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        grad_out: _ArrayLike,
+        *,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The gradient of `sigmoid`."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        grad_out: _ArrayLike | _opforge.Meta,
+        *,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+sigmoid_grad: _sigmoid_grad_op
 
 class _silu_op(_typing.Protocol):
     __name__: _builtins.str
@@ -479,8 +2141,76 @@ class _silu_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 silu: _silu_op
+
+class _silu_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        grad_out: _ArrayLike,
+        *,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The gradient of `silu`."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        grad_out: _ArrayLike | _opforge.Meta,
+        *,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+silu_grad: _silu_grad_op
+
+class _slice_recv_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        channel: _typing.Any,
+        name: _builtins.str,
+        timeout: _typing.SupportsFloat | None = None,
+    ) -> _typing.Any:
+        """The next value sent under `name`, whatever the size of its slices. It is the same as `recv`."""
+    def infer_meta(
+        self,
+        channel: _typing.Any,
+        name: _builtins.str,
+        timeout: _typing.SupportsFloat | None = None,
+    ) -> None:
+        """The shapes and dtypes that a call would return."""
+
+slice_recv: _slice_recv_op
+
+class _slice_send_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _typing.Any,
+        channel: _typing.Any,
+        name: _builtins.str,
+        slice_size: _typing.SupportsIndex = 1048576,
+        timeout: _typing.SupportsFloat | None = None,
+    ) -> None:
+        """Send `x` under `name`, in slices of at most `slice_size` bytes."""
+    def infer_meta(
+        self,
+        x: _typing.Any,
+        channel: _typing.Any,
+        name: _builtins.str,
+        slice_size: _typing.SupportsIndex = 1048576,
+        timeout: _typing.SupportsFloat | None = None,
+    ) -> None:
+        """The shapes and dtypes that a call would return."""
+
+slice_send: _slice_send_op
 
 class _softmax_op(_typing.Protocol):
     __name__: _builtins.str
@@ -500,8 +2230,38 @@ class _softmax_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        *,
+        axis: _typing.SupportsIndex = -1,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 softmax: _softmax_op
+
+class _softmax_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        y: _ArrayLike,
+        grad_out: _ArrayLike,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The gradient of `softmax`, from its result `y`."""
+    def infer_meta(
+        self,
+        y: _ArrayLike | _opforge.Meta,
+        grad_out: _ArrayLike | _opforge.Meta,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+softmax_grad: _softmax_grad_op
 
 class _subtract_op(_typing.Protocol):
     __name__: _builtins.str
@@ -521,6 +2281,12 @@ class _subtract_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        y: _ArrayLike,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 subtract: _subtract_op
 
@@ -544,8 +2310,39 @@ class _sum_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        *,
+        axis: _Axes = -1,
+        keepdims: _builtins.bool = False,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 sum: _sum_op
+
+class _sum_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        grad_out: _ArrayLike,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The gradient of `sum`."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        grad_out: _ArrayLike | _opforge.Meta,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+sum_grad: _sum_grad_op
 
 class _swiglu_op(_typing.Protocol):
     __name__: _builtins.str
@@ -565,8 +2362,45 @@ class _swiglu_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        gate: _ArrayLike,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 swiglu: _swiglu_op
+
+class _swiglu_grad_result1(_typing.NamedTuple):
+    grad_x: _Array
+    grad_gate: _Array
+
+class _swiglu_grad_result2(_typing.NamedTuple):
+    grad_x: _opforge.Meta
+    grad_gate: _opforge.Meta
+
+class _swiglu_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        gate: _ArrayLike,
+        grad_out: _ArrayLike,
+        *,
+        out: _builtins.tuple[_Array | None, _Array | None] | None = None,
+    ) -> _swiglu_grad_result1:
+        """The gradients of `swiglu`."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        gate: _ArrayLike | _opforge.Meta,
+        grad_out: _ArrayLike | _opforge.Meta,
+        *,
+        out: _builtins.tuple[_Array | _opforge.Meta | None, _Array | _opforge.Meta | None] | None = None,
+    ) -> _swiglu_grad_result2:
+        """The shapes and dtypes that a call would return."""
+
+swiglu_grad: _swiglu_grad_op
 
 class _tanh_op(_typing.Protocol):
     __name__: _builtins.str
@@ -584,6 +2418,11 @@ class _tanh_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 tanh: _tanh_op
 
@@ -617,8 +2456,56 @@ class _topk_op(_typing.Protocol):
         out: _builtins.tuple[_Array | _opforge.Meta | None, _Array | _opforge.Meta | None] | None = None,
     ) -> _topk_result2:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        x: _ArrayLike,
+        k: _typing.SupportsIndex,
+        *,
+        axis: _typing.SupportsIndex = -1,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 topk: _topk_op
+
+class _topk_grad_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+        indices: _ArrayLike,
+        grad_values: _ArrayLike,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | None = None,
+    ) -> _Array:
+        """The gradient of `topk`, from the `indices` that it gave."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+        indices: _ArrayLike | _opforge.Meta,
+        grad_values: _ArrayLike | _opforge.Meta,
+        *,
+        axis: _typing.SupportsIndex = -1,
+        out: _Array | _opforge.Meta | None = None,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+topk_grad: _topk_grad_op
+
+class _unique_op(_typing.Protocol):
+    __name__: _builtins.str
+    def __call__(
+        self,
+        x: _ArrayLike,
+    ) -> _Array:
+        """The distinct values of a vector, in ascending order. Each NaN is distinct, and they come last."""
+    def infer_meta(
+        self,
+        x: _ArrayLike | _opforge.Meta,
+    ) -> _opforge.Meta:
+        """The shapes and dtypes that a call would return."""
+
+unique: _unique_op
 
 class _where_op(_typing.Protocol):
     __name__: _builtins.str
@@ -640,5 +2527,12 @@ class _where_op(_typing.Protocol):
         out: _Array | _opforge.Meta | None = None,
     ) -> _opforge.Meta:
         """The shapes and dtypes that a call would return."""
+    def vjp(
+        self,
+        condition: _ArrayLike,
+        x: _ArrayLike,
+        y: _ArrayLike,
+    ) -> _typing.Callable[..., _typing.Any]:
+        """A function from the gradients of this call's outputs to those of its inputs."""
 
 where: _where_op

@@ -9,31 +9,67 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
+from opforge.kernel_support.arithmetic cimport maximum
+from opforge.kernel_support.groups cimport narrow_group, stream_group, widen_group
+from opforge.kernel_support.integers cimport shift_right
+from opforge.vmath.half cimport bfloat16_to_f32, f32_to_bfloat16, f32_to_float16, float16_to_f32
 
 
 cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
     return run_float32_body(
         frame, count,
-        <const float*>frame.data[0],
         <const float*>frame.data[1],
+        <const float*>frame.data[0],
         <float*>frame.data[2],
     )
 
 
 cdef int run_float32_body(
     Frame* frame, int64_t batch_size,
-    const float* x_data,
     const float* y_data,
+    const float* x_data,
     float* out_data,
 ) noexcept nogil:
-    cdef float x, y, out
-    cdef int64_t element
-    for element in range(batch_size):
-        x = x_data[element]
-        y = y_data[element]
-        # elementwise.yaml:9
-        out = x + y
-        out_data[element] = out
+    cdef int64_t y_step = frame.steps[1]
+    cdef float y, x, y_2, out
+    cdef int64_t done, group, lane, element, done_2, group_2
+    cdef int64_t lane_2
+    cdef float out_group[32]
+    cdef float out_group_2[32]
+    if y_step == 0:
+        y = y_data[0]
+        done = 0
+        for group in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane in range(32):
+                element = done + lane
+                x = x_data[element]
+                y_2 = y
+                # elementwise.yaml:11
+                out = x + y_2
+                out_group[lane] = out
+            stream_group(&out_data[done + 0], out_group, 32 * sizeof(float), frame.streams)
+            done = done + 32
+        for element in range(done, batch_size):
+            x = x_data[element]
+            y_2 = y
+            out = x + y_2
+            out_data[element] = out
+    else:
+        done_2 = 0
+        for group_2 in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane_2 in range(32):
+                element = done_2 + lane_2
+                x = x_data[element]
+                y_2 = y_data[element]
+                out = x + y_2
+                out_group_2[lane_2] = out
+            stream_group(&out_data[done_2 + 0], out_group_2, 32 * sizeof(float), frame.streams)
+            done_2 = done_2 + 32
+        for element in range(done_2, batch_size):
+            x = x_data[element]
+            y_2 = y_data[element]
+            out = x + y_2
+            out_data[element] = out
     return 0
 
 
@@ -44,26 +80,58 @@ cdef double run_float32_cost(const Value* values) noexcept nogil:
 cdef int run_float64(Frame* frame, int64_t count) noexcept nogil:
     return run_float64_body(
         frame, count,
-        <const double*>frame.data[0],
         <const double*>frame.data[1],
+        <const double*>frame.data[0],
         <double*>frame.data[2],
     )
 
 
 cdef int run_float64_body(
     Frame* frame, int64_t batch_size,
-    const double* x_data,
     const double* y_data,
+    const double* x_data,
     double* out_data,
 ) noexcept nogil:
-    cdef double x, y, out
-    cdef int64_t element
-    for element in range(batch_size):
-        x = x_data[element]
-        y = y_data[element]
-        # elementwise.yaml:9
-        out = x + y
-        out_data[element] = out
+    cdef int64_t y_step = frame.steps[1]
+    cdef double y, x, y_2, out
+    cdef int64_t done, group, lane, element, done_2, group_2
+    cdef int64_t lane_2
+    cdef double out_group[32]
+    cdef double out_group_2[32]
+    if y_step == 0:
+        y = y_data[0]
+        done = 0
+        for group in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane in range(32):
+                element = done + lane
+                x = x_data[element]
+                y_2 = y
+                # elementwise.yaml:11
+                out = x + y_2
+                out_group[lane] = out
+            stream_group(&out_data[done + 0], out_group, 32 * sizeof(double), frame.streams)
+            done = done + 32
+        for element in range(done, batch_size):
+            x = x_data[element]
+            y_2 = y
+            out = x + y_2
+            out_data[element] = out
+    else:
+        done_2 = 0
+        for group_2 in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane_2 in range(32):
+                element = done_2 + lane_2
+                x = x_data[element]
+                y_2 = y_data[element]
+                out = x + y_2
+                out_group_2[lane_2] = out
+            stream_group(&out_data[done_2 + 0], out_group_2, 32 * sizeof(double), frame.streams)
+            done_2 = done_2 + 32
+        for element in range(done_2, batch_size):
+            x = x_data[element]
+            y_2 = y_data[element]
+            out = x + y_2
+            out_data[element] = out
     return 0
 
 
@@ -71,28 +139,193 @@ cdef double run_float64_cost(const Value* values) noexcept nogil:
     return 0.34
 
 
+cdef int run_float16(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_body(
+        frame, count,
+        <const uint16_t*>frame.data[1],
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[2],
+    )
+
+
+cdef int run_float16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* y_data,
+    const uint16_t* x_data,
+    uint16_t* out_data,
+) noexcept nogil:
+    cdef int64_t y_step = frame.steps[1]
+    cdef uint16_t y
+    cdef float x, y_2, out
+    cdef int64_t done, group, lane, element, done_2, group_2
+    cdef int64_t lane_2
+    cdef float x_group[32]
+    cdef float out_group[32]
+    cdef float x_group_2[32]
+    cdef float y_group[32]
+    cdef float out_group_2[32]
+    if y_step == 0:
+        y = y_data[0]
+        done = 0
+        for group in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            widen_group(x_group, &x_data[done + 0], 32)
+            for lane in range(32):
+                element = done + lane
+                x = x_group[lane]
+                y_2 = float16_to_f32(y)
+                # elementwise.yaml:11
+                out = x + y_2
+                out_group[lane] = out
+            narrow_group(&out_data[done + 0], out_group, 32)
+            done = done + 32
+        for element in range(done, batch_size):
+            x = float16_to_f32(x_data[element])
+            y_2 = float16_to_f32(y)
+            out = x + y_2
+            out_data[element] = f32_to_float16(out)
+    else:
+        done_2 = 0
+        for group_2 in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            widen_group(x_group_2, &x_data[done_2 + 0], 32)
+            widen_group(y_group, &y_data[done_2 + 0], 32)
+            for lane_2 in range(32):
+                element = done_2 + lane_2
+                x = x_group_2[lane_2]
+                y_2 = y_group[lane_2]
+                out = x + y_2
+                out_group_2[lane_2] = out
+            narrow_group(&out_data[done_2 + 0], out_group_2, 32)
+            done_2 = done_2 + 32
+        for element in range(done_2, batch_size):
+            x = float16_to_f32(x_data[element])
+            y_2 = float16_to_f32(y_data[element])
+            out = x + y_2
+            out_data[element] = f32_to_float16(out)
+    return 0
+
+
+cdef double run_float16_cost(const Value* values) noexcept nogil:
+    return 0.1
+
+
+cdef int run_bfloat16(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_body(
+        frame, count,
+        <const uint16_t*>frame.data[1],
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[2],
+    )
+
+
+cdef int run_bfloat16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* y_data,
+    const uint16_t* x_data,
+    uint16_t* out_data,
+) noexcept nogil:
+    cdef int64_t y_step = frame.steps[1]
+    cdef uint16_t y
+    cdef float x, y_2, out
+    cdef int64_t done, group, lane, element, done_2, group_2
+    cdef int64_t lane_2
+    cdef uint16_t out_group[32]
+    cdef uint16_t out_group_2[32]
+    if y_step == 0:
+        y = y_data[0]
+        done = 0
+        for group in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane in range(32):
+                element = done + lane
+                x = bfloat16_to_f32(x_data[element])
+                y_2 = bfloat16_to_f32(y)
+                # elementwise.yaml:11
+                out = x + y_2
+                out_group[lane] = f32_to_bfloat16(out)
+            stream_group(&out_data[done + 0], out_group, 32 * sizeof(uint16_t), frame.streams)
+            done = done + 32
+        for element in range(done, batch_size):
+            x = bfloat16_to_f32(x_data[element])
+            y_2 = bfloat16_to_f32(y)
+            out = x + y_2
+            out_data[element] = f32_to_bfloat16(out)
+    else:
+        done_2 = 0
+        for group_2 in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane_2 in range(32):
+                element = done_2 + lane_2
+                x = bfloat16_to_f32(x_data[element])
+                y_2 = bfloat16_to_f32(y_data[element])
+                out = x + y_2
+                out_group_2[lane_2] = f32_to_bfloat16(out)
+            stream_group(&out_data[done_2 + 0], out_group_2, 32 * sizeof(uint16_t), frame.streams)
+            done_2 = done_2 + 32
+        for element in range(done_2, batch_size):
+            x = bfloat16_to_f32(x_data[element])
+            y_2 = bfloat16_to_f32(y_data[element])
+            out = x + y_2
+            out_data[element] = f32_to_bfloat16(out)
+    return 0
+
+
+cdef double run_bfloat16_cost(const Value* values) noexcept nogil:
+    return 0.1
+
+
 cdef int run_int32(Frame* frame, int64_t count) noexcept nogil:
     return run_int32_body(
         frame, count,
-        <const int32_t*>frame.data[0],
         <const int32_t*>frame.data[1],
+        <const int32_t*>frame.data[0],
         <int32_t*>frame.data[2],
     )
 
 
 cdef int run_int32_body(
     Frame* frame, int64_t batch_size,
-    const int32_t* x_data,
     const int32_t* y_data,
+    const int32_t* x_data,
     int32_t* out_data,
 ) noexcept nogil:
-    cdef int64_t element, x, y, out
-    for element in range(batch_size):
-        x = <int64_t>x_data[element]
-        y = <int64_t>y_data[element]
-        # elementwise.yaml:9
-        out = x + y
-        out_data[element] = <int32_t>out
+    cdef int64_t y_step = frame.steps[1]
+    cdef int32_t y
+    cdef int64_t done, group, lane, element, x, y_2
+    cdef int64_t out, done_2, group_2, lane_2
+    cdef int32_t out_group[32]
+    cdef int32_t out_group_2[32]
+    if y_step == 0:
+        y = y_data[0]
+        done = 0
+        for group in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane in range(32):
+                element = done + lane
+                x = <int64_t>x_data[element]
+                y_2 = <int64_t>y
+                # elementwise.yaml:11
+                out = x + y_2
+                out_group[lane] = <int32_t>out
+            stream_group(&out_data[done + 0], out_group, 32 * sizeof(int32_t), frame.streams)
+            done = done + 32
+        for element in range(done, batch_size):
+            x = <int64_t>x_data[element]
+            y_2 = <int64_t>y
+            out = x + y_2
+            out_data[element] = <int32_t>out
+    else:
+        done_2 = 0
+        for group_2 in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane_2 in range(32):
+                element = done_2 + lane_2
+                x = <int64_t>x_data[element]
+                y_2 = <int64_t>y_data[element]
+                out = x + y_2
+                out_group_2[lane_2] = <int32_t>out
+            stream_group(&out_data[done_2 + 0], out_group_2, 32 * sizeof(int32_t), frame.streams)
+            done_2 = done_2 + 32
+        for element in range(done_2, batch_size):
+            x = <int64_t>x_data[element]
+            y_2 = <int64_t>y_data[element]
+            out = x + y_2
+            out_data[element] = <int32_t>out
     return 0
 
 
@@ -103,25 +336,57 @@ cdef double run_int32_cost(const Value* values) noexcept nogil:
 cdef int run_int64(Frame* frame, int64_t count) noexcept nogil:
     return run_int64_body(
         frame, count,
-        <const int64_t*>frame.data[0],
         <const int64_t*>frame.data[1],
+        <const int64_t*>frame.data[0],
         <int64_t*>frame.data[2],
     )
 
 
 cdef int run_int64_body(
     Frame* frame, int64_t batch_size,
-    const int64_t* x_data,
     const int64_t* y_data,
+    const int64_t* x_data,
     int64_t* out_data,
 ) noexcept nogil:
-    cdef int64_t element, x, y, out
-    for element in range(batch_size):
-        x = x_data[element]
-        y = y_data[element]
-        # elementwise.yaml:9
-        out = x + y
-        out_data[element] = out
+    cdef int64_t y_step = frame.steps[1]
+    cdef int64_t y, done, group, lane, element, x
+    cdef int64_t y_2, out, done_2, group_2, lane_2
+    cdef int64_t out_group[32]
+    cdef int64_t out_group_2[32]
+    if y_step == 0:
+        y = y_data[0]
+        done = 0
+        for group in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane in range(32):
+                element = done + lane
+                x = x_data[element]
+                y_2 = y
+                # elementwise.yaml:11
+                out = x + y_2
+                out_group[lane] = out
+            stream_group(&out_data[done + 0], out_group, 32 * sizeof(int64_t), frame.streams)
+            done = done + 32
+        for element in range(done, batch_size):
+            x = x_data[element]
+            y_2 = y
+            out = x + y_2
+            out_data[element] = out
+    else:
+        done_2 = 0
+        for group_2 in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane_2 in range(32):
+                element = done_2 + lane_2
+                x = x_data[element]
+                y_2 = y_data[element]
+                out = x + y_2
+                out_group_2[lane_2] = out
+            stream_group(&out_data[done_2 + 0], out_group_2, 32 * sizeof(int64_t), frame.streams)
+            done_2 = done_2 + 32
+        for element in range(done_2, batch_size):
+            x = x_data[element]
+            y_2 = y_data[element]
+            out = x + y_2
+            out_data[element] = out
     return 0
 
 
@@ -129,13 +394,127 @@ cdef double run_int64_cost(const Value* values) noexcept nogil:
     return 0.34
 
 
-cdef Kernel table[4]
+cdef int run_complex64(Frame* frame, int64_t count) noexcept nogil:
+    return run_complex64_body(
+        frame, count,
+        <const float*>frame.data[1],
+        <const float*>frame.data[0],
+        <float*>frame.data[2],
+    )
+
+
+cdef int run_complex64_body(
+    Frame* frame, int64_t batch_size,
+    const float* y_data,
+    const float* x_data,
+    float* out_data,
+) noexcept nogil:
+    cdef int64_t y_step = frame.steps[1]
+    cdef float y, y_2, x_re, x_im, y_re, y_im
+    cdef float out_re, out_im
+    cdef int64_t element
+    if y_step == 0:
+        y = y_data[0]
+        y_2 = y_data[1]
+        for element in range(batch_size):
+            x_re = x_data[element * 2]
+            x_im = x_data[element * 2 + 1]
+            y_re = y
+            y_im = y_2
+            # elementwise.yaml:11
+            out_re = x_re + y_re
+            out_im = x_im + y_im
+            out_data[element * 2] = out_re
+            out_data[element * 2 + 1] = out_im
+    else:
+        for element in range(batch_size):
+            x_re = x_data[element * 2]
+            x_im = x_data[element * 2 + 1]
+            y_re = y_data[element * 2]
+            y_im = y_data[element * 2 + 1]
+            out_re = x_re + y_re
+            out_im = x_im + y_im
+            out_data[element * 2] = out_re
+            out_data[element * 2 + 1] = out_im
+    return 0
+
+
+cdef double run_complex64_cost(const Value* values) noexcept nogil:
+    return 0.34
+
+
+cdef int run_complex128(Frame* frame, int64_t count) noexcept nogil:
+    return run_complex128_body(
+        frame, count,
+        <const double*>frame.data[1],
+        <const double*>frame.data[0],
+        <double*>frame.data[2],
+    )
+
+
+cdef int run_complex128_body(
+    Frame* frame, int64_t batch_size,
+    const double* y_data,
+    const double* x_data,
+    double* out_data,
+) noexcept nogil:
+    cdef int64_t y_step = frame.steps[1]
+    cdef double y, y_2, x_re, x_im, y_re, y_im
+    cdef double out_re, out_im
+    cdef int64_t element
+    if y_step == 0:
+        y = y_data[0]
+        y_2 = y_data[1]
+        for element in range(batch_size):
+            x_re = x_data[element * 2]
+            x_im = x_data[element * 2 + 1]
+            y_re = y
+            y_im = y_2
+            # elementwise.yaml:11
+            out_re = x_re + y_re
+            out_im = x_im + y_im
+            out_data[element * 2] = out_re
+            out_data[element * 2 + 1] = out_im
+    else:
+        for element in range(batch_size):
+            x_re = x_data[element * 2]
+            x_im = x_data[element * 2 + 1]
+            y_re = y_data[element * 2]
+            y_im = y_data[element * 2 + 1]
+            out_re = x_re + y_re
+            out_im = x_im + y_im
+            out_data[element * 2] = out_re
+            out_data[element * 2 + 1] = out_im
+    return 0
+
+
+cdef double run_complex128_cost(const Value* values) noexcept nogil:
+    return 0.68
+
+
+cdef Kernel table[8]
 table[0].run = run_float32
 table[0].cost = run_float32_cost
+table[0].scalars = 0b10
 table[1].run = run_float64
 table[1].cost = run_float64_cost
-table[2].run = run_int32
-table[2].cost = run_int32_cost
-table[3].run = run_int64
-table[3].cost = run_int64_cost
+table[1].scalars = 0b10
+table[2].run = run_float16
+table[2].cost = run_float16_cost
+table[2].scalars = 0b10
+table[3].run = run_bfloat16
+table[3].cost = run_bfloat16_cost
+table[3].scalars = 0b10
+table[4].run = run_int32
+table[4].cost = run_int32_cost
+table[4].scalars = 0b10
+table[5].run = run_int64
+table[5].cost = run_int64_cost
+table[5].scalars = 0b10
+table[6].run = run_complex64
+table[6].cost = run_complex64_cost
+table[6].scalars = 0b10
+table[7].run = run_complex128
+table[7].cost = run_complex128_cost
+table[7].scalars = 0b10
 kernels = PyCapsule_New(table, "opforge.kernels.1", NULL)

@@ -11,9 +11,12 @@ from libc.string cimport memset
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 from opforge.kernel_support.arithmetic cimport int_to_double, maximum, minimum
 from opforge.kernel_support.checks cimport rarely
+from opforge.kernel_support.groups cimport widen_group
 from opforge.kernel_support.host cimport run_loop
+from opforge.kernel_support.integers cimport shift_right
 from opforge.kernel_support.pointers cimport only_int64_t
 from opforge.vmath.basic cimport isnan_f32, isnan_f64
+from opforge.vmath.half cimport bfloat16_to_f32, float16_to_f32
 
 
 cdef struct run_float32_loop1_captured:
@@ -59,7 +62,7 @@ cdef int run_float32_loop1_body(
     seen_so_far = 0
     least = 9223372036854775807LL
     seen = 0
-    # along_axis.yaml:46
+    # along_axis.yaml:58
     for i in range(first * 512, last * 512):
         if isnan_f32(x[element * x_step + i]):
             least = minimum[int64_t](least, i)
@@ -106,11 +109,11 @@ cdef int run_float32_body(
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         index = 0
-        # along_axis.yaml:40
+        # along_axis.yaml:52
         held = x[element * x_step]
         best = held
         has_nan = False
-        # along_axis.yaml:41
+        # along_axis.yaml:53
         for window in range(0, n, 1048576):
             length = minimum[int64_t](n - window, 1048576)
             if length >= 16:
@@ -126,7 +129,7 @@ cdef int run_float32_body(
                         place = place_lanes[lane_2]
                         has_nan = has_nan_lanes[lane_2]
                         i = window + start + lane_2
-                        # along_axis.yaml:42
+                        # along_axis.yaml:54
                         has_nan = has_nan | isnan_f32(x[element * x_step + i])
                         place = <int32_t>start if x[element * x_step + i] > leader else place
                         leader = x[element * x_step + i] if x[element * x_step + i] > leader else leader
@@ -147,32 +150,32 @@ cdef int run_float32_body(
                 for lane_2 in range(16):
                     place = minimum[int32_t](place, place_lanes[lane_2] + number if leader_lanes[lane_2] == leader else 1048576)
                     number = number + 1
-                # along_axis.yaml:41
+                # along_axis.yaml:53
                 i = window + <int64_t>place
-                # along_axis.yaml:42
+                # along_axis.yaml:54
                 has_nan = has_nan | isnan_f32(x[element * x_step + i])
-                # along_axis.yaml:43
+                # along_axis.yaml:55
                 if x[element * x_step + i] > best:
-                    # along_axis.yaml:44
+                    # along_axis.yaml:56
                     held_2 = x[element * x_step + i]
                     held_3 = i
                     best = held_2
                     index = held_3
             else:
-                # along_axis.yaml:41
+                # along_axis.yaml:53
                 for i in range(window, n):
-                    # along_axis.yaml:42
+                    # along_axis.yaml:54
                     has_nan = has_nan | isnan_f32(x[element * x_step + i])
-                    # along_axis.yaml:43
+                    # along_axis.yaml:55
                     if x[element * x_step + i] > best:
-                        # along_axis.yaml:44
+                        # along_axis.yaml:56
                         held_2 = x[element * x_step + i]
                         held_3 = i
                         best = held_2
                         index = held_3
-        # along_axis.yaml:45
+        # along_axis.yaml:57
         if has_nan:
-            # along_axis.yaml:46
+            # along_axis.yaml:58
             least = 9223372036854775807LL
             seen = 0
             done = 0
@@ -202,13 +205,169 @@ cdef int run_float32_body(
             if rarely(seen == 0):
                 return 1  # ValueError
             index = least
-        # along_axis.yaml:40
+        # along_axis.yaml:52
         index_data[element * index_step] = index
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
+    return 0
+
+
+cdef int run_float32_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_across_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_float32_across_body(
+    Frame* frame, int64_t batch_size,
+    const float* x,
+    only_int64_t index_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef bint left, has_nan, taken, busy
+    cdef float held, best, held_2
+    cdef int64_t done, width, lane, index, i, lane_2
+    cdef int64_t held_3, lane_3, least, seen, lane_4, i_2
+    cdef int64_t lane_5, lane_6, element
+    cdef int64_t index_lanes[1024]
+    cdef float best_lanes[1024]
+    cdef bint has_nan_lanes[1024]
+    cdef bint taken_lanes[1024]
+    cdef int64_t least_lanes[1024]
+    cdef int64_t seen_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    left = False
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            index = 0
+            held = x[done + lane]
+            best = held
+            has_nan = False
+            index_lanes[lane] = index
+            best_lanes[lane] = best
+            has_nan_lanes[lane] = has_nan
+        # along_axis.yaml:53
+        for i in range(n):
+            for lane_2 in range(width):
+                has_nan = has_nan_lanes[lane_2]
+                best = best_lanes[lane_2]
+                index = index_lanes[lane_2]
+                # along_axis.yaml:54
+                has_nan = has_nan | isnan_f32(x[done + lane_2 + i * x_stride])
+                # along_axis.yaml:55
+                if x[done + lane_2 + i * x_stride] > best:
+                    # along_axis.yaml:56
+                    held_2 = x[done + lane_2 + i * x_stride]
+                    held_3 = i
+                    best = held_2
+                    index = i
+                has_nan_lanes[lane_2] = has_nan
+                best_lanes[lane_2] = best
+                index_lanes[lane_2] = index
+        fuel -= n
+        for lane_3 in range(width):
+            has_nan = has_nan_lanes[lane_3]
+            least = least_lanes[lane_3]
+            seen = seen_lanes[lane_3]
+            taken = False
+            taken = has_nan
+            if taken:
+                # along_axis.yaml:58
+                least = 9223372036854775807LL
+            if taken:
+                seen = 0
+            taken_lanes[lane_3] = taken
+            least_lanes[lane_3] = least
+            seen_lanes[lane_3] = seen
+        busy = False
+        for lane_4 in range(width):
+            taken = taken_lanes[lane_4]
+            busy = busy | taken
+        if busy:
+            for i_2 in range(n):
+                for lane_5 in range(width):
+                    taken = taken_lanes[lane_5]
+                    least = least_lanes[lane_5]
+                    seen = seen_lanes[lane_5]
+                    if taken:
+                        if isnan_f32(x[done + lane_5 + i_2 * x_stride]):
+                            least = minimum[int64_t](least, i_2)
+                            seen = seen + 1
+                    least_lanes[lane_5] = least
+                    seen_lanes[lane_5] = seen
+            fuel -= n
+        for lane_6 in range(width):
+            taken = taken_lanes[lane_6]
+            seen = seen_lanes[lane_6]
+            least = least_lanes[lane_6]
+            index = index_lanes[lane_6]
+            if taken:
+                if seen == 0:
+                    left = True
+                    break
+            if taken:
+                index = least
+            # along_axis.yaml:52
+            index_data[done + lane_6] = index
+            index_lanes[lane_6] = index
+        if left:
+            break
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    for element in range(done, batch_size):
+        index = 0
+        held = x[element]
+        best = held
+        has_nan = False
+        # along_axis.yaml:53
+        for i in range(n):
+            # along_axis.yaml:54
+            has_nan = has_nan | isnan_f32(x[element + i * x_stride])
+            # along_axis.yaml:55
+            if x[element + i * x_stride] > best:
+                # along_axis.yaml:56
+                held_2 = x[element + i * x_stride]
+                held_3 = i
+                best = held_2
+                index = held_3
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        # along_axis.yaml:57
+        if has_nan:
+            # along_axis.yaml:58
+            least = 9223372036854775807LL
+            seen = 0
+            for i_2 in range(n):
+                if isnan_f32(x[element + i_2 * x_stride]):
+                    least = minimum[int64_t](least, i_2)
+                    seen = seen + 1
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            if rarely(seen == 0):
+                return 1  # ValueError
+            index = least
+        # along_axis.yaml:52
+        index_data[element] = index
     return 0
 
 
@@ -260,7 +419,7 @@ cdef int run_float64_loop1_body(
     seen_so_far = 0
     least = 9223372036854775807LL
     seen = 0
-    # along_axis.yaml:46
+    # along_axis.yaml:58
     for i in range(first * 512, last * 512):
         if isnan_f64(x[element * x_step + i]):
             least = minimum[int64_t](least, i)
@@ -307,11 +466,11 @@ cdef int run_float64_body(
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         index = 0
-        # along_axis.yaml:40
+        # along_axis.yaml:52
         held = x[element * x_step]
         best = held
         has_nan = False
-        # along_axis.yaml:41
+        # along_axis.yaml:53
         for window in range(0, n, 1048576):
             length = minimum[int64_t](n - window, 1048576)
             if length >= 16:
@@ -327,7 +486,7 @@ cdef int run_float64_body(
                         place = place_lanes[lane_2]
                         has_nan = has_nan_lanes[lane_2]
                         i = window + start + lane_2
-                        # along_axis.yaml:42
+                        # along_axis.yaml:54
                         has_nan = has_nan | isnan_f64(x[element * x_step + i])
                         place = <int32_t>start if x[element * x_step + i] > leader else place
                         leader = x[element * x_step + i] if x[element * x_step + i] > leader else leader
@@ -348,32 +507,32 @@ cdef int run_float64_body(
                 for lane_2 in range(16):
                     place = minimum[int32_t](place, place_lanes[lane_2] + number if leader_lanes[lane_2] == leader else 1048576)
                     number = number + 1
-                # along_axis.yaml:41
+                # along_axis.yaml:53
                 i = window + <int64_t>place
-                # along_axis.yaml:42
+                # along_axis.yaml:54
                 has_nan = has_nan | isnan_f64(x[element * x_step + i])
-                # along_axis.yaml:43
+                # along_axis.yaml:55
                 if x[element * x_step + i] > best:
-                    # along_axis.yaml:44
+                    # along_axis.yaml:56
                     held_2 = x[element * x_step + i]
                     held_3 = i
                     best = held_2
                     index = held_3
             else:
-                # along_axis.yaml:41
+                # along_axis.yaml:53
                 for i in range(window, n):
-                    # along_axis.yaml:42
+                    # along_axis.yaml:54
                     has_nan = has_nan | isnan_f64(x[element * x_step + i])
-                    # along_axis.yaml:43
+                    # along_axis.yaml:55
                     if x[element * x_step + i] > best:
-                        # along_axis.yaml:44
+                        # along_axis.yaml:56
                         held_2 = x[element * x_step + i]
                         held_3 = i
                         best = held_2
                         index = held_3
-        # along_axis.yaml:45
+        # along_axis.yaml:57
         if has_nan:
-            # along_axis.yaml:46
+            # along_axis.yaml:58
             least = 9223372036854775807LL
             seen = 0
             done = 0
@@ -403,19 +562,911 @@ cdef int run_float64_body(
             if rarely(seen == 0):
                 return 1  # ValueError
             index = least
-        # along_axis.yaml:40
+        # along_axis.yaml:52
         index_data[element * index_step] = index
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
     return 0
 
 
+cdef int run_float64_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_across_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_float64_across_body(
+    Frame* frame, int64_t batch_size,
+    const double* x,
+    only_int64_t index_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef bint left, has_nan, taken, busy
+    cdef double held, best, held_2
+    cdef int64_t done, width, lane, index, i, lane_2
+    cdef int64_t held_3, lane_3, least, seen, lane_4, i_2
+    cdef int64_t lane_5, lane_6, element
+    cdef int64_t index_lanes[1024]
+    cdef double best_lanes[1024]
+    cdef bint has_nan_lanes[1024]
+    cdef bint taken_lanes[1024]
+    cdef int64_t least_lanes[1024]
+    cdef int64_t seen_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    left = False
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            index = 0
+            held = x[done + lane]
+            best = held
+            has_nan = False
+            index_lanes[lane] = index
+            best_lanes[lane] = best
+            has_nan_lanes[lane] = has_nan
+        # along_axis.yaml:53
+        for i in range(n):
+            for lane_2 in range(width):
+                has_nan = has_nan_lanes[lane_2]
+                best = best_lanes[lane_2]
+                index = index_lanes[lane_2]
+                # along_axis.yaml:54
+                has_nan = has_nan | isnan_f64(x[done + lane_2 + i * x_stride])
+                # along_axis.yaml:55
+                if x[done + lane_2 + i * x_stride] > best:
+                    # along_axis.yaml:56
+                    held_2 = x[done + lane_2 + i * x_stride]
+                    held_3 = i
+                    best = held_2
+                    index = i
+                has_nan_lanes[lane_2] = has_nan
+                best_lanes[lane_2] = best
+                index_lanes[lane_2] = index
+        fuel -= n
+        for lane_3 in range(width):
+            has_nan = has_nan_lanes[lane_3]
+            least = least_lanes[lane_3]
+            seen = seen_lanes[lane_3]
+            taken = False
+            taken = has_nan
+            if taken:
+                # along_axis.yaml:58
+                least = 9223372036854775807LL
+            if taken:
+                seen = 0
+            taken_lanes[lane_3] = taken
+            least_lanes[lane_3] = least
+            seen_lanes[lane_3] = seen
+        busy = False
+        for lane_4 in range(width):
+            taken = taken_lanes[lane_4]
+            busy = busy | taken
+        if busy:
+            for i_2 in range(n):
+                for lane_5 in range(width):
+                    taken = taken_lanes[lane_5]
+                    least = least_lanes[lane_5]
+                    seen = seen_lanes[lane_5]
+                    if taken:
+                        if isnan_f64(x[done + lane_5 + i_2 * x_stride]):
+                            least = minimum[int64_t](least, i_2)
+                            seen = seen + 1
+                    least_lanes[lane_5] = least
+                    seen_lanes[lane_5] = seen
+            fuel -= n
+        for lane_6 in range(width):
+            taken = taken_lanes[lane_6]
+            seen = seen_lanes[lane_6]
+            least = least_lanes[lane_6]
+            index = index_lanes[lane_6]
+            if taken:
+                if seen == 0:
+                    left = True
+                    break
+            if taken:
+                index = least
+            # along_axis.yaml:52
+            index_data[done + lane_6] = index
+            index_lanes[lane_6] = index
+        if left:
+            break
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    for element in range(done, batch_size):
+        index = 0
+        held = x[element]
+        best = held
+        has_nan = False
+        # along_axis.yaml:53
+        for i in range(n):
+            # along_axis.yaml:54
+            has_nan = has_nan | isnan_f64(x[element + i * x_stride])
+            # along_axis.yaml:55
+            if x[element + i * x_stride] > best:
+                # along_axis.yaml:56
+                held_2 = x[element + i * x_stride]
+                held_3 = i
+                best = held_2
+                index = held_3
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        # along_axis.yaml:57
+        if has_nan:
+            # along_axis.yaml:58
+            least = 9223372036854775807LL
+            seen = 0
+            for i_2 in range(n):
+                if isnan_f64(x[element + i_2 * x_stride]):
+                    least = minimum[int64_t](least, i_2)
+                    seen = seen + 1
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            if rarely(seen == 0):
+                return 1  # ValueError
+            index = least
+        # along_axis.yaml:52
+        index_data[element] = index
+    return 0
+
+
 cdef double run_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
     return <double>maximum[int64_t](n, 0) * 1.61 + maximum[double](<double>maximum[int64_t](n, 0) * 0.19 + 2.02, 0.0) + 3.0
+
+
+cdef struct run_float16_loop1_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_float16_loop1_totals:
+    int64_t v_least_so_far
+    int64_t v_seen_so_far
+
+
+cdef void run_float16_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef int64_t least_so_far = (<run_float16_loop1_totals*>merged).v_least_so_far
+    cdef int64_t least_next = (<run_float16_loop1_totals*>partial).v_least_so_far
+    cdef int64_t seen_so_far = (<run_float16_loop1_totals*>merged).v_seen_so_far
+    cdef int64_t seen_next = (<run_float16_loop1_totals*>partial).v_seen_so_far
+    least_so_far = minimum[int64_t](least_so_far, least_next)
+    seen_so_far = seen_so_far + seen_next
+    (<run_float16_loop1_totals*>merged).v_least_so_far = least_so_far
+    (<run_float16_loop1_totals*>merged).v_seen_so_far = seen_so_far
+
+
+cdef int run_float16_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_loop1_captured* shared = <const run_float16_loop1_captured*>captured
+    return run_float16_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float16_loop1_body(
+    Frame* frame, const run_float16_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef int64_t least_so_far, seen_so_far, least, seen, done, group
+    cdef int64_t lane, i
+    cdef float x_group[32]
+    least_so_far = 9223372036854775807LL
+    seen_so_far = 0
+    least = 9223372036854775807LL
+    seen = 0
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        widen_group(x_group, &x[element * x_step + (done + 0)], 32)
+        for lane in range(32):
+            # along_axis.yaml:58
+            i = done + lane
+            if isnan_f32(x_group[lane]):
+                least = minimum[int64_t](least, i)
+                seen = seen + 1
+        done = done + 32
+    for i in range(done, last * 512):
+        if isnan_f32(float16_to_f32(x[element * x_step + i])):
+            least = minimum[int64_t](least, i)
+            seen = seen + 1
+    least_so_far = minimum[int64_t](least_so_far, least)
+    seen_so_far = seen_so_far + seen
+    (<run_float16_loop1_totals*>partial).v_least_so_far = least_so_far
+    (<run_float16_loop1_totals*>partial).v_seen_so_far = seen_so_far
+    return 0
+
+
+cdef int run_float16(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_float16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_int64_t index_data,
+) noexcept nogil:
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t index_step = frame.steps[1]
+    cdef run_float16_loop1_captured run_float16_loop1_in
+    cdef run_float16_loop1_totals run_float16_loop1_out[2]
+    cdef int status
+    cdef bint has_nan, before
+    cdef float held, best, leader, held_2
+    cdef int32_t place, number
+    cdef int64_t element, index, window, length, lane, group
+    cdef int64_t start, lane_2, i, lane_3, lane_4, held_3
+    cdef int64_t least, seen, done, least_so_far, seen_so_far, done_2
+    cdef int64_t group_2, lane_5, i_2
+    cdef float leader_lanes[16]
+    cdef int32_t place_lanes[16]
+    cdef bint has_nan_lanes[16]
+    cdef float leader_lanes_2[8]
+    cdef bint has_nan_lanes_2[8]
+    cdef float leader_lanes_3[4]
+    cdef bint has_nan_lanes_3[4]
+    cdef float x_group[32]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        index = 0
+        # along_axis.yaml:52
+        held = float16_to_f32(x[element * x_step])
+        best = held
+        has_nan = False
+        # along_axis.yaml:53
+        for window in range(0, n, 1048576):
+            length = minimum[int64_t](n - window, 1048576)
+            if length >= 16:
+                before = has_nan
+                for lane in range(16):
+                    leader_lanes[lane] = <float>-INFINITY
+                    place_lanes[lane] = 0
+                    has_nan_lanes[lane] = False
+                for group in range(0, length, 16):
+                    start = minimum[int64_t](group, length - 16)
+                    for lane_2 in range(16):
+                        leader = leader_lanes[lane_2]
+                        place = place_lanes[lane_2]
+                        has_nan = has_nan_lanes[lane_2]
+                        i = window + start + lane_2
+                        # along_axis.yaml:54
+                        has_nan = has_nan | isnan_f32(float16_to_f32(x[element * x_step + i]))
+                        place = <int32_t>start if float16_to_f32(x[element * x_step + i]) > leader else place
+                        leader = float16_to_f32(x[element * x_step + i]) if float16_to_f32(x[element * x_step + i]) > leader else leader
+                        leader_lanes[lane_2] = leader
+                        place_lanes[lane_2] = place
+                        has_nan_lanes[lane_2] = has_nan
+                for lane_3 in range(8):
+                    leader_lanes_2[lane_3] = leader_lanes[lane_3 + 8] if leader_lanes[lane_3 + 8] > leader_lanes[lane_3] else leader_lanes[lane_3]
+                    has_nan_lanes_2[lane_3] = has_nan_lanes[lane_3] | has_nan_lanes[lane_3 + 8]
+                for lane_4 in range(4):
+                    leader_lanes_3[lane_4] = leader_lanes_2[lane_4 + 4] if leader_lanes_2[lane_4 + 4] > leader_lanes_2[lane_4] else leader_lanes_2[lane_4]
+                    has_nan_lanes_3[lane_4] = has_nan_lanes_2[lane_4] | has_nan_lanes_2[lane_4 + 4]
+                leader = (leader_lanes_3[3] if leader_lanes_3[3] > leader_lanes_3[1] else leader_lanes_3[1]) if (leader_lanes_3[3] if leader_lanes_3[3] > leader_lanes_3[1] else leader_lanes_3[1]) > (leader_lanes_3[2] if leader_lanes_3[2] > leader_lanes_3[0] else leader_lanes_3[0]) else (leader_lanes_3[2] if leader_lanes_3[2] > leader_lanes_3[0] else leader_lanes_3[0])
+                has_nan = (has_nan_lanes_3[0] | has_nan_lanes_3[2]) | (has_nan_lanes_3[1] | has_nan_lanes_3[3])
+                has_nan = before | has_nan
+                place = 1048576
+                number = 0
+                for lane_2 in range(16):
+                    place = minimum[int32_t](place, place_lanes[lane_2] + number if leader_lanes[lane_2] == leader else 1048576)
+                    number = number + 1
+                # along_axis.yaml:53
+                i = window + <int64_t>place
+                # along_axis.yaml:54
+                has_nan = has_nan | isnan_f32(float16_to_f32(x[element * x_step + i]))
+                # along_axis.yaml:55
+                if float16_to_f32(x[element * x_step + i]) > best:
+                    # along_axis.yaml:56
+                    held_2 = float16_to_f32(x[element * x_step + i])
+                    held_3 = i
+                    best = held_2
+                    index = held_3
+            else:
+                # along_axis.yaml:53
+                for i in range(window, n):
+                    # along_axis.yaml:54
+                    has_nan = has_nan | isnan_f32(float16_to_f32(x[element * x_step + i]))
+                    # along_axis.yaml:55
+                    if float16_to_f32(x[element * x_step + i]) > best:
+                        # along_axis.yaml:56
+                        held_2 = float16_to_f32(x[element * x_step + i])
+                        held_3 = i
+                        best = held_2
+                        index = held_3
+        # along_axis.yaml:57
+        if has_nan:
+            # along_axis.yaml:58
+            least = 9223372036854775807LL
+            seen = 0
+            done = 0
+            if n > 4096:
+                least_so_far = least
+                seen_so_far = seen
+                run_float16_loop1_in.v_x = x
+                run_float16_loop1_in.v_element = element
+                run_float16_loop1_in.v_x_step = x_step
+                run_float16_loop1_out[0].v_least_so_far = least_so_far
+                run_float16_loop1_out[0].v_seen_so_far = seen_so_far
+                status = run_loop(
+                    frame, run_float16_loop1, &run_float16_loop1_in, n >> 9, 61.44,
+                    run_float16_loop1_merge, run_float16_loop1_out, sizeof(run_float16_loop1_totals),
+                )
+                if status:
+                    return status
+                least_so_far = run_float16_loop1_out[0].v_least_so_far
+                seen_so_far = run_float16_loop1_out[0].v_seen_so_far
+                least = least_so_far
+                seen = seen_so_far
+                done = (n >> 9) * 512
+            done_2 = done
+            for group_2 in range(shift_right[int64_t](maximum[int64_t](n - done, 0), 5)):
+                widen_group(x_group, &x[element * x_step + (done_2 + 0)], 32)
+                for lane_5 in range(32):
+                    i_2 = done_2 + lane_5
+                    if isnan_f32(x_group[lane_5]):
+                        least = minimum[int64_t](least, i_2)
+                        seen = seen + 1
+                done_2 = done_2 + 32
+            for i_2 in range(done_2, n):
+                if isnan_f32(float16_to_f32(x[element * x_step + i_2])):
+                    least = minimum[int64_t](least, i_2)
+                    seen = seen + 1
+            if rarely(seen == 0):
+                return 1  # ValueError
+            index = least
+        # along_axis.yaml:52
+        index_data[element * index_step] = index
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_float16_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_across_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_float16_across_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_int64_t index_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef bint left, has_nan, taken, busy
+    cdef float held, best, held_2
+    cdef int64_t done, width, lane, index, i, lane_2
+    cdef int64_t held_3, lane_3, least, seen, lane_4, i_2
+    cdef int64_t lane_5, lane_6, element
+    cdef int64_t index_lanes[1024]
+    cdef float best_lanes[1024]
+    cdef bint has_nan_lanes[1024]
+    cdef bint taken_lanes[1024]
+    cdef int64_t least_lanes[1024]
+    cdef int64_t seen_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    left = False
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            index = 0
+            held = float16_to_f32(x[done + lane])
+            best = held
+            has_nan = False
+            index_lanes[lane] = index
+            best_lanes[lane] = best
+            has_nan_lanes[lane] = has_nan
+        # along_axis.yaml:53
+        for i in range(n):
+            for lane_2 in range(width):
+                has_nan = has_nan_lanes[lane_2]
+                best = best_lanes[lane_2]
+                index = index_lanes[lane_2]
+                # along_axis.yaml:54
+                has_nan = has_nan | isnan_f32(float16_to_f32(x[done + lane_2 + i * x_stride]))
+                # along_axis.yaml:55
+                if float16_to_f32(x[done + lane_2 + i * x_stride]) > best:
+                    # along_axis.yaml:56
+                    held_2 = float16_to_f32(x[done + lane_2 + i * x_stride])
+                    held_3 = i
+                    best = held_2
+                    index = i
+                has_nan_lanes[lane_2] = has_nan
+                best_lanes[lane_2] = best
+                index_lanes[lane_2] = index
+        fuel -= n
+        for lane_3 in range(width):
+            has_nan = has_nan_lanes[lane_3]
+            least = least_lanes[lane_3]
+            seen = seen_lanes[lane_3]
+            taken = False
+            taken = has_nan
+            if taken:
+                # along_axis.yaml:58
+                least = 9223372036854775807LL
+            if taken:
+                seen = 0
+            taken_lanes[lane_3] = taken
+            least_lanes[lane_3] = least
+            seen_lanes[lane_3] = seen
+        busy = False
+        for lane_4 in range(width):
+            taken = taken_lanes[lane_4]
+            busy = busy | taken
+        if busy:
+            for i_2 in range(n):
+                for lane_5 in range(width):
+                    taken = taken_lanes[lane_5]
+                    least = least_lanes[lane_5]
+                    seen = seen_lanes[lane_5]
+                    if taken:
+                        if isnan_f32(float16_to_f32(x[done + lane_5 + i_2 * x_stride])):
+                            least = minimum[int64_t](least, i_2)
+                            seen = seen + 1
+                    least_lanes[lane_5] = least
+                    seen_lanes[lane_5] = seen
+            fuel -= n
+        for lane_6 in range(width):
+            taken = taken_lanes[lane_6]
+            seen = seen_lanes[lane_6]
+            least = least_lanes[lane_6]
+            index = index_lanes[lane_6]
+            if taken:
+                if seen == 0:
+                    left = True
+                    break
+            if taken:
+                index = least
+            # along_axis.yaml:52
+            index_data[done + lane_6] = index
+            index_lanes[lane_6] = index
+        if left:
+            break
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    for element in range(done, batch_size):
+        index = 0
+        held = float16_to_f32(x[element])
+        best = held
+        has_nan = False
+        # along_axis.yaml:53
+        for i in range(n):
+            # along_axis.yaml:54
+            has_nan = has_nan | isnan_f32(float16_to_f32(x[element + i * x_stride]))
+            # along_axis.yaml:55
+            if float16_to_f32(x[element + i * x_stride]) > best:
+                # along_axis.yaml:56
+                held_2 = float16_to_f32(x[element + i * x_stride])
+                held_3 = i
+                best = held_2
+                index = held_3
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        # along_axis.yaml:57
+        if has_nan:
+            # along_axis.yaml:58
+            least = 9223372036854775807LL
+            seen = 0
+            for i_2 in range(n):
+                if isnan_f32(float16_to_f32(x[element + i_2 * x_stride])):
+                    least = minimum[int64_t](least, i_2)
+                    seen = seen + 1
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            if rarely(seen == 0):
+                return 1  # ValueError
+            index = least
+        # along_axis.yaml:52
+        index_data[element] = index
+    return 0
+
+
+cdef double run_float16_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 0.48 + maximum[double](<double>maximum[int64_t](n, 0) * 0.12 + 2.02, 0.0) + 2.62
+
+
+cdef struct run_bfloat16_loop1_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_bfloat16_loop1_totals:
+    int64_t v_least_so_far
+    int64_t v_seen_so_far
+
+
+cdef void run_bfloat16_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef int64_t least_so_far = (<run_bfloat16_loop1_totals*>merged).v_least_so_far
+    cdef int64_t least_next = (<run_bfloat16_loop1_totals*>partial).v_least_so_far
+    cdef int64_t seen_so_far = (<run_bfloat16_loop1_totals*>merged).v_seen_so_far
+    cdef int64_t seen_next = (<run_bfloat16_loop1_totals*>partial).v_seen_so_far
+    least_so_far = minimum[int64_t](least_so_far, least_next)
+    seen_so_far = seen_so_far + seen_next
+    (<run_bfloat16_loop1_totals*>merged).v_least_so_far = least_so_far
+    (<run_bfloat16_loop1_totals*>merged).v_seen_so_far = seen_so_far
+
+
+cdef int run_bfloat16_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_loop1_captured* shared = <const run_bfloat16_loop1_captured*>captured
+    return run_bfloat16_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_bfloat16_loop1_body(
+    Frame* frame, const run_bfloat16_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef int64_t least_so_far, seen_so_far, least, seen, i
+    least_so_far = 9223372036854775807LL
+    seen_so_far = 0
+    least = 9223372036854775807LL
+    seen = 0
+    # along_axis.yaml:58
+    for i in range(first * 512, last * 512):
+        if isnan_f32(bfloat16_to_f32(x[element * x_step + i])):
+            least = minimum[int64_t](least, i)
+            seen = seen + 1
+    least_so_far = minimum[int64_t](least_so_far, least)
+    seen_so_far = seen_so_far + seen
+    (<run_bfloat16_loop1_totals*>partial).v_least_so_far = least_so_far
+    (<run_bfloat16_loop1_totals*>partial).v_seen_so_far = seen_so_far
+    return 0
+
+
+cdef int run_bfloat16(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_bfloat16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_int64_t index_data,
+) noexcept nogil:
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t index_step = frame.steps[1]
+    cdef run_bfloat16_loop1_captured run_bfloat16_loop1_in
+    cdef run_bfloat16_loop1_totals run_bfloat16_loop1_out[2]
+    cdef int status
+    cdef bint has_nan, before
+    cdef float held, best, leader, held_2
+    cdef int32_t place, number
+    cdef int64_t element, index, window, length, lane, group
+    cdef int64_t start, lane_2, i, lane_3, lane_4, held_3
+    cdef int64_t least, seen, done, least_so_far, seen_so_far, i_2
+    cdef float leader_lanes[16]
+    cdef int32_t place_lanes[16]
+    cdef bint has_nan_lanes[16]
+    cdef float leader_lanes_2[8]
+    cdef bint has_nan_lanes_2[8]
+    cdef float leader_lanes_3[4]
+    cdef bint has_nan_lanes_3[4]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        index = 0
+        # along_axis.yaml:52
+        held = bfloat16_to_f32(x[element * x_step])
+        best = held
+        has_nan = False
+        # along_axis.yaml:53
+        for window in range(0, n, 1048576):
+            length = minimum[int64_t](n - window, 1048576)
+            if length >= 16:
+                before = has_nan
+                for lane in range(16):
+                    leader_lanes[lane] = <float>-INFINITY
+                    place_lanes[lane] = 0
+                    has_nan_lanes[lane] = False
+                for group in range(0, length, 16):
+                    start = minimum[int64_t](group, length - 16)
+                    for lane_2 in range(16):
+                        leader = leader_lanes[lane_2]
+                        place = place_lanes[lane_2]
+                        has_nan = has_nan_lanes[lane_2]
+                        i = window + start + lane_2
+                        # along_axis.yaml:54
+                        has_nan = has_nan | isnan_f32(bfloat16_to_f32(x[element * x_step + i]))
+                        place = <int32_t>start if bfloat16_to_f32(x[element * x_step + i]) > leader else place
+                        leader = bfloat16_to_f32(x[element * x_step + i]) if bfloat16_to_f32(x[element * x_step + i]) > leader else leader
+                        leader_lanes[lane_2] = leader
+                        place_lanes[lane_2] = place
+                        has_nan_lanes[lane_2] = has_nan
+                for lane_3 in range(8):
+                    leader_lanes_2[lane_3] = leader_lanes[lane_3 + 8] if leader_lanes[lane_3 + 8] > leader_lanes[lane_3] else leader_lanes[lane_3]
+                    has_nan_lanes_2[lane_3] = has_nan_lanes[lane_3] | has_nan_lanes[lane_3 + 8]
+                for lane_4 in range(4):
+                    leader_lanes_3[lane_4] = leader_lanes_2[lane_4 + 4] if leader_lanes_2[lane_4 + 4] > leader_lanes_2[lane_4] else leader_lanes_2[lane_4]
+                    has_nan_lanes_3[lane_4] = has_nan_lanes_2[lane_4] | has_nan_lanes_2[lane_4 + 4]
+                leader = (leader_lanes_3[3] if leader_lanes_3[3] > leader_lanes_3[1] else leader_lanes_3[1]) if (leader_lanes_3[3] if leader_lanes_3[3] > leader_lanes_3[1] else leader_lanes_3[1]) > (leader_lanes_3[2] if leader_lanes_3[2] > leader_lanes_3[0] else leader_lanes_3[0]) else (leader_lanes_3[2] if leader_lanes_3[2] > leader_lanes_3[0] else leader_lanes_3[0])
+                has_nan = (has_nan_lanes_3[0] | has_nan_lanes_3[2]) | (has_nan_lanes_3[1] | has_nan_lanes_3[3])
+                has_nan = before | has_nan
+                place = 1048576
+                number = 0
+                for lane_2 in range(16):
+                    place = minimum[int32_t](place, place_lanes[lane_2] + number if leader_lanes[lane_2] == leader else 1048576)
+                    number = number + 1
+                # along_axis.yaml:53
+                i = window + <int64_t>place
+                # along_axis.yaml:54
+                has_nan = has_nan | isnan_f32(bfloat16_to_f32(x[element * x_step + i]))
+                # along_axis.yaml:55
+                if bfloat16_to_f32(x[element * x_step + i]) > best:
+                    # along_axis.yaml:56
+                    held_2 = bfloat16_to_f32(x[element * x_step + i])
+                    held_3 = i
+                    best = held_2
+                    index = held_3
+            else:
+                # along_axis.yaml:53
+                for i in range(window, n):
+                    # along_axis.yaml:54
+                    has_nan = has_nan | isnan_f32(bfloat16_to_f32(x[element * x_step + i]))
+                    # along_axis.yaml:55
+                    if bfloat16_to_f32(x[element * x_step + i]) > best:
+                        # along_axis.yaml:56
+                        held_2 = bfloat16_to_f32(x[element * x_step + i])
+                        held_3 = i
+                        best = held_2
+                        index = held_3
+        # along_axis.yaml:57
+        if has_nan:
+            # along_axis.yaml:58
+            least = 9223372036854775807LL
+            seen = 0
+            done = 0
+            if n > 4096:
+                least_so_far = least
+                seen_so_far = seen
+                run_bfloat16_loop1_in.v_x = x
+                run_bfloat16_loop1_in.v_element = element
+                run_bfloat16_loop1_in.v_x_step = x_step
+                run_bfloat16_loop1_out[0].v_least_so_far = least_so_far
+                run_bfloat16_loop1_out[0].v_seen_so_far = seen_so_far
+                status = run_loop(
+                    frame, run_bfloat16_loop1, &run_bfloat16_loop1_in, n >> 9, 61.44,
+                    run_bfloat16_loop1_merge, run_bfloat16_loop1_out, sizeof(run_bfloat16_loop1_totals),
+                )
+                if status:
+                    return status
+                least_so_far = run_bfloat16_loop1_out[0].v_least_so_far
+                seen_so_far = run_bfloat16_loop1_out[0].v_seen_so_far
+                least = least_so_far
+                seen = seen_so_far
+                done = (n >> 9) * 512
+            for i_2 in range(done, n):
+                if isnan_f32(bfloat16_to_f32(x[element * x_step + i_2])):
+                    least = minimum[int64_t](least, i_2)
+                    seen = seen + 1
+            if rarely(seen == 0):
+                return 1  # ValueError
+            index = least
+        # along_axis.yaml:52
+        index_data[element * index_step] = index
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_bfloat16_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_across_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_bfloat16_across_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_int64_t index_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef bint left, has_nan, taken, busy
+    cdef float held, best, held_2
+    cdef int64_t done, width, lane, index, i, lane_2
+    cdef int64_t held_3, lane_3, least, seen, lane_4, i_2
+    cdef int64_t lane_5, lane_6, element
+    cdef int64_t index_lanes[1024]
+    cdef float best_lanes[1024]
+    cdef bint has_nan_lanes[1024]
+    cdef bint taken_lanes[1024]
+    cdef int64_t least_lanes[1024]
+    cdef int64_t seen_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    left = False
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            index = 0
+            held = bfloat16_to_f32(x[done + lane])
+            best = held
+            has_nan = False
+            index_lanes[lane] = index
+            best_lanes[lane] = best
+            has_nan_lanes[lane] = has_nan
+        # along_axis.yaml:53
+        for i in range(n):
+            for lane_2 in range(width):
+                has_nan = has_nan_lanes[lane_2]
+                best = best_lanes[lane_2]
+                index = index_lanes[lane_2]
+                # along_axis.yaml:54
+                has_nan = has_nan | isnan_f32(bfloat16_to_f32(x[done + lane_2 + i * x_stride]))
+                # along_axis.yaml:55
+                if bfloat16_to_f32(x[done + lane_2 + i * x_stride]) > best:
+                    # along_axis.yaml:56
+                    held_2 = bfloat16_to_f32(x[done + lane_2 + i * x_stride])
+                    held_3 = i
+                    best = held_2
+                    index = i
+                has_nan_lanes[lane_2] = has_nan
+                best_lanes[lane_2] = best
+                index_lanes[lane_2] = index
+        fuel -= n
+        for lane_3 in range(width):
+            has_nan = has_nan_lanes[lane_3]
+            least = least_lanes[lane_3]
+            seen = seen_lanes[lane_3]
+            taken = False
+            taken = has_nan
+            if taken:
+                # along_axis.yaml:58
+                least = 9223372036854775807LL
+            if taken:
+                seen = 0
+            taken_lanes[lane_3] = taken
+            least_lanes[lane_3] = least
+            seen_lanes[lane_3] = seen
+        busy = False
+        for lane_4 in range(width):
+            taken = taken_lanes[lane_4]
+            busy = busy | taken
+        if busy:
+            for i_2 in range(n):
+                for lane_5 in range(width):
+                    taken = taken_lanes[lane_5]
+                    least = least_lanes[lane_5]
+                    seen = seen_lanes[lane_5]
+                    if taken:
+                        if isnan_f32(bfloat16_to_f32(x[done + lane_5 + i_2 * x_stride])):
+                            least = minimum[int64_t](least, i_2)
+                            seen = seen + 1
+                    least_lanes[lane_5] = least
+                    seen_lanes[lane_5] = seen
+            fuel -= n
+        for lane_6 in range(width):
+            taken = taken_lanes[lane_6]
+            seen = seen_lanes[lane_6]
+            least = least_lanes[lane_6]
+            index = index_lanes[lane_6]
+            if taken:
+                if seen == 0:
+                    left = True
+                    break
+            if taken:
+                index = least
+            # along_axis.yaml:52
+            index_data[done + lane_6] = index
+            index_lanes[lane_6] = index
+        if left:
+            break
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    for element in range(done, batch_size):
+        index = 0
+        held = bfloat16_to_f32(x[element])
+        best = held
+        has_nan = False
+        # along_axis.yaml:53
+        for i in range(n):
+            # along_axis.yaml:54
+            has_nan = has_nan | isnan_f32(bfloat16_to_f32(x[element + i * x_stride]))
+            # along_axis.yaml:55
+            if bfloat16_to_f32(x[element + i * x_stride]) > best:
+                # along_axis.yaml:56
+                held_2 = bfloat16_to_f32(x[element + i * x_stride])
+                held_3 = i
+                best = held_2
+                index = held_3
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        # along_axis.yaml:57
+        if has_nan:
+            # along_axis.yaml:58
+            least = 9223372036854775807LL
+            seen = 0
+            for i_2 in range(n):
+                if isnan_f32(bfloat16_to_f32(x[element + i_2 * x_stride])):
+                    least = minimum[int64_t](least, i_2)
+                    seen = seen + 1
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            if rarely(seen == 0):
+                return 1  # ValueError
+            index = least
+        # along_axis.yaml:52
+        index_data[element] = index
+    return 0
+
+
+cdef double run_bfloat16_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 0.48 + maximum[double](<double>maximum[int64_t](n, 0) * 0.12 + 2.02, 0.0) + 2.62
 
 
 cdef struct run_int32_loop1_captured:
@@ -461,7 +1512,7 @@ cdef int run_int32_loop1_body(
     seen_so_far = 0
     least = 9223372036854775807LL
     seen = 0
-    # along_axis.yaml:46
+    # along_axis.yaml:58
     for i in range(first * 512, last * 512):
         if isnan_f64(<double><int64_t>x[element * x_step + i]):
             least = minimum[int64_t](least, i)
@@ -508,11 +1559,11 @@ cdef int run_int32_body(
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         index = 0
-        # along_axis.yaml:40
+        # along_axis.yaml:52
         held = <int64_t>x[element * x_step]
         best = held
         has_nan = False
-        # along_axis.yaml:41
+        # along_axis.yaml:53
         for window in range(0, n, 1048576):
             length = minimum[int64_t](n - window, 1048576)
             if length >= 16:
@@ -528,7 +1579,7 @@ cdef int run_int32_body(
                         place = place_lanes[lane_2]
                         has_nan = has_nan_lanes[lane_2]
                         i = window + start + lane_2
-                        # along_axis.yaml:42
+                        # along_axis.yaml:54
                         has_nan = has_nan | isnan_f64(<double><int64_t>x[element * x_step + i])
                         place = <int32_t>start if <int64_t>x[element * x_step + i] > leader else place
                         leader = <int64_t>x[element * x_step + i] if <int64_t>x[element * x_step + i] > leader else leader
@@ -549,32 +1600,32 @@ cdef int run_int32_body(
                 for lane_2 in range(16):
                     place = minimum[int32_t](place, place_lanes[lane_2] + number if leader_lanes[lane_2] == leader else 1048576)
                     number = number + 1
-                # along_axis.yaml:41
+                # along_axis.yaml:53
                 i = window + <int64_t>place
-                # along_axis.yaml:42
+                # along_axis.yaml:54
                 has_nan = has_nan | isnan_f64(<double><int64_t>x[element * x_step + i])
-                # along_axis.yaml:43
+                # along_axis.yaml:55
                 if <int64_t>x[element * x_step + i] > best:
-                    # along_axis.yaml:44
+                    # along_axis.yaml:56
                     held_2 = <int64_t>x[element * x_step + i]
                     held_3 = i
                     best = held_2
                     index = held_3
             else:
-                # along_axis.yaml:41
+                # along_axis.yaml:53
                 for i in range(window, n):
-                    # along_axis.yaml:42
+                    # along_axis.yaml:54
                     has_nan = has_nan | isnan_f64(<double><int64_t>x[element * x_step + i])
-                    # along_axis.yaml:43
+                    # along_axis.yaml:55
                     if <int64_t>x[element * x_step + i] > best:
-                        # along_axis.yaml:44
+                        # along_axis.yaml:56
                         held_2 = <int64_t>x[element * x_step + i]
                         held_3 = i
                         best = held_2
                         index = held_3
-        # along_axis.yaml:45
+        # along_axis.yaml:57
         if has_nan:
-            # along_axis.yaml:46
+            # along_axis.yaml:58
             least = 9223372036854775807LL
             seen = 0
             done = 0
@@ -604,13 +1655,168 @@ cdef int run_int32_body(
             if rarely(seen == 0):
                 return 1  # ValueError
             index = least
-        # along_axis.yaml:40
+        # along_axis.yaml:52
         index_data[element * index_step] = index
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
+    return 0
+
+
+cdef int run_int32_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_int32_across_body(
+        frame, count,
+        <const int32_t*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_int32_across_body(
+    Frame* frame, int64_t batch_size,
+    const int32_t* x,
+    only_int64_t index_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef bint left, has_nan, taken, busy
+    cdef int64_t done, width, lane, index, held, best
+    cdef int64_t i, lane_2, held_2, held_3, lane_3, least
+    cdef int64_t seen, lane_4, i_2, lane_5, lane_6, element
+    cdef int64_t index_lanes[1024]
+    cdef int64_t best_lanes[1024]
+    cdef bint has_nan_lanes[1024]
+    cdef bint taken_lanes[1024]
+    cdef int64_t least_lanes[1024]
+    cdef int64_t seen_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    left = False
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            index = 0
+            held = <int64_t>x[done + lane]
+            best = held
+            has_nan = False
+            index_lanes[lane] = index
+            best_lanes[lane] = best
+            has_nan_lanes[lane] = has_nan
+        # along_axis.yaml:53
+        for i in range(n):
+            for lane_2 in range(width):
+                has_nan = has_nan_lanes[lane_2]
+                best = best_lanes[lane_2]
+                index = index_lanes[lane_2]
+                # along_axis.yaml:54
+                has_nan = has_nan | isnan_f64(<double><int64_t>x[done + lane_2 + i * x_stride])
+                # along_axis.yaml:55
+                if <int64_t>x[done + lane_2 + i * x_stride] > best:
+                    # along_axis.yaml:56
+                    held_2 = <int64_t>x[done + lane_2 + i * x_stride]
+                    held_3 = i
+                    best = held_2
+                    index = i
+                has_nan_lanes[lane_2] = has_nan
+                best_lanes[lane_2] = best
+                index_lanes[lane_2] = index
+        fuel -= n
+        for lane_3 in range(width):
+            has_nan = has_nan_lanes[lane_3]
+            least = least_lanes[lane_3]
+            seen = seen_lanes[lane_3]
+            taken = False
+            taken = has_nan
+            if taken:
+                # along_axis.yaml:58
+                least = 9223372036854775807LL
+            if taken:
+                seen = 0
+            taken_lanes[lane_3] = taken
+            least_lanes[lane_3] = least
+            seen_lanes[lane_3] = seen
+        busy = False
+        for lane_4 in range(width):
+            taken = taken_lanes[lane_4]
+            busy = busy | taken
+        if busy:
+            for i_2 in range(n):
+                for lane_5 in range(width):
+                    taken = taken_lanes[lane_5]
+                    least = least_lanes[lane_5]
+                    seen = seen_lanes[lane_5]
+                    if taken:
+                        if isnan_f64(<double><int64_t>x[done + lane_5 + i_2 * x_stride]):
+                            least = minimum[int64_t](least, i_2)
+                            seen = seen + 1
+                    least_lanes[lane_5] = least
+                    seen_lanes[lane_5] = seen
+            fuel -= n
+        for lane_6 in range(width):
+            taken = taken_lanes[lane_6]
+            seen = seen_lanes[lane_6]
+            least = least_lanes[lane_6]
+            index = index_lanes[lane_6]
+            if taken:
+                if seen == 0:
+                    left = True
+                    break
+            if taken:
+                index = least
+            # along_axis.yaml:52
+            index_data[done + lane_6] = index
+            index_lanes[lane_6] = index
+        if left:
+            break
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    for element in range(done, batch_size):
+        index = 0
+        held = <int64_t>x[element]
+        best = held
+        has_nan = False
+        # along_axis.yaml:53
+        for i in range(n):
+            # along_axis.yaml:54
+            has_nan = has_nan | isnan_f64(<double><int64_t>x[element + i * x_stride])
+            # along_axis.yaml:55
+            if <int64_t>x[element + i * x_stride] > best:
+                # along_axis.yaml:56
+                held_2 = <int64_t>x[element + i * x_stride]
+                held_3 = i
+                best = held_2
+                index = held_3
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        # along_axis.yaml:57
+        if has_nan:
+            # along_axis.yaml:58
+            least = 9223372036854775807LL
+            seen = 0
+            for i_2 in range(n):
+                if isnan_f64(<double><int64_t>x[element + i_2 * x_stride]):
+                    least = minimum[int64_t](least, i_2)
+                    seen = seen + 1
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            if rarely(seen == 0):
+                return 1  # ValueError
+            index = least
+        # along_axis.yaml:52
+        index_data[element] = index
     return 0
 
 
@@ -662,7 +1868,7 @@ cdef int run_int64_loop1_body(
     seen_so_far = 0
     least = 9223372036854775807LL
     seen = 0
-    # along_axis.yaml:46
+    # along_axis.yaml:58
     for i in range(first * 512, last * 512):
         if isnan_f64(int_to_double(x[element * x_step + i])):
             least = minimum[int64_t](least, i)
@@ -709,11 +1915,11 @@ cdef int run_int64_body(
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         index = 0
-        # along_axis.yaml:40
+        # along_axis.yaml:52
         held = x[element * x_step]
         best = held
         has_nan = False
-        # along_axis.yaml:41
+        # along_axis.yaml:53
         for window in range(0, n, 1048576):
             length = minimum[int64_t](n - window, 1048576)
             if length >= 16:
@@ -729,7 +1935,7 @@ cdef int run_int64_body(
                         place = place_lanes[lane_2]
                         has_nan = has_nan_lanes[lane_2]
                         i = window + start + lane_2
-                        # along_axis.yaml:42
+                        # along_axis.yaml:54
                         has_nan = has_nan | isnan_f64(<double>x[element * x_step + i])
                         place = <int32_t>start if x[element * x_step + i] > leader else place
                         leader = x[element * x_step + i] if x[element * x_step + i] > leader else leader
@@ -750,32 +1956,32 @@ cdef int run_int64_body(
                 for lane_2 in range(16):
                     place = minimum[int32_t](place, place_lanes[lane_2] + number if leader_lanes[lane_2] == leader else 1048576)
                     number = number + 1
-                # along_axis.yaml:41
+                # along_axis.yaml:53
                 i = window + <int64_t>place
-                # along_axis.yaml:42
+                # along_axis.yaml:54
                 has_nan = has_nan | isnan_f64(<double>x[element * x_step + i])
-                # along_axis.yaml:43
+                # along_axis.yaml:55
                 if x[element * x_step + i] > best:
-                    # along_axis.yaml:44
+                    # along_axis.yaml:56
                     held_2 = x[element * x_step + i]
                     held_3 = i
                     best = held_2
                     index = held_3
             else:
-                # along_axis.yaml:41
+                # along_axis.yaml:53
                 for i in range(window, n):
-                    # along_axis.yaml:42
+                    # along_axis.yaml:54
                     has_nan = has_nan | isnan_f64(<double>x[element * x_step + i])
-                    # along_axis.yaml:43
+                    # along_axis.yaml:55
                     if x[element * x_step + i] > best:
-                        # along_axis.yaml:44
+                        # along_axis.yaml:56
                         held_2 = x[element * x_step + i]
                         held_3 = i
                         best = held_2
                         index = held_3
-        # along_axis.yaml:45
+        # along_axis.yaml:57
         if has_nan:
-            # along_axis.yaml:46
+            # along_axis.yaml:58
             least = 9223372036854775807LL
             seen = 0
             done = 0
@@ -805,13 +2011,168 @@ cdef int run_int64_body(
             if rarely(seen == 0):
                 return 1  # ValueError
             index = least
-        # along_axis.yaml:40
+        # along_axis.yaml:52
         index_data[element * index_step] = index
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
+    return 0
+
+
+cdef int run_int64_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_int64_across_body(
+        frame, count,
+        <const int64_t*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_int64_across_body(
+    Frame* frame, int64_t batch_size,
+    const int64_t* x,
+    only_int64_t index_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef bint left, has_nan, taken, busy
+    cdef int64_t done, width, lane, index, held, best
+    cdef int64_t i, lane_2, held_2, held_3, lane_3, least
+    cdef int64_t seen, lane_4, i_2, lane_5, lane_6, element
+    cdef int64_t index_lanes[1024]
+    cdef int64_t best_lanes[1024]
+    cdef bint has_nan_lanes[1024]
+    cdef bint taken_lanes[1024]
+    cdef int64_t least_lanes[1024]
+    cdef int64_t seen_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    left = False
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            index = 0
+            held = x[done + lane]
+            best = held
+            has_nan = False
+            index_lanes[lane] = index
+            best_lanes[lane] = best
+            has_nan_lanes[lane] = has_nan
+        # along_axis.yaml:53
+        for i in range(n):
+            for lane_2 in range(width):
+                has_nan = has_nan_lanes[lane_2]
+                best = best_lanes[lane_2]
+                index = index_lanes[lane_2]
+                # along_axis.yaml:54
+                has_nan = has_nan | isnan_f64(int_to_double(x[done + lane_2 + i * x_stride]))
+                # along_axis.yaml:55
+                if x[done + lane_2 + i * x_stride] > best:
+                    # along_axis.yaml:56
+                    held_2 = x[done + lane_2 + i * x_stride]
+                    held_3 = i
+                    best = held_2
+                    index = i
+                has_nan_lanes[lane_2] = has_nan
+                best_lanes[lane_2] = best
+                index_lanes[lane_2] = index
+        fuel -= n
+        for lane_3 in range(width):
+            has_nan = has_nan_lanes[lane_3]
+            least = least_lanes[lane_3]
+            seen = seen_lanes[lane_3]
+            taken = False
+            taken = has_nan
+            if taken:
+                # along_axis.yaml:58
+                least = 9223372036854775807LL
+            if taken:
+                seen = 0
+            taken_lanes[lane_3] = taken
+            least_lanes[lane_3] = least
+            seen_lanes[lane_3] = seen
+        busy = False
+        for lane_4 in range(width):
+            taken = taken_lanes[lane_4]
+            busy = busy | taken
+        if busy:
+            for i_2 in range(n):
+                for lane_5 in range(width):
+                    taken = taken_lanes[lane_5]
+                    least = least_lanes[lane_5]
+                    seen = seen_lanes[lane_5]
+                    if taken:
+                        if isnan_f64(int_to_double(x[done + lane_5 + i_2 * x_stride])):
+                            least = minimum[int64_t](least, i_2)
+                            seen = seen + 1
+                    least_lanes[lane_5] = least
+                    seen_lanes[lane_5] = seen
+            fuel -= n
+        for lane_6 in range(width):
+            taken = taken_lanes[lane_6]
+            seen = seen_lanes[lane_6]
+            least = least_lanes[lane_6]
+            index = index_lanes[lane_6]
+            if taken:
+                if seen == 0:
+                    left = True
+                    break
+            if taken:
+                index = least
+            # along_axis.yaml:52
+            index_data[done + lane_6] = index
+            index_lanes[lane_6] = index
+        if left:
+            break
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    for element in range(done, batch_size):
+        index = 0
+        held = x[element]
+        best = held
+        has_nan = False
+        # along_axis.yaml:53
+        for i in range(n):
+            # along_axis.yaml:54
+            has_nan = has_nan | isnan_f64(<double>x[element + i * x_stride])
+            # along_axis.yaml:55
+            if x[element + i * x_stride] > best:
+                # along_axis.yaml:56
+                held_2 = x[element + i * x_stride]
+                held_3 = i
+                best = held_2
+                index = held_3
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        # along_axis.yaml:57
+        if has_nan:
+            # along_axis.yaml:58
+            least = 9223372036854775807LL
+            seen = 0
+            for i_2 in range(n):
+                if isnan_f64(<double>x[element + i_2 * x_stride]):
+                    least = minimum[int64_t](least, i_2)
+                    seen = seen + 1
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            if rarely(seen == 0):
+                return 1  # ValueError
+            index = least
+        # along_axis.yaml:52
+        index_data[element] = index
     return 0
 
 
@@ -820,13 +2181,23 @@ cdef double run_int64_cost(const Value* values) noexcept nogil:
     return <double>maximum[int64_t](n, 0) * 1.61 + maximum[double](<double>maximum[int64_t](n, 0) * 0.19 + 2.02, 0.0) + 3.0
 
 
-cdef Kernel table[4]
+cdef Kernel table[6]
 table[0].run = run_float32
 table[0].cost = run_float32_cost
+table[0].across = run_float32_across
 table[1].run = run_float64
 table[1].cost = run_float64_cost
-table[2].run = run_int32
-table[2].cost = run_int32_cost
-table[3].run = run_int64
-table[3].cost = run_int64_cost
+table[1].across = run_float64_across
+table[2].run = run_float16
+table[2].cost = run_float16_cost
+table[2].across = run_float16_across
+table[3].run = run_bfloat16
+table[3].cost = run_bfloat16_cost
+table[3].across = run_bfloat16_across
+table[4].run = run_int32
+table[4].cost = run_int32_cost
+table[4].across = run_int32_across
+table[5].run = run_int64
+table[5].cost = run_int64_cost
+table[5].across = run_int64_across
 kernels = PyCapsule_New(table, "opforge.kernels.1", NULL)

@@ -11,10 +11,12 @@ from libc.string cimport memset
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 from opforge.kernel_support.arithmetic cimport corrected, maximum, rounding_error
 from opforge.kernel_support.checks cimport rarely
+from opforge.kernel_support.groups cimport widen_group
 from opforge.kernel_support.host cimport run_loop
 from opforge.kernel_support.integers cimport shift_right
-from opforge.kernel_support.pointers cimport only_double, only_float
+from opforge.kernel_support.pointers cimport only_double, only_float, only_uint16_t
 from opforge.vmath.exp cimport exp_f32, exp_f64
+from opforge.vmath.half cimport bfloat16_to_f32, f32_to_bfloat16, f32_to_float16, float16_to_f32
 from opforge.vmath.log cimport log_f32, log_f64
 
 
@@ -64,7 +66,7 @@ cdef int run_float32_int32_loop1_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 greatest = greatest_lanes[lane_2]
-                # along_axis.yaml:55
+                # along_axis.yaml:67
                 i = block * 512 + group + lane_2
                 greatest = maximum[float](greatest, logits[element * logits_step + i])
                 greatest_lanes[lane_2] = greatest
@@ -125,7 +127,7 @@ cdef int run_float32_int32_loop2_body(
         for group in range(0, 128, 8):
             for lane_2 in range(8):
                 total = total_lanes[lane_2]
-                # network.yaml:59
+                # network.yaml:70
                 i = block * 128 + group + lane_2
                 total = total + exp_f32(logits[element * logits_step + i] - top)
                 total_lanes[lane_2] = total
@@ -177,17 +179,17 @@ cdef int run_float32_int32_body(
     for element in range(batch_size):
         label = <int64_t>label_data[element * label_step]
         loss = <float>0.0
-        # network.yaml:54
+        # network.yaml:66
         if label == ignore_index:
             pass
         else:
-            # network.yaml:56
-            if rarely(not ((0 <= label) & (label < classes))):
-                # network.yaml:57
+            # network.yaml:53
+            if rarely(not (0 <= label and label < classes)):
+                # network.yaml:54
                 frame.details[0].integer = label
                 frame.details[1].integer = classes
                 return 1  # IndexError
-            # along_axis.yaml:55
+            # along_axis.yaml:67
             greatest = <float>-INFINITY
             done = 0
             if classes > 1024:
@@ -231,9 +233,9 @@ cdef int run_float32_int32_body(
                 greatest = maximum[float](greatest_before, greatest)
             for i in range(done, classes):
                 greatest = maximum[float](greatest, logits[element * logits_step + i])
-            # network.yaml:58
+            # network.yaml:69
             top = greatest
-            # network.yaml:59
+            # network.yaml:70
             total = <float>0.0
             done_2 = 0
             if classes > 256:
@@ -273,10 +275,10 @@ cdef int run_float32_int32_body(
                 total = total + exp_f32(logits[element * logits_step + i_2] - top)
             total = total_bulk + total
             loss = log_f32(total) - (logits[element * logits_step + label] - top)
-        # network.yaml:54
+        # network.yaml:66
         loss_data[element * loss_step] = loss
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -334,7 +336,7 @@ cdef int run_float32_int64_loop1_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 greatest = greatest_lanes[lane_2]
-                # along_axis.yaml:55
+                # along_axis.yaml:67
                 i = block * 512 + group + lane_2
                 greatest = maximum[float](greatest, logits[element * logits_step + i])
                 greatest_lanes[lane_2] = greatest
@@ -395,7 +397,7 @@ cdef int run_float32_int64_loop2_body(
         for group in range(0, 128, 8):
             for lane_2 in range(8):
                 total = total_lanes[lane_2]
-                # network.yaml:59
+                # network.yaml:70
                 i = block * 128 + group + lane_2
                 total = total + exp_f32(logits[element * logits_step + i] - top)
                 total_lanes[lane_2] = total
@@ -447,17 +449,17 @@ cdef int run_float32_int64_body(
     for element in range(batch_size):
         label = label_data[element * label_step]
         loss = <float>0.0
-        # network.yaml:54
+        # network.yaml:66
         if label == ignore_index:
             pass
         else:
-            # network.yaml:56
-            if rarely(not ((0 <= label) & (label < classes))):
-                # network.yaml:57
+            # network.yaml:53
+            if rarely(not (0 <= label and label < classes)):
+                # network.yaml:54
                 frame.details[0].integer = label
                 frame.details[1].integer = classes
                 return 1  # IndexError
-            # along_axis.yaml:55
+            # along_axis.yaml:67
             greatest = <float>-INFINITY
             done = 0
             if classes > 1024:
@@ -501,9 +503,9 @@ cdef int run_float32_int64_body(
                 greatest = maximum[float](greatest_before, greatest)
             for i in range(done, classes):
                 greatest = maximum[float](greatest, logits[element * logits_step + i])
-            # network.yaml:58
+            # network.yaml:69
             top = greatest
-            # network.yaml:59
+            # network.yaml:70
             total = <float>0.0
             done_2 = 0
             if classes > 256:
@@ -543,10 +545,10 @@ cdef int run_float32_int64_body(
                 total = total + exp_f32(logits[element * logits_step + i_2] - top)
             total = total_bulk + total
             loss = log_f32(total) - (logits[element * logits_step + label] - top)
-        # network.yaml:54
+        # network.yaml:66
         loss_data[element * loss_step] = loss
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -604,7 +606,7 @@ cdef int run_float64_int32_loop1_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 greatest = greatest_lanes[lane_2]
-                # along_axis.yaml:55
+                # along_axis.yaml:67
                 i = block * 512 + group + lane_2
                 greatest = maximum[double](greatest, logits[element * logits_step + i])
                 greatest_lanes[lane_2] = greatest
@@ -671,7 +673,7 @@ cdef int run_float64_int32_loop2_body(
         for group in range(0, 128, 8):
             for lane_2 in range(8):
                 total = total_lanes[lane_2]
-                # network.yaml:59
+                # network.yaml:70
                 i = block * 128 + group + lane_2
                 total = total + exp_f64(logits[element * logits_step + i] - top)
                 total_lanes[lane_2] = total
@@ -724,17 +726,17 @@ cdef int run_float64_int32_body(
     for element in range(batch_size):
         label = <int64_t>label_data[element * label_step]
         loss = 0.0
-        # network.yaml:54
+        # network.yaml:66
         if label == ignore_index:
             pass
         else:
-            # network.yaml:56
-            if rarely(not ((0 <= label) & (label < classes))):
-                # network.yaml:57
+            # network.yaml:53
+            if rarely(not (0 <= label and label < classes)):
+                # network.yaml:54
                 frame.details[0].integer = label
                 frame.details[1].integer = classes
                 return 1  # IndexError
-            # along_axis.yaml:55
+            # along_axis.yaml:67
             greatest = <double>-INFINITY
             done = 0
             if classes > 1024:
@@ -778,9 +780,9 @@ cdef int run_float64_int32_body(
                 greatest = maximum[double](greatest_before, greatest)
             for i in range(done, classes):
                 greatest = maximum[double](greatest, logits[element * logits_step + i])
-            # network.yaml:58
+            # network.yaml:69
             top = greatest
-            # network.yaml:59
+            # network.yaml:70
             total = 0.0
             done_2 = 0
             if classes > 256:
@@ -823,10 +825,10 @@ cdef int run_float64_int32_body(
                 total = total + exp_f64(logits[element * logits_step + i_2] - top)
             total = total_bulk + total
             loss = log_f64(total) - (logits[element * logits_step + label] - top)
-        # network.yaml:54
+        # network.yaml:66
         loss_data[element * loss_step] = loss
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -884,7 +886,7 @@ cdef int run_float64_int64_loop1_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 greatest = greatest_lanes[lane_2]
-                # along_axis.yaml:55
+                # along_axis.yaml:67
                 i = block * 512 + group + lane_2
                 greatest = maximum[double](greatest, logits[element * logits_step + i])
                 greatest_lanes[lane_2] = greatest
@@ -951,7 +953,7 @@ cdef int run_float64_int64_loop2_body(
         for group in range(0, 128, 8):
             for lane_2 in range(8):
                 total = total_lanes[lane_2]
-                # network.yaml:59
+                # network.yaml:70
                 i = block * 128 + group + lane_2
                 total = total + exp_f64(logits[element * logits_step + i] - top)
                 total_lanes[lane_2] = total
@@ -1004,17 +1006,17 @@ cdef int run_float64_int64_body(
     for element in range(batch_size):
         label = label_data[element * label_step]
         loss = 0.0
-        # network.yaml:54
+        # network.yaml:66
         if label == ignore_index:
             pass
         else:
-            # network.yaml:56
-            if rarely(not ((0 <= label) & (label < classes))):
-                # network.yaml:57
+            # network.yaml:53
+            if rarely(not (0 <= label and label < classes)):
+                # network.yaml:54
                 frame.details[0].integer = label
                 frame.details[1].integer = classes
                 return 1  # IndexError
-            # along_axis.yaml:55
+            # along_axis.yaml:67
             greatest = <double>-INFINITY
             done = 0
             if classes > 1024:
@@ -1058,9 +1060,9 @@ cdef int run_float64_int64_body(
                 greatest = maximum[double](greatest_before, greatest)
             for i in range(done, classes):
                 greatest = maximum[double](greatest, logits[element * logits_step + i])
-            # network.yaml:58
+            # network.yaml:69
             top = greatest
-            # network.yaml:59
+            # network.yaml:70
             total = 0.0
             done_2 = 0
             if classes > 256:
@@ -1103,10 +1105,10 @@ cdef int run_float64_int64_body(
                 total = total + exp_f64(logits[element * logits_step + i_2] - top)
             total = total_bulk + total
             loss = log_f64(total) - (logits[element * logits_step + label] - top)
-        # network.yaml:54
+        # network.yaml:66
         loss_data[element * loss_step] = loss
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -1118,7 +1120,1101 @@ cdef double run_float64_int64_cost(const Value* values) noexcept nogil:
     return maximum[double](0.0, <double>maximum[int64_t](classes, 0) * 0.14 + <double>maximum[int64_t](classes, 0) * 0.98 + 10.0) + 1.02
 
 
-cdef Kernel table[4]
+cdef struct run_float16_int32_loop1_captured:
+    const uint16_t* v_logits
+    int64_t v_element
+    int64_t v_logits_step
+
+
+cdef struct run_float16_int32_loop1_totals:
+    float v_greatest_so_far
+
+
+cdef void run_float16_int32_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef float greatest_so_far = (<run_float16_int32_loop1_totals*>merged).v_greatest_so_far
+    cdef float greatest_next = (<run_float16_int32_loop1_totals*>partial).v_greatest_so_far
+    greatest_so_far = maximum[float](greatest_so_far, greatest_next)
+    (<run_float16_int32_loop1_totals*>merged).v_greatest_so_far = greatest_so_far
+
+
+cdef int run_float16_int32_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_int32_loop1_captured* shared = <const run_float16_int32_loop1_captured*>captured
+    return run_float16_int32_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_logits,
+    )
+
+
+cdef int run_float16_int32_loop1_body(
+    Frame* frame, const run_float16_int32_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* logits,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t logits_step = shared.v_logits_step
+    cdef float greatest_so_far, greatest
+    cdef int64_t block, lane, group, lane_2, lane_3, lane_4
+    cdef float greatest_lanes[32]
+    cdef float logits_group[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    greatest_so_far = <float>-INFINITY
+    for block in range(first, last):
+        for lane in range(32):
+            greatest_lanes[lane] = <float>-INFINITY
+        for group in range(0, 512, 32):
+            widen_group(logits_group, &logits[element * logits_step + (block * 512 + group + 0)], 32)
+            for lane_2 in range(32):
+                greatest = greatest_lanes[lane_2]
+                # along_axis.yaml:67
+                greatest = maximum[float](greatest, logits_group[lane_2])
+                greatest_lanes[lane_2] = greatest
+        for lane_3 in range(8):
+            greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+        for lane_4 in range(4):
+            greatest_lanes_3[lane_4] = maximum[float](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
+        greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+        greatest_so_far = maximum[float](greatest_so_far, greatest)
+    (<run_float16_int32_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
+    return 0
+
+
+cdef struct run_float16_int32_loop2_captured:
+    const uint16_t* v_logits
+    int64_t v_element
+    int64_t v_logits_step
+    float v_top
+
+
+cdef struct run_float16_int32_loop2_totals:
+    double v_total_so_far
+
+
+cdef void run_float16_int32_loop2_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_float16_int32_loop2_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_float16_int32_loop2_totals*>partial).v_total_so_far
+    total_so_far = total_so_far + total_next
+    (<run_float16_int32_loop2_totals*>merged).v_total_so_far = total_so_far
+
+
+cdef int run_float16_int32_loop2(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_int32_loop2_captured* shared = <const run_float16_int32_loop2_captured*>captured
+    return run_float16_int32_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_logits,
+    )
+
+
+cdef int run_float16_int32_loop2_body(
+    Frame* frame, const run_float16_int32_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* logits,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t logits_step = shared.v_logits_step
+    cdef float top = shared.v_top
+    cdef float total
+    cdef double total_so_far
+    cdef int64_t block, lane, group, lane_2, lane_3
+    cdef float total_lanes[8]
+    cdef float logits_group[8]
+    cdef float total_lanes_2[4]
+    total_so_far = 0.0
+    for block in range(first, last):
+        for lane in range(8):
+            total_lanes[lane] = <float>0.0
+        for group in range(0, 128, 8):
+            widen_group(logits_group, &logits[element * logits_step + (block * 128 + group + 0)], 8)
+            for lane_2 in range(8):
+                total = total_lanes[lane_2]
+                # network.yaml:70
+                total = total + exp_f32(logits_group[lane_2] - top)
+                total_lanes[lane_2] = total
+        for lane_3 in range(4):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
+        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        total_so_far = total_so_far + <double>total
+    (<run_float16_int32_loop2_totals*>partial).v_total_so_far = total_so_far
+    return 0
+
+
+cdef int run_float16_int32(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_int32_body(
+        frame, count,
+        <const int32_t*>frame.data[1],
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[2],
+    )
+
+
+cdef int run_float16_int32_body(
+    Frame* frame, int64_t batch_size,
+    const int32_t* label_data,
+    const uint16_t* logits,
+    only_uint16_t loss_data,
+) noexcept nogil:
+    cdef int64_t label_step = frame.steps[1]
+    cdef int64_t ignore_index = frame.values[1].integer
+    cdef int64_t classes = frame.values[0].integer
+    cdef int64_t logits_step = frame.steps[0]
+    cdef int64_t loss_step = frame.steps[2]
+    cdef run_float16_int32_loop1_captured run_float16_int32_loop1_in
+    cdef run_float16_int32_loop1_totals run_float16_int32_loop1_out[2]
+    cdef run_float16_int32_loop2_captured run_float16_int32_loop2_in
+    cdef run_float16_int32_loop2_totals run_float16_int32_loop2_out[2]
+    cdef int status
+    cdef float loss, greatest, greatest_so_far, greatest_before, top, total
+    cdef float total_before, total_bulk
+    cdef double total_so_far
+    cdef int64_t element, label, done, lane, group, lane_2
+    cdef int64_t i, lane_3, group_2, lane_4, lane_5, done_2
+    cdef int64_t lane_6, group_3, lane_7, i_2, lane_8
+    cdef float greatest_lanes[32]
+    cdef float logits_group[32]
+    cdef float greatest_lanes_2[8]
+    cdef float logits_group_2[8]
+    cdef float greatest_lanes_3[4]
+    cdef float total_lanes[8]
+    cdef float logits_group_3[8]
+    cdef float total_lanes_2[4]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        label = <int64_t>label_data[element * label_step]
+        loss = <float>0.0
+        # network.yaml:66
+        if label == ignore_index:
+            pass
+        else:
+            # network.yaml:53
+            if rarely(not (0 <= label and label < classes)):
+                # network.yaml:54
+                frame.details[0].integer = label
+                frame.details[1].integer = classes
+                return 1  # IndexError
+            # along_axis.yaml:67
+            greatest = <float>-INFINITY
+            done = 0
+            if classes > 1024:
+                greatest_so_far = greatest
+                run_float16_int32_loop1_in.v_logits = logits
+                run_float16_int32_loop1_in.v_element = element
+                run_float16_int32_loop1_in.v_logits_step = logits_step
+                run_float16_int32_loop1_out[0].v_greatest_so_far = greatest_so_far
+                status = run_loop(
+                    frame, run_float16_int32_loop1, &run_float16_int32_loop1_in, classes >> 9, 20.48,
+                    run_float16_int32_loop1_merge, run_float16_int32_loop1_out, sizeof(run_float16_int32_loop1_totals),
+                )
+                if status:
+                    return status
+                greatest_so_far = run_float16_int32_loop1_out[0].v_greatest_so_far
+                greatest = greatest_so_far
+                done = (classes >> 9) * 512
+            if classes >= done + 8:
+                greatest_before = greatest
+                for lane in range(32):
+                    greatest_lanes[lane] = <float>-INFINITY
+                for group in range(shift_right[int64_t](classes - done, 5)):
+                    widen_group(logits_group, &logits[element * logits_step + (done + 0)], 32)
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        i = done + lane_2
+                        greatest = maximum[float](greatest, logits_group[lane_2])
+                        greatest_lanes[lane_2] = greatest
+                    done = done + 32
+                for lane_3 in range(8):
+                    greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+                for group_2 in range(shift_right[int64_t](classes - done, 3)):
+                    widen_group(logits_group_2, &logits[element * logits_step + (done + 0)], 8)
+                    for lane_4 in range(8):
+                        greatest = greatest_lanes_2[lane_4]
+                        i = done + lane_4
+                        greatest = maximum[float](greatest, logits_group_2[lane_4])
+                        greatest_lanes_2[lane_4] = greatest
+                    done = done + 8
+                for lane_5 in range(4):
+                    greatest_lanes_3[lane_5] = maximum[float](greatest_lanes_2[lane_5], greatest_lanes_2[lane_5 + 4])
+                greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+                greatest = maximum[float](greatest_before, greatest)
+            for i in range(done, classes):
+                greatest = maximum[float](greatest, float16_to_f32(logits[element * logits_step + i]))
+            # network.yaml:69
+            top = greatest
+            # network.yaml:70
+            total = <float>0.0
+            done_2 = 0
+            if classes > 256:
+                total_so_far = <double>total
+                run_float16_int32_loop2_in.v_logits = logits
+                run_float16_int32_loop2_in.v_element = element
+                run_float16_int32_loop2_in.v_logits_step = logits_step
+                run_float16_int32_loop2_in.v_top = top
+                run_float16_int32_loop2_out[0].v_total_so_far = total_so_far
+                status = run_loop(
+                    frame, run_float16_int32_loop2, &run_float16_int32_loop2_in, classes >> 7, 60.16,
+                    run_float16_int32_loop2_merge, run_float16_int32_loop2_out, sizeof(run_float16_int32_loop2_totals),
+                )
+                if status:
+                    return status
+                total_so_far = run_float16_int32_loop2_out[0].v_total_so_far
+                total = <float>total_so_far
+                done_2 = (classes >> 7) * 128
+            if classes >= done_2 + 8:
+                total_before = total
+                for lane_6 in range(8):
+                    total_lanes[lane_6] = <float>0.0
+                for group_3 in range(shift_right[int64_t](classes - done_2, 3)):
+                    widen_group(logits_group_3, &logits[element * logits_step + (done_2 + 0)], 8)
+                    for lane_7 in range(8):
+                        total = total_lanes[lane_7]
+                        i_2 = done_2 + lane_7
+                        total = total + exp_f32(logits_group_3[lane_7] - top)
+                        total_lanes[lane_7] = total
+                    done_2 = done_2 + 8
+                for lane_8 in range(4):
+                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+                total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+                total = total_before + total
+            total_bulk = total
+            total = <float>0.0
+            for i_2 in range(done_2, classes):
+                total = total + exp_f32(float16_to_f32(logits[element * logits_step + i_2]) - top)
+            total = total_bulk + total
+            loss = log_f32(total) - (float16_to_f32(logits[element * logits_step + label]) - top)
+        # network.yaml:66
+        loss_data[element * loss_step] = f32_to_float16(loss)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_float16_int32_cost(const Value* values) noexcept nogil:
+    cdef int64_t classes = values[0].integer
+    return maximum[double](0.0, <double>maximum[int64_t](classes, 0) * 0.04 + <double>maximum[int64_t](classes, 0) * 0.47 + 6.92) + 0.4
+
+
+cdef struct run_float16_int64_loop1_captured:
+    const uint16_t* v_logits
+    int64_t v_element
+    int64_t v_logits_step
+
+
+cdef struct run_float16_int64_loop1_totals:
+    float v_greatest_so_far
+
+
+cdef void run_float16_int64_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef float greatest_so_far = (<run_float16_int64_loop1_totals*>merged).v_greatest_so_far
+    cdef float greatest_next = (<run_float16_int64_loop1_totals*>partial).v_greatest_so_far
+    greatest_so_far = maximum[float](greatest_so_far, greatest_next)
+    (<run_float16_int64_loop1_totals*>merged).v_greatest_so_far = greatest_so_far
+
+
+cdef int run_float16_int64_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_int64_loop1_captured* shared = <const run_float16_int64_loop1_captured*>captured
+    return run_float16_int64_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_logits,
+    )
+
+
+cdef int run_float16_int64_loop1_body(
+    Frame* frame, const run_float16_int64_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* logits,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t logits_step = shared.v_logits_step
+    cdef float greatest_so_far, greatest
+    cdef int64_t block, lane, group, lane_2, lane_3, lane_4
+    cdef float greatest_lanes[32]
+    cdef float logits_group[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    greatest_so_far = <float>-INFINITY
+    for block in range(first, last):
+        for lane in range(32):
+            greatest_lanes[lane] = <float>-INFINITY
+        for group in range(0, 512, 32):
+            widen_group(logits_group, &logits[element * logits_step + (block * 512 + group + 0)], 32)
+            for lane_2 in range(32):
+                greatest = greatest_lanes[lane_2]
+                # along_axis.yaml:67
+                greatest = maximum[float](greatest, logits_group[lane_2])
+                greatest_lanes[lane_2] = greatest
+        for lane_3 in range(8):
+            greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+        for lane_4 in range(4):
+            greatest_lanes_3[lane_4] = maximum[float](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
+        greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+        greatest_so_far = maximum[float](greatest_so_far, greatest)
+    (<run_float16_int64_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
+    return 0
+
+
+cdef struct run_float16_int64_loop2_captured:
+    const uint16_t* v_logits
+    int64_t v_element
+    int64_t v_logits_step
+    float v_top
+
+
+cdef struct run_float16_int64_loop2_totals:
+    double v_total_so_far
+
+
+cdef void run_float16_int64_loop2_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_float16_int64_loop2_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_float16_int64_loop2_totals*>partial).v_total_so_far
+    total_so_far = total_so_far + total_next
+    (<run_float16_int64_loop2_totals*>merged).v_total_so_far = total_so_far
+
+
+cdef int run_float16_int64_loop2(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_int64_loop2_captured* shared = <const run_float16_int64_loop2_captured*>captured
+    return run_float16_int64_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_logits,
+    )
+
+
+cdef int run_float16_int64_loop2_body(
+    Frame* frame, const run_float16_int64_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* logits,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t logits_step = shared.v_logits_step
+    cdef float top = shared.v_top
+    cdef float total
+    cdef double total_so_far
+    cdef int64_t block, lane, group, lane_2, lane_3
+    cdef float total_lanes[8]
+    cdef float logits_group[8]
+    cdef float total_lanes_2[4]
+    total_so_far = 0.0
+    for block in range(first, last):
+        for lane in range(8):
+            total_lanes[lane] = <float>0.0
+        for group in range(0, 128, 8):
+            widen_group(logits_group, &logits[element * logits_step + (block * 128 + group + 0)], 8)
+            for lane_2 in range(8):
+                total = total_lanes[lane_2]
+                # network.yaml:70
+                total = total + exp_f32(logits_group[lane_2] - top)
+                total_lanes[lane_2] = total
+        for lane_3 in range(4):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
+        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        total_so_far = total_so_far + <double>total
+    (<run_float16_int64_loop2_totals*>partial).v_total_so_far = total_so_far
+    return 0
+
+
+cdef int run_float16_int64(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_int64_body(
+        frame, count,
+        <const int64_t*>frame.data[1],
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[2],
+    )
+
+
+cdef int run_float16_int64_body(
+    Frame* frame, int64_t batch_size,
+    const int64_t* label_data,
+    const uint16_t* logits,
+    only_uint16_t loss_data,
+) noexcept nogil:
+    cdef int64_t label_step = frame.steps[1]
+    cdef int64_t ignore_index = frame.values[1].integer
+    cdef int64_t classes = frame.values[0].integer
+    cdef int64_t logits_step = frame.steps[0]
+    cdef int64_t loss_step = frame.steps[2]
+    cdef run_float16_int64_loop1_captured run_float16_int64_loop1_in
+    cdef run_float16_int64_loop1_totals run_float16_int64_loop1_out[2]
+    cdef run_float16_int64_loop2_captured run_float16_int64_loop2_in
+    cdef run_float16_int64_loop2_totals run_float16_int64_loop2_out[2]
+    cdef int status
+    cdef float loss, greatest, greatest_so_far, greatest_before, top, total
+    cdef float total_before, total_bulk
+    cdef double total_so_far
+    cdef int64_t element, label, done, lane, group, lane_2
+    cdef int64_t i, lane_3, group_2, lane_4, lane_5, done_2
+    cdef int64_t lane_6, group_3, lane_7, i_2, lane_8
+    cdef float greatest_lanes[32]
+    cdef float logits_group[32]
+    cdef float greatest_lanes_2[8]
+    cdef float logits_group_2[8]
+    cdef float greatest_lanes_3[4]
+    cdef float total_lanes[8]
+    cdef float logits_group_3[8]
+    cdef float total_lanes_2[4]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        label = label_data[element * label_step]
+        loss = <float>0.0
+        # network.yaml:66
+        if label == ignore_index:
+            pass
+        else:
+            # network.yaml:53
+            if rarely(not (0 <= label and label < classes)):
+                # network.yaml:54
+                frame.details[0].integer = label
+                frame.details[1].integer = classes
+                return 1  # IndexError
+            # along_axis.yaml:67
+            greatest = <float>-INFINITY
+            done = 0
+            if classes > 1024:
+                greatest_so_far = greatest
+                run_float16_int64_loop1_in.v_logits = logits
+                run_float16_int64_loop1_in.v_element = element
+                run_float16_int64_loop1_in.v_logits_step = logits_step
+                run_float16_int64_loop1_out[0].v_greatest_so_far = greatest_so_far
+                status = run_loop(
+                    frame, run_float16_int64_loop1, &run_float16_int64_loop1_in, classes >> 9, 20.48,
+                    run_float16_int64_loop1_merge, run_float16_int64_loop1_out, sizeof(run_float16_int64_loop1_totals),
+                )
+                if status:
+                    return status
+                greatest_so_far = run_float16_int64_loop1_out[0].v_greatest_so_far
+                greatest = greatest_so_far
+                done = (classes >> 9) * 512
+            if classes >= done + 8:
+                greatest_before = greatest
+                for lane in range(32):
+                    greatest_lanes[lane] = <float>-INFINITY
+                for group in range(shift_right[int64_t](classes - done, 5)):
+                    widen_group(logits_group, &logits[element * logits_step + (done + 0)], 32)
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        i = done + lane_2
+                        greatest = maximum[float](greatest, logits_group[lane_2])
+                        greatest_lanes[lane_2] = greatest
+                    done = done + 32
+                for lane_3 in range(8):
+                    greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+                for group_2 in range(shift_right[int64_t](classes - done, 3)):
+                    widen_group(logits_group_2, &logits[element * logits_step + (done + 0)], 8)
+                    for lane_4 in range(8):
+                        greatest = greatest_lanes_2[lane_4]
+                        i = done + lane_4
+                        greatest = maximum[float](greatest, logits_group_2[lane_4])
+                        greatest_lanes_2[lane_4] = greatest
+                    done = done + 8
+                for lane_5 in range(4):
+                    greatest_lanes_3[lane_5] = maximum[float](greatest_lanes_2[lane_5], greatest_lanes_2[lane_5 + 4])
+                greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+                greatest = maximum[float](greatest_before, greatest)
+            for i in range(done, classes):
+                greatest = maximum[float](greatest, float16_to_f32(logits[element * logits_step + i]))
+            # network.yaml:69
+            top = greatest
+            # network.yaml:70
+            total = <float>0.0
+            done_2 = 0
+            if classes > 256:
+                total_so_far = <double>total
+                run_float16_int64_loop2_in.v_logits = logits
+                run_float16_int64_loop2_in.v_element = element
+                run_float16_int64_loop2_in.v_logits_step = logits_step
+                run_float16_int64_loop2_in.v_top = top
+                run_float16_int64_loop2_out[0].v_total_so_far = total_so_far
+                status = run_loop(
+                    frame, run_float16_int64_loop2, &run_float16_int64_loop2_in, classes >> 7, 60.16,
+                    run_float16_int64_loop2_merge, run_float16_int64_loop2_out, sizeof(run_float16_int64_loop2_totals),
+                )
+                if status:
+                    return status
+                total_so_far = run_float16_int64_loop2_out[0].v_total_so_far
+                total = <float>total_so_far
+                done_2 = (classes >> 7) * 128
+            if classes >= done_2 + 8:
+                total_before = total
+                for lane_6 in range(8):
+                    total_lanes[lane_6] = <float>0.0
+                for group_3 in range(shift_right[int64_t](classes - done_2, 3)):
+                    widen_group(logits_group_3, &logits[element * logits_step + (done_2 + 0)], 8)
+                    for lane_7 in range(8):
+                        total = total_lanes[lane_7]
+                        i_2 = done_2 + lane_7
+                        total = total + exp_f32(logits_group_3[lane_7] - top)
+                        total_lanes[lane_7] = total
+                    done_2 = done_2 + 8
+                for lane_8 in range(4):
+                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+                total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+                total = total_before + total
+            total_bulk = total
+            total = <float>0.0
+            for i_2 in range(done_2, classes):
+                total = total + exp_f32(float16_to_f32(logits[element * logits_step + i_2]) - top)
+            total = total_bulk + total
+            loss = log_f32(total) - (float16_to_f32(logits[element * logits_step + label]) - top)
+        # network.yaml:66
+        loss_data[element * loss_step] = f32_to_float16(loss)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_float16_int64_cost(const Value* values) noexcept nogil:
+    cdef int64_t classes = values[0].integer
+    return maximum[double](0.0, <double>maximum[int64_t](classes, 0) * 0.04 + <double>maximum[int64_t](classes, 0) * 0.47 + 6.92) + 0.65
+
+
+cdef struct run_bfloat16_int32_loop1_captured:
+    const uint16_t* v_logits
+    int64_t v_element
+    int64_t v_logits_step
+
+
+cdef struct run_bfloat16_int32_loop1_totals:
+    float v_greatest_so_far
+
+
+cdef void run_bfloat16_int32_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef float greatest_so_far = (<run_bfloat16_int32_loop1_totals*>merged).v_greatest_so_far
+    cdef float greatest_next = (<run_bfloat16_int32_loop1_totals*>partial).v_greatest_so_far
+    greatest_so_far = maximum[float](greatest_so_far, greatest_next)
+    (<run_bfloat16_int32_loop1_totals*>merged).v_greatest_so_far = greatest_so_far
+
+
+cdef int run_bfloat16_int32_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_int32_loop1_captured* shared = <const run_bfloat16_int32_loop1_captured*>captured
+    return run_bfloat16_int32_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_logits,
+    )
+
+
+cdef int run_bfloat16_int32_loop1_body(
+    Frame* frame, const run_bfloat16_int32_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* logits,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t logits_step = shared.v_logits_step
+    cdef float greatest_so_far, greatest
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef int64_t lane_4
+    cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    greatest_so_far = <float>-INFINITY
+    for block in range(first, last):
+        for lane in range(32):
+            greatest_lanes[lane] = <float>-INFINITY
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                greatest = greatest_lanes[lane_2]
+                # along_axis.yaml:67
+                i = block * 512 + group + lane_2
+                greatest = maximum[float](greatest, bfloat16_to_f32(logits[element * logits_step + i]))
+                greatest_lanes[lane_2] = greatest
+        for lane_3 in range(8):
+            greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+        for lane_4 in range(4):
+            greatest_lanes_3[lane_4] = maximum[float](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
+        greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+        greatest_so_far = maximum[float](greatest_so_far, greatest)
+    (<run_bfloat16_int32_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
+    return 0
+
+
+cdef struct run_bfloat16_int32_loop2_captured:
+    const uint16_t* v_logits
+    int64_t v_element
+    int64_t v_logits_step
+    float v_top
+
+
+cdef struct run_bfloat16_int32_loop2_totals:
+    double v_total_so_far
+
+
+cdef void run_bfloat16_int32_loop2_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_bfloat16_int32_loop2_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_bfloat16_int32_loop2_totals*>partial).v_total_so_far
+    total_so_far = total_so_far + total_next
+    (<run_bfloat16_int32_loop2_totals*>merged).v_total_so_far = total_so_far
+
+
+cdef int run_bfloat16_int32_loop2(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_int32_loop2_captured* shared = <const run_bfloat16_int32_loop2_captured*>captured
+    return run_bfloat16_int32_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_logits,
+    )
+
+
+cdef int run_bfloat16_int32_loop2_body(
+    Frame* frame, const run_bfloat16_int32_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* logits,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t logits_step = shared.v_logits_step
+    cdef float top = shared.v_top
+    cdef float total
+    cdef double total_so_far
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef float total_lanes[8]
+    cdef float total_lanes_2[4]
+    total_so_far = 0.0
+    for block in range(first, last):
+        for lane in range(8):
+            total_lanes[lane] = <float>0.0
+        for group in range(0, 128, 8):
+            for lane_2 in range(8):
+                total = total_lanes[lane_2]
+                # network.yaml:70
+                i = block * 128 + group + lane_2
+                total = total + exp_f32(bfloat16_to_f32(logits[element * logits_step + i]) - top)
+                total_lanes[lane_2] = total
+        for lane_3 in range(4):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
+        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        total_so_far = total_so_far + <double>total
+    (<run_bfloat16_int32_loop2_totals*>partial).v_total_so_far = total_so_far
+    return 0
+
+
+cdef int run_bfloat16_int32(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_int32_body(
+        frame, count,
+        <const int32_t*>frame.data[1],
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[2],
+    )
+
+
+cdef int run_bfloat16_int32_body(
+    Frame* frame, int64_t batch_size,
+    const int32_t* label_data,
+    const uint16_t* logits,
+    only_uint16_t loss_data,
+) noexcept nogil:
+    cdef int64_t label_step = frame.steps[1]
+    cdef int64_t ignore_index = frame.values[1].integer
+    cdef int64_t classes = frame.values[0].integer
+    cdef int64_t logits_step = frame.steps[0]
+    cdef int64_t loss_step = frame.steps[2]
+    cdef run_bfloat16_int32_loop1_captured run_bfloat16_int32_loop1_in
+    cdef run_bfloat16_int32_loop1_totals run_bfloat16_int32_loop1_out[2]
+    cdef run_bfloat16_int32_loop2_captured run_bfloat16_int32_loop2_in
+    cdef run_bfloat16_int32_loop2_totals run_bfloat16_int32_loop2_out[2]
+    cdef int status
+    cdef float loss, greatest, greatest_so_far, greatest_before, top, total
+    cdef float total_before, total_bulk
+    cdef double total_so_far
+    cdef int64_t element, label, done, lane, group, lane_2
+    cdef int64_t i, lane_3, group_2, lane_4, lane_5, done_2
+    cdef int64_t lane_6, group_3, lane_7, i_2, lane_8
+    cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    cdef float total_lanes[8]
+    cdef float total_lanes_2[4]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        label = <int64_t>label_data[element * label_step]
+        loss = <float>0.0
+        # network.yaml:66
+        if label == ignore_index:
+            pass
+        else:
+            # network.yaml:53
+            if rarely(not (0 <= label and label < classes)):
+                # network.yaml:54
+                frame.details[0].integer = label
+                frame.details[1].integer = classes
+                return 1  # IndexError
+            # along_axis.yaml:67
+            greatest = <float>-INFINITY
+            done = 0
+            if classes > 1024:
+                greatest_so_far = greatest
+                run_bfloat16_int32_loop1_in.v_logits = logits
+                run_bfloat16_int32_loop1_in.v_element = element
+                run_bfloat16_int32_loop1_in.v_logits_step = logits_step
+                run_bfloat16_int32_loop1_out[0].v_greatest_so_far = greatest_so_far
+                status = run_loop(
+                    frame, run_bfloat16_int32_loop1, &run_bfloat16_int32_loop1_in, classes >> 9, 20.48,
+                    run_bfloat16_int32_loop1_merge, run_bfloat16_int32_loop1_out, sizeof(run_bfloat16_int32_loop1_totals),
+                )
+                if status:
+                    return status
+                greatest_so_far = run_bfloat16_int32_loop1_out[0].v_greatest_so_far
+                greatest = greatest_so_far
+                done = (classes >> 9) * 512
+            if classes >= done + 8:
+                greatest_before = greatest
+                for lane in range(32):
+                    greatest_lanes[lane] = <float>-INFINITY
+                for group in range(shift_right[int64_t](classes - done, 5)):
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        i = done + lane_2
+                        greatest = maximum[float](greatest, bfloat16_to_f32(logits[element * logits_step + i]))
+                        greatest_lanes[lane_2] = greatest
+                    done = done + 32
+                for lane_3 in range(8):
+                    greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+                for group_2 in range(shift_right[int64_t](classes - done, 3)):
+                    for lane_4 in range(8):
+                        greatest = greatest_lanes_2[lane_4]
+                        i = done + lane_4
+                        greatest = maximum[float](greatest, bfloat16_to_f32(logits[element * logits_step + i]))
+                        greatest_lanes_2[lane_4] = greatest
+                    done = done + 8
+                for lane_5 in range(4):
+                    greatest_lanes_3[lane_5] = maximum[float](greatest_lanes_2[lane_5], greatest_lanes_2[lane_5 + 4])
+                greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+                greatest = maximum[float](greatest_before, greatest)
+            for i in range(done, classes):
+                greatest = maximum[float](greatest, bfloat16_to_f32(logits[element * logits_step + i]))
+            # network.yaml:69
+            top = greatest
+            # network.yaml:70
+            total = <float>0.0
+            done_2 = 0
+            if classes > 256:
+                total_so_far = <double>total
+                run_bfloat16_int32_loop2_in.v_logits = logits
+                run_bfloat16_int32_loop2_in.v_element = element
+                run_bfloat16_int32_loop2_in.v_logits_step = logits_step
+                run_bfloat16_int32_loop2_in.v_top = top
+                run_bfloat16_int32_loop2_out[0].v_total_so_far = total_so_far
+                status = run_loop(
+                    frame, run_bfloat16_int32_loop2, &run_bfloat16_int32_loop2_in, classes >> 7, 60.16,
+                    run_bfloat16_int32_loop2_merge, run_bfloat16_int32_loop2_out, sizeof(run_bfloat16_int32_loop2_totals),
+                )
+                if status:
+                    return status
+                total_so_far = run_bfloat16_int32_loop2_out[0].v_total_so_far
+                total = <float>total_so_far
+                done_2 = (classes >> 7) * 128
+            if classes >= done_2 + 8:
+                total_before = total
+                for lane_6 in range(8):
+                    total_lanes[lane_6] = <float>0.0
+                for group_3 in range(shift_right[int64_t](classes - done_2, 3)):
+                    for lane_7 in range(8):
+                        total = total_lanes[lane_7]
+                        i_2 = done_2 + lane_7
+                        total = total + exp_f32(bfloat16_to_f32(logits[element * logits_step + i_2]) - top)
+                        total_lanes[lane_7] = total
+                    done_2 = done_2 + 8
+                for lane_8 in range(4):
+                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+                total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+                total = total_before + total
+            total_bulk = total
+            total = <float>0.0
+            for i_2 in range(done_2, classes):
+                total = total + exp_f32(bfloat16_to_f32(logits[element * logits_step + i_2]) - top)
+            total = total_bulk + total
+            loss = log_f32(total) - (bfloat16_to_f32(logits[element * logits_step + label]) - top)
+        # network.yaml:66
+        loss_data[element * loss_step] = f32_to_bfloat16(loss)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_bfloat16_int32_cost(const Value* values) noexcept nogil:
+    cdef int64_t classes = values[0].integer
+    return maximum[double](0.0, <double>maximum[int64_t](classes, 0) * 0.04 + <double>maximum[int64_t](classes, 0) * 0.47 + 6.92) + 0.4
+
+
+cdef struct run_bfloat16_int64_loop1_captured:
+    const uint16_t* v_logits
+    int64_t v_element
+    int64_t v_logits_step
+
+
+cdef struct run_bfloat16_int64_loop1_totals:
+    float v_greatest_so_far
+
+
+cdef void run_bfloat16_int64_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef float greatest_so_far = (<run_bfloat16_int64_loop1_totals*>merged).v_greatest_so_far
+    cdef float greatest_next = (<run_bfloat16_int64_loop1_totals*>partial).v_greatest_so_far
+    greatest_so_far = maximum[float](greatest_so_far, greatest_next)
+    (<run_bfloat16_int64_loop1_totals*>merged).v_greatest_so_far = greatest_so_far
+
+
+cdef int run_bfloat16_int64_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_int64_loop1_captured* shared = <const run_bfloat16_int64_loop1_captured*>captured
+    return run_bfloat16_int64_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_logits,
+    )
+
+
+cdef int run_bfloat16_int64_loop1_body(
+    Frame* frame, const run_bfloat16_int64_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* logits,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t logits_step = shared.v_logits_step
+    cdef float greatest_so_far, greatest
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef int64_t lane_4
+    cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    greatest_so_far = <float>-INFINITY
+    for block in range(first, last):
+        for lane in range(32):
+            greatest_lanes[lane] = <float>-INFINITY
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                greatest = greatest_lanes[lane_2]
+                # along_axis.yaml:67
+                i = block * 512 + group + lane_2
+                greatest = maximum[float](greatest, bfloat16_to_f32(logits[element * logits_step + i]))
+                greatest_lanes[lane_2] = greatest
+        for lane_3 in range(8):
+            greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+        for lane_4 in range(4):
+            greatest_lanes_3[lane_4] = maximum[float](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
+        greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+        greatest_so_far = maximum[float](greatest_so_far, greatest)
+    (<run_bfloat16_int64_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
+    return 0
+
+
+cdef struct run_bfloat16_int64_loop2_captured:
+    const uint16_t* v_logits
+    int64_t v_element
+    int64_t v_logits_step
+    float v_top
+
+
+cdef struct run_bfloat16_int64_loop2_totals:
+    double v_total_so_far
+
+
+cdef void run_bfloat16_int64_loop2_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_bfloat16_int64_loop2_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_bfloat16_int64_loop2_totals*>partial).v_total_so_far
+    total_so_far = total_so_far + total_next
+    (<run_bfloat16_int64_loop2_totals*>merged).v_total_so_far = total_so_far
+
+
+cdef int run_bfloat16_int64_loop2(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_int64_loop2_captured* shared = <const run_bfloat16_int64_loop2_captured*>captured
+    return run_bfloat16_int64_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_logits,
+    )
+
+
+cdef int run_bfloat16_int64_loop2_body(
+    Frame* frame, const run_bfloat16_int64_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* logits,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t logits_step = shared.v_logits_step
+    cdef float top = shared.v_top
+    cdef float total
+    cdef double total_so_far
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef float total_lanes[8]
+    cdef float total_lanes_2[4]
+    total_so_far = 0.0
+    for block in range(first, last):
+        for lane in range(8):
+            total_lanes[lane] = <float>0.0
+        for group in range(0, 128, 8):
+            for lane_2 in range(8):
+                total = total_lanes[lane_2]
+                # network.yaml:70
+                i = block * 128 + group + lane_2
+                total = total + exp_f32(bfloat16_to_f32(logits[element * logits_step + i]) - top)
+                total_lanes[lane_2] = total
+        for lane_3 in range(4):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
+        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        total_so_far = total_so_far + <double>total
+    (<run_bfloat16_int64_loop2_totals*>partial).v_total_so_far = total_so_far
+    return 0
+
+
+cdef int run_bfloat16_int64(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_int64_body(
+        frame, count,
+        <const int64_t*>frame.data[1],
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[2],
+    )
+
+
+cdef int run_bfloat16_int64_body(
+    Frame* frame, int64_t batch_size,
+    const int64_t* label_data,
+    const uint16_t* logits,
+    only_uint16_t loss_data,
+) noexcept nogil:
+    cdef int64_t label_step = frame.steps[1]
+    cdef int64_t ignore_index = frame.values[1].integer
+    cdef int64_t classes = frame.values[0].integer
+    cdef int64_t logits_step = frame.steps[0]
+    cdef int64_t loss_step = frame.steps[2]
+    cdef run_bfloat16_int64_loop1_captured run_bfloat16_int64_loop1_in
+    cdef run_bfloat16_int64_loop1_totals run_bfloat16_int64_loop1_out[2]
+    cdef run_bfloat16_int64_loop2_captured run_bfloat16_int64_loop2_in
+    cdef run_bfloat16_int64_loop2_totals run_bfloat16_int64_loop2_out[2]
+    cdef int status
+    cdef float loss, greatest, greatest_so_far, greatest_before, top, total
+    cdef float total_before, total_bulk
+    cdef double total_so_far
+    cdef int64_t element, label, done, lane, group, lane_2
+    cdef int64_t i, lane_3, group_2, lane_4, lane_5, done_2
+    cdef int64_t lane_6, group_3, lane_7, i_2, lane_8
+    cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    cdef float total_lanes[8]
+    cdef float total_lanes_2[4]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        label = label_data[element * label_step]
+        loss = <float>0.0
+        # network.yaml:66
+        if label == ignore_index:
+            pass
+        else:
+            # network.yaml:53
+            if rarely(not (0 <= label and label < classes)):
+                # network.yaml:54
+                frame.details[0].integer = label
+                frame.details[1].integer = classes
+                return 1  # IndexError
+            # along_axis.yaml:67
+            greatest = <float>-INFINITY
+            done = 0
+            if classes > 1024:
+                greatest_so_far = greatest
+                run_bfloat16_int64_loop1_in.v_logits = logits
+                run_bfloat16_int64_loop1_in.v_element = element
+                run_bfloat16_int64_loop1_in.v_logits_step = logits_step
+                run_bfloat16_int64_loop1_out[0].v_greatest_so_far = greatest_so_far
+                status = run_loop(
+                    frame, run_bfloat16_int64_loop1, &run_bfloat16_int64_loop1_in, classes >> 9, 20.48,
+                    run_bfloat16_int64_loop1_merge, run_bfloat16_int64_loop1_out, sizeof(run_bfloat16_int64_loop1_totals),
+                )
+                if status:
+                    return status
+                greatest_so_far = run_bfloat16_int64_loop1_out[0].v_greatest_so_far
+                greatest = greatest_so_far
+                done = (classes >> 9) * 512
+            if classes >= done + 8:
+                greatest_before = greatest
+                for lane in range(32):
+                    greatest_lanes[lane] = <float>-INFINITY
+                for group in range(shift_right[int64_t](classes - done, 5)):
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        i = done + lane_2
+                        greatest = maximum[float](greatest, bfloat16_to_f32(logits[element * logits_step + i]))
+                        greatest_lanes[lane_2] = greatest
+                    done = done + 32
+                for lane_3 in range(8):
+                    greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+                for group_2 in range(shift_right[int64_t](classes - done, 3)):
+                    for lane_4 in range(8):
+                        greatest = greatest_lanes_2[lane_4]
+                        i = done + lane_4
+                        greatest = maximum[float](greatest, bfloat16_to_f32(logits[element * logits_step + i]))
+                        greatest_lanes_2[lane_4] = greatest
+                    done = done + 8
+                for lane_5 in range(4):
+                    greatest_lanes_3[lane_5] = maximum[float](greatest_lanes_2[lane_5], greatest_lanes_2[lane_5 + 4])
+                greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+                greatest = maximum[float](greatest_before, greatest)
+            for i in range(done, classes):
+                greatest = maximum[float](greatest, bfloat16_to_f32(logits[element * logits_step + i]))
+            # network.yaml:69
+            top = greatest
+            # network.yaml:70
+            total = <float>0.0
+            done_2 = 0
+            if classes > 256:
+                total_so_far = <double>total
+                run_bfloat16_int64_loop2_in.v_logits = logits
+                run_bfloat16_int64_loop2_in.v_element = element
+                run_bfloat16_int64_loop2_in.v_logits_step = logits_step
+                run_bfloat16_int64_loop2_in.v_top = top
+                run_bfloat16_int64_loop2_out[0].v_total_so_far = total_so_far
+                status = run_loop(
+                    frame, run_bfloat16_int64_loop2, &run_bfloat16_int64_loop2_in, classes >> 7, 60.16,
+                    run_bfloat16_int64_loop2_merge, run_bfloat16_int64_loop2_out, sizeof(run_bfloat16_int64_loop2_totals),
+                )
+                if status:
+                    return status
+                total_so_far = run_bfloat16_int64_loop2_out[0].v_total_so_far
+                total = <float>total_so_far
+                done_2 = (classes >> 7) * 128
+            if classes >= done_2 + 8:
+                total_before = total
+                for lane_6 in range(8):
+                    total_lanes[lane_6] = <float>0.0
+                for group_3 in range(shift_right[int64_t](classes - done_2, 3)):
+                    for lane_7 in range(8):
+                        total = total_lanes[lane_7]
+                        i_2 = done_2 + lane_7
+                        total = total + exp_f32(bfloat16_to_f32(logits[element * logits_step + i_2]) - top)
+                        total_lanes[lane_7] = total
+                    done_2 = done_2 + 8
+                for lane_8 in range(4):
+                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+                total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+                total = total_before + total
+            total_bulk = total
+            total = <float>0.0
+            for i_2 in range(done_2, classes):
+                total = total + exp_f32(bfloat16_to_f32(logits[element * logits_step + i_2]) - top)
+            total = total_bulk + total
+            loss = log_f32(total) - (bfloat16_to_f32(logits[element * logits_step + label]) - top)
+        # network.yaml:66
+        loss_data[element * loss_step] = f32_to_bfloat16(loss)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_bfloat16_int64_cost(const Value* values) noexcept nogil:
+    cdef int64_t classes = values[0].integer
+    return maximum[double](0.0, <double>maximum[int64_t](classes, 0) * 0.04 + <double>maximum[int64_t](classes, 0) * 0.47 + 6.92) + 0.65
+
+
+cdef Kernel table[8]
 table[0].run = run_float32_int32
 table[0].cost = run_float32_int32_cost
 table[1].run = run_float32_int64
@@ -1127,4 +2223,12 @@ table[2].run = run_float64_int32
 table[2].cost = run_float64_int32_cost
 table[3].run = run_float64_int64
 table[3].cost = run_float64_int64_cost
+table[4].run = run_float16_int32
+table[4].cost = run_float16_int32_cost
+table[5].run = run_float16_int64
+table[5].cost = run_float16_int64_cost
+table[6].run = run_bfloat16_int32
+table[6].cost = run_bfloat16_int32_cost
+table[7].run = run_bfloat16_int64
+table[7].cost = run_bfloat16_int64_cost
 kernels = PyCapsule_New(table, "opforge.kernels.1", NULL)

@@ -11,7 +11,8 @@ from libc.string cimport memset
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 from opforge.kernel_support.arithmetic cimport maximum, minimum
 from opforge.kernel_support.checks cimport rarely
-from opforge.kernel_support.pointers cimport only_double, only_float, only_int64_t
+from opforge.kernel_support.pointers cimport only_double, only_float, only_int64_t, only_uint16_t
+from opforge.vmath.half cimport bfloat16_to_f32, f32_to_bfloat16, f32_to_float16, float16_to_f32
 
 
 cdef int run_float32_float32(Frame* frame, int64_t count) noexcept nogil:
@@ -39,41 +40,95 @@ cdef int run_float32_float32_body(
             if done >= batch_size:
                 break
             done = minimum[int64_t](done, batch_size - 4)
-            # along_axis.yaml:76
+            # along_axis.yaml:92
             total = <float>0.0
             total_2 = <float>0.0
             total_3 = <float>0.0
             total_4 = <float>0.0
-            # along_axis.yaml:77
+            # along_axis.yaml:93
             for i in range(n):
-                # along_axis.yaml:78
+                # along_axis.yaml:94
                 total = total + x[done * x_step + i]
-                total_2 = total_2 + x[(done + 1) * x_step + i]
-                total_3 = total_3 + x[(done + 2) * x_step + i]
-                total_4 = total_4 + x[(done + 3) * x_step + i]
-                # along_axis.yaml:79
+                # along_axis.yaml:95
                 out[done * out_step + i] = total
+                # along_axis.yaml:94
+                total_2 = total_2 + x[(done + 1) * x_step + i]
+                # along_axis.yaml:95
                 out[(done + 1) * out_step + i] = total_2
+                # along_axis.yaml:94
+                total_3 = total_3 + x[(done + 2) * x_step + i]
+                # along_axis.yaml:95
                 out[(done + 2) * out_step + i] = total_3
+                # along_axis.yaml:94
+                total_4 = total_4 + x[(done + 3) * x_step + i]
+                # along_axis.yaml:95
                 out[(done + 3) * out_step + i] = total_4
             fuel -= n
             done = done + 4
             fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
+            if rarely(fuel < 0):
                 fuel = FUEL
                 if frame.host.poll(frame):
                     return INTERRUPTED
     for element in range(done, batch_size):
-        # along_axis.yaml:76
+        # along_axis.yaml:92
         total_5 = <float>0.0
-        # along_axis.yaml:77
+        # along_axis.yaml:93
         for i in range(n):
-            # along_axis.yaml:78
+            # along_axis.yaml:94
             total_5 = total_5 + x[element * x_step + i]
-            # along_axis.yaml:79
+            # along_axis.yaml:95
             out[element * out_step + i] = total_5
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_float32_float32_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_float32_across_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <float*>frame.data[1],
+    )
+
+
+cdef int run_float32_float32_across_body(
+    Frame* frame, int64_t batch_size,
+    const float* x,
+    only_float out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef int64_t out_stride = frame.strides[1]
+    cdef float total
+    cdef int64_t done, width, lane, i, lane_2, element
+    cdef float total_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # along_axis.yaml:92
+            total = <float>0.0
+            total_lanes[lane] = total
+        # along_axis.yaml:93
+        for i in range(n):
+            for lane_2 in range(width):
+                total = total_lanes[lane_2]
+                # along_axis.yaml:94
+                total = total + x[done + lane_2 + i * x_stride]
+                # along_axis.yaml:95
+                out[done + lane_2 + i * out_stride] = total
+                total_lanes[lane_2] = total
+        fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -110,41 +165,95 @@ cdef int run_float64_float64_body(
             if done >= batch_size:
                 break
             done = minimum[int64_t](done, batch_size - 4)
-            # along_axis.yaml:76
+            # along_axis.yaml:92
             total = 0.0
             total_2 = 0.0
             total_3 = 0.0
             total_4 = 0.0
-            # along_axis.yaml:77
+            # along_axis.yaml:93
             for i in range(n):
-                # along_axis.yaml:78
+                # along_axis.yaml:94
                 total = total + x[done * x_step + i]
-                total_2 = total_2 + x[(done + 1) * x_step + i]
-                total_3 = total_3 + x[(done + 2) * x_step + i]
-                total_4 = total_4 + x[(done + 3) * x_step + i]
-                # along_axis.yaml:79
+                # along_axis.yaml:95
                 out[done * out_step + i] = total
+                # along_axis.yaml:94
+                total_2 = total_2 + x[(done + 1) * x_step + i]
+                # along_axis.yaml:95
                 out[(done + 1) * out_step + i] = total_2
+                # along_axis.yaml:94
+                total_3 = total_3 + x[(done + 2) * x_step + i]
+                # along_axis.yaml:95
                 out[(done + 2) * out_step + i] = total_3
+                # along_axis.yaml:94
+                total_4 = total_4 + x[(done + 3) * x_step + i]
+                # along_axis.yaml:95
                 out[(done + 3) * out_step + i] = total_4
             fuel -= n
             done = done + 4
             fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
+            if rarely(fuel < 0):
                 fuel = FUEL
                 if frame.host.poll(frame):
                     return INTERRUPTED
     for element in range(done, batch_size):
-        # along_axis.yaml:76
+        # along_axis.yaml:92
         total_5 = 0.0
-        # along_axis.yaml:77
+        # along_axis.yaml:93
         for i in range(n):
-            # along_axis.yaml:78
+            # along_axis.yaml:94
             total_5 = total_5 + x[element * x_step + i]
-            # along_axis.yaml:79
+            # along_axis.yaml:95
             out[element * out_step + i] = total_5
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_float64_float64_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_float64_across_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <double*>frame.data[1],
+    )
+
+
+cdef int run_float64_float64_across_body(
+    Frame* frame, int64_t batch_size,
+    const double* x,
+    only_double out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef int64_t out_stride = frame.strides[1]
+    cdef double total
+    cdef int64_t done, width, lane, i, lane_2, element
+    cdef double total_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # along_axis.yaml:92
+            total = 0.0
+            total_lanes[lane] = total
+        # along_axis.yaml:93
+        for i in range(n):
+            for lane_2 in range(width):
+                total = total_lanes[lane_2]
+                # along_axis.yaml:94
+                total = total + x[done + lane_2 + i * x_stride]
+                # along_axis.yaml:95
+                out[done + lane_2 + i * out_stride] = total
+                total_lanes[lane_2] = total
+        fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -154,6 +263,256 @@ cdef int run_float64_float64_body(
 cdef double run_float64_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
     return <double>maximum[int64_t](n, 0) * 1.2 + 2.0
+
+
+cdef int run_float16_float16(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_float16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_float16_float16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t out_step = frame.steps[1]
+    cdef float total, total_2, total_3, total_4, total_5
+    cdef int64_t done, i, element
+    cdef int64_t fuel = FUEL
+    done = 0
+    if batch_size >= 4:
+        while True:
+            if done >= batch_size:
+                break
+            done = minimum[int64_t](done, batch_size - 4)
+            # along_axis.yaml:92
+            total = <float>0.0
+            total_2 = <float>0.0
+            total_3 = <float>0.0
+            total_4 = <float>0.0
+            # along_axis.yaml:93
+            for i in range(n):
+                # along_axis.yaml:94
+                total = total + float16_to_f32(x[done * x_step + i])
+                # along_axis.yaml:95
+                out[done * out_step + i] = f32_to_float16(total)
+                # along_axis.yaml:94
+                total_2 = total_2 + float16_to_f32(x[(done + 1) * x_step + i])
+                # along_axis.yaml:95
+                out[(done + 1) * out_step + i] = f32_to_float16(total_2)
+                # along_axis.yaml:94
+                total_3 = total_3 + float16_to_f32(x[(done + 2) * x_step + i])
+                # along_axis.yaml:95
+                out[(done + 2) * out_step + i] = f32_to_float16(total_3)
+                # along_axis.yaml:94
+                total_4 = total_4 + float16_to_f32(x[(done + 3) * x_step + i])
+                # along_axis.yaml:95
+                out[(done + 3) * out_step + i] = f32_to_float16(total_4)
+            fuel -= n
+            done = done + 4
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
+        # along_axis.yaml:92
+        total_5 = <float>0.0
+        # along_axis.yaml:93
+        for i in range(n):
+            # along_axis.yaml:94
+            total_5 = total_5 + float16_to_f32(x[element * x_step + i])
+            # along_axis.yaml:95
+            out[element * out_step + i] = f32_to_float16(total_5)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_float16_float16_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_float16_across_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_float16_float16_across_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef int64_t out_stride = frame.strides[1]
+    cdef float total
+    cdef int64_t done, width, lane, i, lane_2, element
+    cdef float total_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # along_axis.yaml:92
+            total = <float>0.0
+            total_lanes[lane] = total
+        # along_axis.yaml:93
+        for i in range(n):
+            for lane_2 in range(width):
+                total = total_lanes[lane_2]
+                # along_axis.yaml:94
+                total = total + float16_to_f32(x[done + lane_2 + i * x_stride])
+                # along_axis.yaml:95
+                out[done + lane_2 + i * out_stride] = f32_to_float16(total)
+                total_lanes[lane_2] = total
+        fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_float16_float16_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 0.35 + 2.0
+
+
+cdef int run_bfloat16_bfloat16(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_bfloat16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_bfloat16_bfloat16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t out_step = frame.steps[1]
+    cdef float total, total_2, total_3, total_4, total_5
+    cdef int64_t done, i, element
+    cdef int64_t fuel = FUEL
+    done = 0
+    if batch_size >= 4:
+        while True:
+            if done >= batch_size:
+                break
+            done = minimum[int64_t](done, batch_size - 4)
+            # along_axis.yaml:92
+            total = <float>0.0
+            total_2 = <float>0.0
+            total_3 = <float>0.0
+            total_4 = <float>0.0
+            # along_axis.yaml:93
+            for i in range(n):
+                # along_axis.yaml:94
+                total = total + bfloat16_to_f32(x[done * x_step + i])
+                # along_axis.yaml:95
+                out[done * out_step + i] = f32_to_bfloat16(total)
+                # along_axis.yaml:94
+                total_2 = total_2 + bfloat16_to_f32(x[(done + 1) * x_step + i])
+                # along_axis.yaml:95
+                out[(done + 1) * out_step + i] = f32_to_bfloat16(total_2)
+                # along_axis.yaml:94
+                total_3 = total_3 + bfloat16_to_f32(x[(done + 2) * x_step + i])
+                # along_axis.yaml:95
+                out[(done + 2) * out_step + i] = f32_to_bfloat16(total_3)
+                # along_axis.yaml:94
+                total_4 = total_4 + bfloat16_to_f32(x[(done + 3) * x_step + i])
+                # along_axis.yaml:95
+                out[(done + 3) * out_step + i] = f32_to_bfloat16(total_4)
+            fuel -= n
+            done = done + 4
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
+        # along_axis.yaml:92
+        total_5 = <float>0.0
+        # along_axis.yaml:93
+        for i in range(n):
+            # along_axis.yaml:94
+            total_5 = total_5 + bfloat16_to_f32(x[element * x_step + i])
+            # along_axis.yaml:95
+            out[element * out_step + i] = f32_to_bfloat16(total_5)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_bfloat16_bfloat16_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_bfloat16_across_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_bfloat16_bfloat16_across_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef int64_t out_stride = frame.strides[1]
+    cdef float total
+    cdef int64_t done, width, lane, i, lane_2, element
+    cdef float total_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # along_axis.yaml:92
+            total = <float>0.0
+            total_lanes[lane] = total
+        # along_axis.yaml:93
+        for i in range(n):
+            for lane_2 in range(width):
+                total = total_lanes[lane_2]
+                # along_axis.yaml:94
+                total = total + bfloat16_to_f32(x[done + lane_2 + i * x_stride])
+                # along_axis.yaml:95
+                out[done + lane_2 + i * out_stride] = f32_to_bfloat16(total)
+                total_lanes[lane_2] = total
+        fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_bfloat16_bfloat16_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 0.35 + 2.0
 
 
 cdef int run_int32_int64(Frame* frame, int64_t count) noexcept nogil:
@@ -172,47 +531,67 @@ cdef int run_int32_int64_body(
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
-    cdef int64_t done, width, lane, total, i, lane_2
-    cdef int64_t element
-    cdef int64_t total_lanes[64]
+    cdef int64_t element, total, i
     cdef int64_t fuel = FUEL
-    done = 0
-    if n < 12:
-        while True:
-            if done >= batch_size:
-                break
-            width = minimum[int64_t](batch_size - done, 64)
-            for lane in range(width):
-                # along_axis.yaml:76
-                total = 0
-                total_lanes[lane] = total
-            # along_axis.yaml:77
-            for i in range(n):
-                for lane_2 in range(width):
-                    total = total_lanes[lane_2]
-                    # along_axis.yaml:78
-                    total = total + <int64_t>x[(done + lane_2) * x_step + i]
-                    # along_axis.yaml:79
-                    out[(done + lane_2) * out_step + i] = total
-                    total_lanes[lane_2] = total
-            fuel -= n
-            done = done + width
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-    for element in range(done, batch_size):
-        # along_axis.yaml:76
+    for element in range(batch_size):
+        # along_axis.yaml:92
         total = 0
-        # along_axis.yaml:77
+        # along_axis.yaml:93
         for i in range(n):
-            # along_axis.yaml:78
+            # along_axis.yaml:94
             total = total + <int64_t>x[element * x_step + i]
-            # along_axis.yaml:79
+            # along_axis.yaml:95
             out[element * out_step + i] = total
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_int32_int64_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_int32_int64_across_body(
+        frame, count,
+        <const int32_t*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_int32_int64_across_body(
+    Frame* frame, int64_t batch_size,
+    const int32_t* x,
+    only_int64_t out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef int64_t out_stride = frame.strides[1]
+    cdef int64_t done, width, lane, total, i, lane_2
+    cdef int64_t element
+    cdef int64_t total_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # along_axis.yaml:92
+            total = 0
+            total_lanes[lane] = total
+        # along_axis.yaml:93
+        for i in range(n):
+            for lane_2 in range(width):
+                total = total_lanes[lane_2]
+                # along_axis.yaml:94
+                total = total + <int64_t>x[done + lane_2 + i * x_stride]
+                # along_axis.yaml:95
+                out[done + lane_2 + i * out_stride] = total
+                total_lanes[lane_2] = total
+        fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -240,47 +619,67 @@ cdef int run_int64_int64_body(
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
-    cdef int64_t done, width, lane, total, i, lane_2
-    cdef int64_t element
-    cdef int64_t total_lanes[64]
+    cdef int64_t element, total, i
     cdef int64_t fuel = FUEL
-    done = 0
-    if n < 12:
-        while True:
-            if done >= batch_size:
-                break
-            width = minimum[int64_t](batch_size - done, 64)
-            for lane in range(width):
-                # along_axis.yaml:76
-                total = 0
-                total_lanes[lane] = total
-            # along_axis.yaml:77
-            for i in range(n):
-                for lane_2 in range(width):
-                    total = total_lanes[lane_2]
-                    # along_axis.yaml:78
-                    total = total + x[(done + lane_2) * x_step + i]
-                    # along_axis.yaml:79
-                    out[(done + lane_2) * out_step + i] = total
-                    total_lanes[lane_2] = total
-            fuel -= n
-            done = done + width
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-    for element in range(done, batch_size):
-        # along_axis.yaml:76
+    for element in range(batch_size):
+        # along_axis.yaml:92
         total = 0
-        # along_axis.yaml:77
+        # along_axis.yaml:93
         for i in range(n):
-            # along_axis.yaml:78
+            # along_axis.yaml:94
             total = total + x[element * x_step + i]
-            # along_axis.yaml:79
+            # along_axis.yaml:95
             out[element * out_step + i] = total
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_int64_int64_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_int64_int64_across_body(
+        frame, count,
+        <const int64_t*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_int64_int64_across_body(
+    Frame* frame, int64_t batch_size,
+    const int64_t* x,
+    only_int64_t out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef int64_t out_stride = frame.strides[1]
+    cdef int64_t done, width, lane, total, i, lane_2
+    cdef int64_t element
+    cdef int64_t total_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # along_axis.yaml:92
+            total = 0
+            total_lanes[lane] = total
+        # along_axis.yaml:93
+        for i in range(n):
+            for lane_2 in range(width):
+                total = total_lanes[lane_2]
+                # along_axis.yaml:94
+                total = total + x[done + lane_2 + i * x_stride]
+                # along_axis.yaml:95
+                out[done + lane_2 + i * out_stride] = total
+                total_lanes[lane_2] = total
+        fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -290,6 +689,192 @@ cdef int run_int64_int64_body(
 cdef double run_int64_int64_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
     return <double>maximum[int64_t](n, 0) * 1.2 + 2.0
+
+
+cdef int run_complex64_complex64(Frame* frame, int64_t count) noexcept nogil:
+    return run_complex64_complex64_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <float*>frame.data[1],
+    )
+
+
+cdef int run_complex64_complex64_body(
+    Frame* frame, int64_t batch_size,
+    const float* x,
+    only_float out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t out_step = frame.steps[1]
+    cdef float total_re, total_im, total_re_2, total_im_2, total_re_3, total_im_3
+    cdef float total_re_4, total_im_4, total_re_5, total_im_5
+    cdef int64_t done, i, element
+    cdef int64_t fuel = FUEL
+    done = 0
+    if batch_size >= 4:
+        while True:
+            if done >= batch_size:
+                break
+            done = minimum[int64_t](done, batch_size - 4)
+            # along_axis.yaml:92
+            total_re = <float>0.0
+            total_im = <float>0.0
+            total_re_2 = <float>0.0
+            total_im_2 = <float>0.0
+            total_re_3 = <float>0.0
+            total_im_3 = <float>0.0
+            total_re_4 = <float>0.0
+            total_im_4 = <float>0.0
+            # along_axis.yaml:93
+            for i in range(n):
+                # along_axis.yaml:94
+                total_re = total_re + x[done * (x_step * 2) + i * 2]
+                total_im = total_im + x[done * (x_step * 2) + i * 2 + 1]
+                # along_axis.yaml:95
+                out[done * (out_step * 2) + i * 2] = total_re
+                out[done * (out_step * 2) + i * 2 + 1] = total_im
+                # along_axis.yaml:94
+                total_re_2 = total_re_2 + x[(done + 1) * (x_step * 2) + i * 2]
+                total_im_2 = total_im_2 + x[(done + 1) * (x_step * 2) + i * 2 + 1]
+                # along_axis.yaml:95
+                out[(done + 1) * (out_step * 2) + i * 2] = total_re_2
+                out[(done + 1) * (out_step * 2) + i * 2 + 1] = total_im_2
+                # along_axis.yaml:94
+                total_re_3 = total_re_3 + x[(done + 2) * (x_step * 2) + i * 2]
+                total_im_3 = total_im_3 + x[(done + 2) * (x_step * 2) + i * 2 + 1]
+                # along_axis.yaml:95
+                out[(done + 2) * (out_step * 2) + i * 2] = total_re_3
+                out[(done + 2) * (out_step * 2) + i * 2 + 1] = total_im_3
+                # along_axis.yaml:94
+                total_re_4 = total_re_4 + x[(done + 3) * (x_step * 2) + i * 2]
+                total_im_4 = total_im_4 + x[(done + 3) * (x_step * 2) + i * 2 + 1]
+                # along_axis.yaml:95
+                out[(done + 3) * (out_step * 2) + i * 2] = total_re_4
+                out[(done + 3) * (out_step * 2) + i * 2 + 1] = total_im_4
+            fuel -= n
+            done = done + 4
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
+        # along_axis.yaml:92
+        total_re_5 = <float>0.0
+        total_im_5 = <float>0.0
+        # along_axis.yaml:93
+        for i in range(n):
+            # along_axis.yaml:94
+            total_re_5 = total_re_5 + x[element * (x_step * 2) + i * 2]
+            total_im_5 = total_im_5 + x[element * (x_step * 2) + i * 2 + 1]
+            # along_axis.yaml:95
+            out[element * (out_step * 2) + i * 2] = total_re_5
+            out[element * (out_step * 2) + i * 2 + 1] = total_im_5
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_complex64_complex64_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 2.0 + 2.0
+
+
+cdef int run_complex128_complex128(Frame* frame, int64_t count) noexcept nogil:
+    return run_complex128_complex128_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <double*>frame.data[1],
+    )
+
+
+cdef int run_complex128_complex128_body(
+    Frame* frame, int64_t batch_size,
+    const double* x,
+    only_double out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t out_step = frame.steps[1]
+    cdef double total_re, total_im, total_re_2, total_im_2, total_re_3, total_im_3
+    cdef double total_re_4, total_im_4, total_re_5, total_im_5
+    cdef int64_t done, i, element
+    cdef int64_t fuel = FUEL
+    done = 0
+    if batch_size >= 4:
+        while True:
+            if done >= batch_size:
+                break
+            done = minimum[int64_t](done, batch_size - 4)
+            # along_axis.yaml:92
+            total_re = 0.0
+            total_im = 0.0
+            total_re_2 = 0.0
+            total_im_2 = 0.0
+            total_re_3 = 0.0
+            total_im_3 = 0.0
+            total_re_4 = 0.0
+            total_im_4 = 0.0
+            # along_axis.yaml:93
+            for i in range(n):
+                # along_axis.yaml:94
+                total_re = total_re + x[done * (x_step * 2) + i * 2]
+                total_im = total_im + x[done * (x_step * 2) + i * 2 + 1]
+                # along_axis.yaml:95
+                out[done * (out_step * 2) + i * 2] = total_re
+                out[done * (out_step * 2) + i * 2 + 1] = total_im
+                # along_axis.yaml:94
+                total_re_2 = total_re_2 + x[(done + 1) * (x_step * 2) + i * 2]
+                total_im_2 = total_im_2 + x[(done + 1) * (x_step * 2) + i * 2 + 1]
+                # along_axis.yaml:95
+                out[(done + 1) * (out_step * 2) + i * 2] = total_re_2
+                out[(done + 1) * (out_step * 2) + i * 2 + 1] = total_im_2
+                # along_axis.yaml:94
+                total_re_3 = total_re_3 + x[(done + 2) * (x_step * 2) + i * 2]
+                total_im_3 = total_im_3 + x[(done + 2) * (x_step * 2) + i * 2 + 1]
+                # along_axis.yaml:95
+                out[(done + 2) * (out_step * 2) + i * 2] = total_re_3
+                out[(done + 2) * (out_step * 2) + i * 2 + 1] = total_im_3
+                # along_axis.yaml:94
+                total_re_4 = total_re_4 + x[(done + 3) * (x_step * 2) + i * 2]
+                total_im_4 = total_im_4 + x[(done + 3) * (x_step * 2) + i * 2 + 1]
+                # along_axis.yaml:95
+                out[(done + 3) * (out_step * 2) + i * 2] = total_re_4
+                out[(done + 3) * (out_step * 2) + i * 2 + 1] = total_im_4
+            fuel -= n
+            done = done + 4
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    for element in range(done, batch_size):
+        # along_axis.yaml:92
+        total_re_5 = 0.0
+        total_im_5 = 0.0
+        # along_axis.yaml:93
+        for i in range(n):
+            # along_axis.yaml:94
+            total_re_5 = total_re_5 + x[element * (x_step * 2) + i * 2]
+            total_im_5 = total_im_5 + x[element * (x_step * 2) + i * 2 + 1]
+            # along_axis.yaml:95
+            out[element * (out_step * 2) + i * 2] = total_re_5
+            out[element * (out_step * 2) + i * 2 + 1] = total_im_5
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_complex128_complex128_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 3.2 + 2.0
 
 
 cdef int run_bool_int64(Frame* frame, int64_t count) noexcept nogil:
@@ -308,47 +893,67 @@ cdef int run_bool_int64_body(
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
-    cdef int64_t done, width, lane, total, i, lane_2
-    cdef int64_t element
-    cdef int64_t total_lanes[64]
+    cdef int64_t element, total, i
     cdef int64_t fuel = FUEL
-    done = 0
-    if n < 12:
-        while True:
-            if done >= batch_size:
-                break
-            width = minimum[int64_t](batch_size - done, 64)
-            for lane in range(width):
-                # along_axis.yaml:76
-                total = 0
-                total_lanes[lane] = total
-            # along_axis.yaml:77
-            for i in range(n):
-                for lane_2 in range(width):
-                    total = total_lanes[lane_2]
-                    # along_axis.yaml:78
-                    total = total + <int64_t>(x[(done + lane_2) * x_step + i] != 0)
-                    # along_axis.yaml:79
-                    out[(done + lane_2) * out_step + i] = total
-                    total_lanes[lane_2] = total
-            fuel -= n
-            done = done + width
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-    for element in range(done, batch_size):
-        # along_axis.yaml:76
+    for element in range(batch_size):
+        # along_axis.yaml:92
         total = 0
-        # along_axis.yaml:77
+        # along_axis.yaml:93
         for i in range(n):
-            # along_axis.yaml:78
+            # along_axis.yaml:94
             total = total + <int64_t>(x[element * x_step + i] != 0)
-            # along_axis.yaml:79
+            # along_axis.yaml:95
             out[element * out_step + i] = total
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_bool_int64_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_bool_int64_across_body(
+        frame, count,
+        <const uint8_t*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_bool_int64_across_body(
+    Frame* frame, int64_t batch_size,
+    const uint8_t* x,
+    only_int64_t out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef int64_t out_stride = frame.strides[1]
+    cdef int64_t done, width, lane, total, i, lane_2
+    cdef int64_t element
+    cdef int64_t total_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # along_axis.yaml:92
+            total = 0
+            total_lanes[lane] = total
+        # along_axis.yaml:93
+        for i in range(n):
+            for lane_2 in range(width):
+                total = total_lanes[lane_2]
+                # along_axis.yaml:94
+                total = total + <int64_t>(x[done + lane_2 + i * x_stride] != 0)
+                # along_axis.yaml:95
+                out[done + lane_2 + i * out_stride] = total
+                total_lanes[lane_2] = total
+        fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -360,15 +965,30 @@ cdef double run_bool_int64_cost(const Value* values) noexcept nogil:
     return <double>maximum[int64_t](n, 0) * 0.76 + 2.0
 
 
-cdef Kernel table[5]
+cdef Kernel table[9]
 table[0].run = run_float32_float32
 table[0].cost = run_float32_float32_cost
+table[0].across = run_float32_float32_across
 table[1].run = run_float64_float64
 table[1].cost = run_float64_float64_cost
-table[2].run = run_int32_int64
-table[2].cost = run_int32_int64_cost
-table[3].run = run_int64_int64
-table[3].cost = run_int64_int64_cost
-table[4].run = run_bool_int64
-table[4].cost = run_bool_int64_cost
+table[1].across = run_float64_float64_across
+table[2].run = run_float16_float16
+table[2].cost = run_float16_float16_cost
+table[2].across = run_float16_float16_across
+table[3].run = run_bfloat16_bfloat16
+table[3].cost = run_bfloat16_bfloat16_cost
+table[3].across = run_bfloat16_bfloat16_across
+table[4].run = run_int32_int64
+table[4].cost = run_int32_int64_cost
+table[4].across = run_int32_int64_across
+table[5].run = run_int64_int64
+table[5].cost = run_int64_int64_cost
+table[5].across = run_int64_int64_across
+table[6].run = run_complex64_complex64
+table[6].cost = run_complex64_complex64_cost
+table[7].run = run_complex128_complex128
+table[7].cost = run_complex128_complex128_cost
+table[8].run = run_bool_int64
+table[8].cost = run_bool_int64_cost
+table[8].across = run_bool_int64_across
 kernels = PyCapsule_New(table, "opforge.kernels.1", NULL)

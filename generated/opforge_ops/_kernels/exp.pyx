@@ -9,7 +9,11 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
+from opforge.kernel_support.arithmetic cimport maximum
+from opforge.kernel_support.groups cimport narrow_group, stream_group, widen_group
+from opforge.kernel_support.integers cimport shift_right
 from opforge.vmath.exp cimport exp_f32, exp_f64
+from opforge.vmath.half cimport bfloat16_to_f32, f32_to_bfloat16, f32_to_float16, float16_to_f32
 
 
 cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
@@ -26,10 +30,20 @@ cdef int run_float32_body(
     float* out_data,
 ) noexcept nogil:
     cdef float x, out
-    cdef int64_t element
-    for element in range(batch_size):
+    cdef int64_t done, group, lane, element
+    cdef float out_group[32]
+    done = 0
+    for group in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+        for lane in range(32):
+            element = done + lane
+            x = x_data[element]
+            # elementwise.yaml:61
+            out = exp_f32(x)
+            out_group[lane] = out
+        stream_group(&out_data[done + 0], out_group, 32 * sizeof(float), frame.streams)
+        done = done + 32
+    for element in range(done, batch_size):
         x = x_data[element]
-        # elementwise.yaml:42
         out = exp_f32(x)
         out_data[element] = out
     return 0
@@ -53,10 +67,20 @@ cdef int run_float64_body(
     double* out_data,
 ) noexcept nogil:
     cdef double x, out
-    cdef int64_t element
-    for element in range(batch_size):
+    cdef int64_t done, group, lane, element
+    cdef double out_group[32]
+    done = 0
+    for group in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+        for lane in range(32):
+            element = done + lane
+            x = x_data[element]
+            # elementwise.yaml:61
+            out = exp_f64(x)
+            out_group[lane] = out
+        stream_group(&out_data[done + 0], out_group, 32 * sizeof(double), frame.streams)
+        done = done + 32
+    for element in range(done, batch_size):
         x = x_data[element]
-        # elementwise.yaml:42
         out = exp_f64(x)
         out_data[element] = out
     return 0
@@ -66,9 +90,89 @@ cdef double run_float64_cost(const Value* values) noexcept nogil:
     return 1.0
 
 
-cdef Kernel table[2]
+cdef int run_float16(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_float16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x_data,
+    uint16_t* out_data,
+) noexcept nogil:
+    cdef float x, out
+    cdef int64_t done, group, lane, element
+    cdef float x_group[32]
+    cdef float out_group[32]
+    done = 0
+    for group in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+        widen_group(x_group, &x_data[done + 0], 32)
+        for lane in range(32):
+            element = done + lane
+            x = x_group[lane]
+            # elementwise.yaml:61
+            out = exp_f32(x)
+            out_group[lane] = out
+        narrow_group(&out_data[done + 0], out_group, 32)
+        done = done + 32
+    for element in range(done, batch_size):
+        x = float16_to_f32(x_data[element])
+        out = exp_f32(x)
+        out_data[element] = f32_to_float16(out)
+    return 0
+
+
+cdef double run_float16_cost(const Value* values) noexcept nogil:
+    return 0.45
+
+
+cdef int run_bfloat16(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_bfloat16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x_data,
+    uint16_t* out_data,
+) noexcept nogil:
+    cdef float x, out
+    cdef int64_t done, group, lane, element
+    cdef uint16_t out_group[32]
+    done = 0
+    for group in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+        for lane in range(32):
+            element = done + lane
+            x = bfloat16_to_f32(x_data[element])
+            # elementwise.yaml:61
+            out = exp_f32(x)
+            out_group[lane] = f32_to_bfloat16(out)
+        stream_group(&out_data[done + 0], out_group, 32 * sizeof(uint16_t), frame.streams)
+        done = done + 32
+    for element in range(done, batch_size):
+        x = bfloat16_to_f32(x_data[element])
+        out = exp_f32(x)
+        out_data[element] = f32_to_bfloat16(out)
+    return 0
+
+
+cdef double run_bfloat16_cost(const Value* values) noexcept nogil:
+    return 0.45
+
+
+cdef Kernel table[4]
 table[0].run = run_float32
 table[0].cost = run_float32_cost
 table[1].run = run_float64
 table[1].cost = run_float64_cost
+table[2].run = run_float16
+table[2].cost = run_float16_cost
+table[3].run = run_bfloat16
+table[3].cost = run_bfloat16_cost
 kernels = PyCapsule_New(table, "opforge.kernels.1", NULL)

@@ -9,9 +9,13 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
+from opforge.kernel_support.arithmetic cimport maximum
+from opforge.kernel_support.groups cimport narrow_group, stream_group, widen_group
+from opforge.kernel_support.integers cimport shift_right
 from opforge.vmath.basic cimport sqrt_f64
 from opforge.vmath.erf cimport erf_f32, erf_f64
 from opforge.vmath.exp cimport exp_f32, exp_f64
+from opforge.vmath.half cimport bfloat16_to_f32, f32_to_bfloat16, f32_to_float16, float16_to_f32
 
 
 cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
@@ -29,27 +33,57 @@ cdef int run_float32_body(
 ) noexcept nogil:
     cdef int64_t approximate = frame.values[0].integer
     cdef float x, z, out
-    cdef int64_t element
+    cdef double fixed, fixed_2, fixed_3
+    cdef int64_t done, group, lane, element, done_2, group_2
+    cdef int64_t lane_2
+    cdef float out_group[32]
+    cdef float out_group_2[32]
+    fixed = 2.0 * sqrt_f64(0.6366197723675814)
+    fixed_2 = 0.08943 * sqrt_f64(0.6366197723675814)
+    fixed_3 = sqrt_f64(0.5)
     if approximate == 1:
-        for element in range(batch_size):
+        done = 0
+        for group in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane in range(32):
+                element = done + lane
+                x = x_data[element]
+                # elementwise.yaml:146
+                z = x * (<float>fixed + <float>fixed_2 * x * x)
+                out = x / (<float>1.0 + exp_f32(-z))
+                # elementwise.yaml:144
+                out_group[lane] = out
+            stream_group(&out_data[done + 0], out_group, 32 * sizeof(float), frame.streams)
+            done = done + 32
+        for element in range(done, batch_size):
             x = x_data[element]
-            # elementwise.yaml:116
-            z = x * (<float>(2.0 * sqrt_f64(0.6366197723675814)) + <float>(0.08943 * sqrt_f64(0.6366197723675814)) * x * x)
+            # elementwise.yaml:146
+            z = x * (<float>fixed + <float>fixed_2 * x * x)
             out = x / (<float>1.0 + exp_f32(-z))
-            # elementwise.yaml:114
+            # elementwise.yaml:144
             out_data[element] = out
     else:
-        for element in range(batch_size):
+        done_2 = 0
+        for group_2 in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane_2 in range(32):
+                element = done_2 + lane_2
+                x = x_data[element]
+                # elementwise.yaml:148
+                out = <float>0.5 * x * (<float>1.0 + erf_f32(x * <float>fixed_3))
+                # elementwise.yaml:144
+                out_group_2[lane_2] = out
+            stream_group(&out_data[done_2 + 0], out_group_2, 32 * sizeof(float), frame.streams)
+            done_2 = done_2 + 32
+        for element in range(done_2, batch_size):
             x = x_data[element]
-            # elementwise.yaml:118
-            out = <float>0.5 * x * (<float>1.0 + erf_f32(x * <float>sqrt_f64(0.5)))
-            # elementwise.yaml:114
+            # elementwise.yaml:148
+            out = <float>0.5 * x * (<float>1.0 + erf_f32(x * <float>fixed_3))
+            # elementwise.yaml:144
             out_data[element] = out
     return 0
 
 
 cdef double run_float32_cost(const Value* values) noexcept nogil:
-    return 1.66
+    return 0.78
 
 
 cdef int run_float64(Frame* frame, int64_t count) noexcept nogil:
@@ -66,33 +100,206 @@ cdef int run_float64_body(
     double* out_data,
 ) noexcept nogil:
     cdef int64_t approximate = frame.values[0].integer
-    cdef double x, z, out
-    cdef int64_t element
+    cdef double fixed, fixed_2, fixed_3, x, z, out
+    cdef int64_t done, group, lane, element, done_2, group_2
+    cdef int64_t lane_2
+    cdef double out_group[32]
+    cdef double out_group_2[32]
+    fixed = 2.0 * sqrt_f64(0.6366197723675814)
+    fixed_2 = 0.08943 * sqrt_f64(0.6366197723675814)
+    fixed_3 = sqrt_f64(0.5)
     if approximate == 1:
-        for element in range(batch_size):
+        done = 0
+        for group in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane in range(32):
+                element = done + lane
+                x = x_data[element]
+                # elementwise.yaml:146
+                z = x * (fixed + fixed_2 * x * x)
+                out = x / (1.0 + exp_f64(-z))
+                # elementwise.yaml:144
+                out_group[lane] = out
+            stream_group(&out_data[done + 0], out_group, 32 * sizeof(double), frame.streams)
+            done = done + 32
+        for element in range(done, batch_size):
             x = x_data[element]
-            # elementwise.yaml:116
-            z = x * (2.0 * sqrt_f64(0.6366197723675814) + 0.08943 * sqrt_f64(0.6366197723675814) * x * x)
+            # elementwise.yaml:146
+            z = x * (fixed + fixed_2 * x * x)
             out = x / (1.0 + exp_f64(-z))
-            # elementwise.yaml:114
+            # elementwise.yaml:144
             out_data[element] = out
     else:
-        for element in range(batch_size):
+        done_2 = 0
+        for group_2 in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane_2 in range(32):
+                element = done_2 + lane_2
+                x = x_data[element]
+                # elementwise.yaml:148
+                out = 0.5 * x * (1.0 + erf_f64(x * fixed_3))
+                # elementwise.yaml:144
+                out_group_2[lane_2] = out
+            stream_group(&out_data[done_2 + 0], out_group_2, 32 * sizeof(double), frame.streams)
+            done_2 = done_2 + 32
+        for element in range(done_2, batch_size):
             x = x_data[element]
-            # elementwise.yaml:118
-            out = 0.5 * x * (1.0 + erf_f64(x * sqrt_f64(0.5)))
-            # elementwise.yaml:114
+            # elementwise.yaml:148
+            out = 0.5 * x * (1.0 + erf_f64(x * fixed_3))
+            # elementwise.yaml:144
             out_data[element] = out
     return 0
 
 
 cdef double run_float64_cost(const Value* values) noexcept nogil:
-    return 2.43
+    return 1.55
 
 
-cdef Kernel table[2]
+cdef int run_float16(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_float16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x_data,
+    uint16_t* out_data,
+) noexcept nogil:
+    cdef int64_t approximate = frame.values[0].integer
+    cdef float x, z, out
+    cdef double fixed, fixed_2, fixed_3
+    cdef int64_t done, group, lane, element, done_2, group_2
+    cdef int64_t lane_2
+    cdef float x_group[32]
+    cdef float out_group[32]
+    cdef float x_group_2[32]
+    cdef float out_group_2[32]
+    fixed = 2.0 * sqrt_f64(0.6366197723675814)
+    fixed_2 = 0.08943 * sqrt_f64(0.6366197723675814)
+    fixed_3 = sqrt_f64(0.5)
+    if approximate == 1:
+        done = 0
+        for group in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            widen_group(x_group, &x_data[done + 0], 32)
+            for lane in range(32):
+                element = done + lane
+                x = x_group[lane]
+                # elementwise.yaml:146
+                z = x * (<float>fixed + <float>fixed_2 * x * x)
+                out = x / (<float>1.0 + exp_f32(-z))
+                # elementwise.yaml:144
+                out_group[lane] = out
+            narrow_group(&out_data[done + 0], out_group, 32)
+            done = done + 32
+        for element in range(done, batch_size):
+            x = float16_to_f32(x_data[element])
+            # elementwise.yaml:146
+            z = x * (<float>fixed + <float>fixed_2 * x * x)
+            out = x / (<float>1.0 + exp_f32(-z))
+            # elementwise.yaml:144
+            out_data[element] = f32_to_float16(out)
+    else:
+        done_2 = 0
+        for group_2 in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            widen_group(x_group_2, &x_data[done_2 + 0], 32)
+            for lane_2 in range(32):
+                element = done_2 + lane_2
+                x = x_group_2[lane_2]
+                # elementwise.yaml:148
+                out = <float>0.5 * x * (<float>1.0 + erf_f32(x * <float>fixed_3))
+                # elementwise.yaml:144
+                out_group_2[lane_2] = out
+            narrow_group(&out_data[done_2 + 0], out_group_2, 32)
+            done_2 = done_2 + 32
+        for element in range(done_2, batch_size):
+            x = float16_to_f32(x_data[element])
+            # elementwise.yaml:148
+            out = <float>0.5 * x * (<float>1.0 + erf_f32(x * <float>fixed_3))
+            # elementwise.yaml:144
+            out_data[element] = f32_to_float16(out)
+    return 0
+
+
+cdef double run_float16_cost(const Value* values) noexcept nogil:
+    return 0.73
+
+
+cdef int run_bfloat16(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_bfloat16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x_data,
+    uint16_t* out_data,
+) noexcept nogil:
+    cdef int64_t approximate = frame.values[0].integer
+    cdef float x, z, out
+    cdef double fixed, fixed_2, fixed_3
+    cdef int64_t done, group, lane, element, done_2, group_2
+    cdef int64_t lane_2
+    cdef uint16_t out_group[32]
+    cdef uint16_t out_group_2[32]
+    fixed = 2.0 * sqrt_f64(0.6366197723675814)
+    fixed_2 = 0.08943 * sqrt_f64(0.6366197723675814)
+    fixed_3 = sqrt_f64(0.5)
+    if approximate == 1:
+        done = 0
+        for group in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane in range(32):
+                element = done + lane
+                x = bfloat16_to_f32(x_data[element])
+                # elementwise.yaml:146
+                z = x * (<float>fixed + <float>fixed_2 * x * x)
+                out = x / (<float>1.0 + exp_f32(-z))
+                # elementwise.yaml:144
+                out_group[lane] = f32_to_bfloat16(out)
+            stream_group(&out_data[done + 0], out_group, 32 * sizeof(uint16_t), frame.streams)
+            done = done + 32
+        for element in range(done, batch_size):
+            x = bfloat16_to_f32(x_data[element])
+            # elementwise.yaml:146
+            z = x * (<float>fixed + <float>fixed_2 * x * x)
+            out = x / (<float>1.0 + exp_f32(-z))
+            # elementwise.yaml:144
+            out_data[element] = f32_to_bfloat16(out)
+    else:
+        done_2 = 0
+        for group_2 in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane_2 in range(32):
+                element = done_2 + lane_2
+                x = bfloat16_to_f32(x_data[element])
+                # elementwise.yaml:148
+                out = <float>0.5 * x * (<float>1.0 + erf_f32(x * <float>fixed_3))
+                # elementwise.yaml:144
+                out_group_2[lane_2] = f32_to_bfloat16(out)
+            stream_group(&out_data[done_2 + 0], out_group_2, 32 * sizeof(uint16_t), frame.streams)
+            done_2 = done_2 + 32
+        for element in range(done_2, batch_size):
+            x = bfloat16_to_f32(x_data[element])
+            # elementwise.yaml:148
+            out = <float>0.5 * x * (<float>1.0 + erf_f32(x * <float>fixed_3))
+            # elementwise.yaml:144
+            out_data[element] = f32_to_bfloat16(out)
+    return 0
+
+
+cdef double run_bfloat16_cost(const Value* values) noexcept nogil:
+    return 0.73
+
+
+cdef Kernel table[4]
 table[0].run = run_float32
 table[0].cost = run_float32_cost
 table[1].run = run_float64
 table[1].cost = run_float64_cost
+table[2].run = run_float16
+table[2].cost = run_float16_cost
+table[3].run = run_bfloat16
+table[3].cost = run_bfloat16_cost
 kernels = PyCapsule_New(table, "opforge.kernels.1", NULL)

@@ -11,11 +11,13 @@ from libc.string cimport memset
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 from opforge.kernel_support.arithmetic cimport corrected, maximum, minimum, rounding_error, square
 from opforge.kernel_support.checks cimport range_length, rarely
+from opforge.kernel_support.groups cimport narrow_group, stream_group, widen_group
 from opforge.kernel_support.host cimport run_loop
 from opforge.kernel_support.integers cimport shift_right
-from opforge.kernel_support.pointers cimport only_double, only_float
+from opforge.kernel_support.pointers cimport only_double, only_float, only_uint16_t
 from opforge.vmath.basic cimport sqrt_f32, sqrt_f64
 from opforge.vmath.bits cimport fma_f32, fma_f64
+from opforge.vmath.half cimport bfloat16_to_f32, f32_to_bfloat16, f32_to_float16, float16_to_f32
 
 
 cdef struct run_float32_loop1_captured:
@@ -65,7 +67,7 @@ cdef int run_float32_loop1_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 total = total_lanes[lane_2]
-                # network.yaml:30
+                # network.yaml:34
                 i = block * 512 + group + lane_2
                 total = total + x[element * x_step + i]
                 total_lanes[lane_2] = total
@@ -128,7 +130,7 @@ cdef int run_float32_loop2_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 total = total_lanes[lane_2]
-                # network.yaml:31
+                # network.yaml:35
                 i = block * 512 + group + lane_2
                 total = fma_f32(x[element * x_step + i] - mean, x[element * x_step + i] - mean, total)
                 total_lanes[lane_2] = total
@@ -180,16 +182,32 @@ cdef int run_float32_loop3_body(
     cdef float inverse = shared.v_inverse
     cdef int64_t y_step = shared.v_y_step
     cdef float value
-    cdef int64_t i
-    # network.yaml:33
-    for i in range(first * 512, last * 512):
-        # network.yaml:34
-        value = (x[element * x_step + i] - mean) * inverse
-        # network.yaml:36
-        value = value * weight[i]
+    cdef int64_t done, group, lane, i
+    cdef float y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # network.yaml:37
+            i = done + lane
+            # network.yaml:38
+            value = (x[element * x_step + i] - mean) * inverse
+            # network.yaml:40
+            value = value * weight[i]
+            # network.yaml:42
+            value = value + bias[i]
+            # network.yaml:43
+            y_group[lane] = value
+        stream_group(&y[element * y_step + (done + 0)], y_group, 32 * sizeof(float), frame.streams)
+        done = done + 32
+    # network.yaml:37
+    for i in range(done, last * 512):
         # network.yaml:38
+        value = (x[element * x_step + i] - mean) * inverse
+        # network.yaml:40
+        value = value * weight[i]
+        # network.yaml:42
         value = value + bias[i]
-        # network.yaml:39
+        # network.yaml:43
         y[element * y_step + i] = value
     return 0
 
@@ -229,14 +247,28 @@ cdef int run_float32_loop4_body(
     cdef float inverse = shared.v_inverse
     cdef int64_t y_step = shared.v_y_step
     cdef float value
-    cdef int64_t i
-    # network.yaml:33
-    for i in range(first * 512, last * 512):
-        # network.yaml:34
+    cdef int64_t done, group, lane, i
+    cdef float y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # network.yaml:37
+            i = done + lane
+            # network.yaml:38
+            value = (x[element * x_step + i] - mean) * inverse
+            # network.yaml:40
+            value = value * weight[i]
+            # network.yaml:43
+            y_group[lane] = value
+        stream_group(&y[element * y_step + (done + 0)], y_group, 32 * sizeof(float), frame.streams)
+        done = done + 32
+    # network.yaml:37
+    for i in range(done, last * 512):
+        # network.yaml:38
         value = (x[element * x_step + i] - mean) * inverse
-        # network.yaml:36
+        # network.yaml:40
         value = value * weight[i]
-        # network.yaml:39
+        # network.yaml:43
         y[element * y_step + i] = value
     return 0
 
@@ -276,14 +308,28 @@ cdef int run_float32_loop5_body(
     cdef float inverse = shared.v_inverse
     cdef int64_t y_step = shared.v_y_step
     cdef float value
-    cdef int64_t i
-    # network.yaml:33
-    for i in range(first * 512, last * 512):
-        # network.yaml:34
-        value = (x[element * x_step + i] - mean) * inverse
+    cdef int64_t done, group, lane, i
+    cdef float y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # network.yaml:37
+            i = done + lane
+            # network.yaml:38
+            value = (x[element * x_step + i] - mean) * inverse
+            # network.yaml:42
+            value = value + bias[i]
+            # network.yaml:43
+            y_group[lane] = value
+        stream_group(&y[element * y_step + (done + 0)], y_group, 32 * sizeof(float), frame.streams)
+        done = done + 32
+    # network.yaml:37
+    for i in range(done, last * 512):
         # network.yaml:38
+        value = (x[element * x_step + i] - mean) * inverse
+        # network.yaml:42
         value = value + bias[i]
-        # network.yaml:39
+        # network.yaml:43
         y[element * y_step + i] = value
     return 0
 
@@ -320,12 +366,24 @@ cdef int run_float32_loop6_body(
     cdef float inverse = shared.v_inverse
     cdef int64_t y_step = shared.v_y_step
     cdef float value
-    cdef int64_t i
-    # network.yaml:33
-    for i in range(first * 512, last * 512):
-        # network.yaml:34
+    cdef int64_t done, group, lane, i
+    cdef float y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # network.yaml:37
+            i = done + lane
+            # network.yaml:38
+            value = (x[element * x_step + i] - mean) * inverse
+            # network.yaml:43
+            y_group[lane] = value
+        stream_group(&y[element * y_step + (done + 0)], y_group, 32 * sizeof(float), frame.streams)
+        done = done + 32
+    # network.yaml:37
+    for i in range(done, last * 512):
+        # network.yaml:38
         value = (x[element * x_step + i] - mean) * inverse
-        # network.yaml:39
+        # network.yaml:43
         y[element * y_step + i] = value
     return 0
 
@@ -362,288 +420,130 @@ cdef int run_float32_body(
     cdef run_float32_loop5_captured run_float32_loop5_in
     cdef run_float32_loop6_captured run_float32_loop6_in
     cdef int status
-    cdef float total, mean, total_2, variance, inverse, value
-    cdef float total_before, total_bulk, total_before_2, total_bulk_2
-    cdef double total_so_far, total_so_far_2, total_so_far_3, total_so_far_4
-    cdef int64_t done, width, lane, lane_2, block, i
-    cdef int64_t lane_3, lane_4, lane_5, lane_6, lane_7, block_2
-    cdef int64_t i_2, lane_8, lane_9, lane_10, lane_11, i_3
-    cdef int64_t lane_12, lane_13, lane_14, lane_15, element, done_2
-    cdef int64_t lane_16, group, lane_17, lane_18, group_2, lane_19
-    cdef int64_t lane_20, done_3, lane_21, group_3, lane_22, lane_23
-    cdef int64_t group_4, lane_24, lane_25, done_4, done_5, done_6
-    cdef int64_t done_7
-    cdef float total_lanes[64]
-    cdef double total_so_far_lanes[64]
-    cdef float mean_lanes[64]
-    cdef float total_lanes_2[64]
-    cdef double total_so_far_lanes_2[64]
-    cdef float inverse_lanes[64]
-    cdef float value_lanes[64]
-    cdef float total_lanes_3[32]
-    cdef float total_lanes_4[8]
-    cdef float total_lanes_5[4]
-    cdef float total_lanes_6[32]
-    cdef float total_lanes_7[8]
-    cdef float total_lanes_8[4]
+    cdef float total, total_before, total_bulk, mean, total_2, total_before_2
+    cdef float total_bulk_2, variance, inverse, value
+    cdef double total_so_far, total_so_far_2
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
+    cdef int64_t group_3, lane_7, i_2, lane_8, group_4, lane_9
+    cdef int64_t lane_10, done_3, done_4, group_5, lane_11, i_3
+    cdef int64_t done_5, done_6, group_6, lane_12, done_7, done_8
+    cdef int64_t group_7, lane_13, done_9, done_10, group_8, lane_14
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
+    cdef float total_lanes_4[32]
+    cdef float total_lanes_5[8]
+    cdef float total_lanes_6[4]
+    cdef float y_group[32]
+    cdef float y_group_2[32]
+    cdef float y_group_3[32]
+    cdef float y_group_4[32]
     cdef int64_t fuel = FUEL
-    done = 0
-    if n < 12:
-        while True:
-            if done >= batch_size:
-                break
-            width = minimum[int64_t](batch_size - done, 64)
-            for lane in range(width):
-                # network.yaml:30
-                total = <float>0.0
-                total_lanes[lane] = total
-            if n > 32:
-                for lane_2 in range(width):
-                    total = total_lanes[lane_2]
-                    total_so_far = <double>total
-                    total = <float>0.0
-                    total_lanes[lane_2] = total
-                    total_so_far_lanes[lane_2] = total_so_far
-            for block in range(0, n, 32):
-                for i in range(block, minimum[int64_t](block + 32, n)):
-                    for lane_3 in range(width):
-                        total = total_lanes[lane_3]
-                        total = total + x[(done + lane_3) * x_step + i]
-                        total_lanes[lane_3] = total
-                fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
-                if n > 32:
-                    for lane_4 in range(width):
-                        total_so_far = total_so_far_lanes[lane_4]
-                        total = total_lanes[lane_4]
-                        total_so_far = total_so_far + <double>total
-                        total = <float>0.0
-                        total_so_far_lanes[lane_4] = total_so_far
-                        total_lanes[lane_4] = total
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
-            fuel -= range_length(0, n, 32)
-            if n > 32:
-                for lane_5 in range(width):
-                    total_so_far = total_so_far_lanes[lane_5]
-                    total = <float>total_so_far
-                    total_lanes[lane_5] = total
-            for lane_6 in range(width):
-                total = total_lanes[lane_6]
-                mean = total / <float>n
-                # network.yaml:31
-                total_2 = <float>0.0
-                mean_lanes[lane_6] = mean
-                total_lanes_2[lane_6] = total_2
-            if n > 32:
-                for lane_7 in range(width):
-                    total_2 = total_lanes_2[lane_7]
-                    total_so_far_2 = <double>total_2
-                    total_2 = <float>0.0
-                    total_lanes_2[lane_7] = total_2
-                    total_so_far_lanes_2[lane_7] = total_so_far_2
-            for block_2 in range(0, n, 32):
-                for i_2 in range(block_2, minimum[int64_t](block_2 + 32, n)):
-                    for lane_8 in range(width):
-                        total_2 = total_lanes_2[lane_8]
-                        mean = mean_lanes[lane_8]
-                        total_2 = total_2 + square[float](x[(done + lane_8) * x_step + i_2] - mean)
-                        total_lanes_2[lane_8] = total_2
-                fuel -= range_length(block_2, minimum[int64_t](block_2 + 32, n), 1)
-                if n > 32:
-                    for lane_9 in range(width):
-                        total_so_far_2 = total_so_far_lanes_2[lane_9]
-                        total_2 = total_lanes_2[lane_9]
-                        total_so_far_2 = total_so_far_2 + <double>total_2
-                        total_2 = <float>0.0
-                        total_so_far_lanes_2[lane_9] = total_so_far_2
-                        total_lanes_2[lane_9] = total_2
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
-            fuel -= range_length(0, n, 32)
-            if n > 32:
-                for lane_10 in range(width):
-                    total_so_far_2 = total_so_far_lanes_2[lane_10]
-                    total_2 = <float>total_so_far_2
-                    total_lanes_2[lane_10] = total_2
-            for lane_11 in range(width):
-                total_2 = total_lanes_2[lane_11]
-                variance = total_2 / <float>n
-                # network.yaml:32
-                inverse = <float>1.0 / sqrt_f32(variance + <float>eps)
-                inverse_lanes[lane_11] = inverse
-            # network.yaml:33
-            if has_weight:
-                if has_bias:
-                    for i_3 in range(n):
-                        for lane_12 in range(width):
-                            mean = mean_lanes[lane_12]
-                            inverse = inverse_lanes[lane_12]
-                            # network.yaml:34
-                            value = (x[(done + lane_12) * x_step + i_3] - mean) * inverse
-                            # network.yaml:36
-                            value = value * weight[i_3]
-                            # network.yaml:38
-                            value = value + bias[i_3]
-                            # network.yaml:39
-                            y[(done + lane_12) * y_step + i_3] = value
-                            value_lanes[lane_12] = value
-                    fuel -= n
-                else:
-                    # network.yaml:33
-                    for i_3 in range(n):
-                        for lane_13 in range(width):
-                            mean = mean_lanes[lane_13]
-                            inverse = inverse_lanes[lane_13]
-                            # network.yaml:34
-                            value = (x[(done + lane_13) * x_step + i_3] - mean) * inverse
-                            # network.yaml:36
-                            value = value * weight[i_3]
-                            # network.yaml:39
-                            y[(done + lane_13) * y_step + i_3] = value
-                            value_lanes[lane_13] = value
-                    fuel -= n
-            elif has_bias:
-                # network.yaml:33
-                for i_3 in range(n):
-                    for lane_14 in range(width):
-                        mean = mean_lanes[lane_14]
-                        inverse = inverse_lanes[lane_14]
-                        # network.yaml:34
-                        value = (x[(done + lane_14) * x_step + i_3] - mean) * inverse
-                        # network.yaml:38
-                        value = value + bias[i_3]
-                        # network.yaml:39
-                        y[(done + lane_14) * y_step + i_3] = value
-                        value_lanes[lane_14] = value
-                fuel -= n
-            else:
-                # network.yaml:33
-                for i_3 in range(n):
-                    for lane_15 in range(width):
-                        mean = mean_lanes[lane_15]
-                        inverse = inverse_lanes[lane_15]
-                        # network.yaml:34
-                        value = (x[(done + lane_15) * x_step + i_3] - mean) * inverse
-                        # network.yaml:39
-                        y[(done + lane_15) * y_step + i_3] = value
-                        value_lanes[lane_15] = value
-                fuel -= n
-            done = done + width
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-    for element in range(done, batch_size):
-        # network.yaml:30
+    for element in range(batch_size):
+        # network.yaml:34
         total = <float>0.0
-        done_2 = 0
+        done = 0
         if n > 1024:
-            total_so_far_3 = <double>total
+            total_so_far = <double>total
             run_float32_loop1_in.v_x = x
             run_float32_loop1_in.v_element = element
             run_float32_loop1_in.v_x_step = x_step
-            run_float32_loop1_out[0].v_total_so_far = total_so_far_3
+            run_float32_loop1_out[0].v_total_so_far = total_so_far
             status = run_loop(
                 frame, run_float32_loop1, &run_float32_loop1_in, n >> 9, 35.84,
                 run_float32_loop1_merge, run_float32_loop1_out, sizeof(run_float32_loop1_totals),
             )
             if status:
                 return status
-            total_so_far_3 = run_float32_loop1_out[0].v_total_so_far
-            total = <float>total_so_far_3
-            done_2 = (n >> 9) * 512
-        if n >= done_2 + 8:
+            total_so_far = run_float32_loop1_out[0].v_total_so_far
+            total = <float>total_so_far
+            done = (n >> 9) * 512
+        if n >= done + 8:
             total_before = total
-            for lane_16 in range(32):
-                total_lanes_3[lane_16] = <float>0.0
-            for group in range(shift_right[int64_t](n - done_2, 5)):
-                for lane_17 in range(32):
-                    total = total_lanes_3[lane_17]
-                    i = done_2 + lane_17
+            for lane in range(32):
+                total_lanes[lane] = <float>0.0
+            for group in range(shift_right[int64_t](n - done, 5)):
+                for lane_2 in range(32):
+                    total = total_lanes[lane_2]
+                    i = done + lane_2
                     total = total + x[element * x_step + i]
-                    total_lanes_3[lane_17] = total
-                done_2 = done_2 + 32
-            for lane_18 in range(8):
-                total_lanes_4[lane_18] = total_lanes_3[lane_18] + total_lanes_3[lane_18 + 16] + (total_lanes_3[lane_18 + 8] + total_lanes_3[lane_18 + 8 + 16])
-            for group_2 in range(shift_right[int64_t](n - done_2, 3)):
-                for lane_19 in range(8):
-                    total = total_lanes_4[lane_19]
-                    i = done_2 + lane_19
+                    total_lanes[lane_2] = total
+                done = done + 32
+            for lane_3 in range(8):
+                total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                for lane_4 in range(8):
+                    total = total_lanes_2[lane_4]
+                    i = done + lane_4
                     total = total + x[element * x_step + i]
-                    total_lanes_4[lane_19] = total
-                done_2 = done_2 + 8
-            for lane_20 in range(4):
-                total_lanes_5[lane_20] = total_lanes_4[lane_20] + total_lanes_4[lane_20 + 4]
-            total = total_lanes_5[0] + total_lanes_5[2] + (total_lanes_5[1] + total_lanes_5[3])
+                    total_lanes_2[lane_4] = total
+                done = done + 8
+            for lane_5 in range(4):
+                total_lanes_3[lane_5] = total_lanes_2[lane_5] + total_lanes_2[lane_5 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
             total = total_before + total
         total_bulk = total
         total = <float>0.0
-        for i in range(done_2, n):
+        for i in range(done, n):
             total = total + x[element * x_step + i]
         total = total_bulk + total
         mean = total / <float>n
-        # network.yaml:31
+        # network.yaml:35
         total_2 = <float>0.0
-        done_3 = 0
+        done_2 = 0
         if n > 1024:
-            total_so_far_4 = <double>total_2
+            total_so_far_2 = <double>total_2
             run_float32_loop2_in.v_x = x
             run_float32_loop2_in.v_element = element
             run_float32_loop2_in.v_x_step = x_step
             run_float32_loop2_in.v_mean = mean
-            run_float32_loop2_out[0].v_total_so_far = total_so_far_4
+            run_float32_loop2_out[0].v_total_so_far = total_so_far_2
             status = run_loop(
                 frame, run_float32_loop2, &run_float32_loop2_in, n >> 9, 56.32,
                 run_float32_loop2_merge, run_float32_loop2_out, sizeof(run_float32_loop2_totals),
             )
             if status:
                 return status
-            total_so_far_4 = run_float32_loop2_out[0].v_total_so_far
-            total_2 = <float>total_so_far_4
-            done_3 = (n >> 9) * 512
-        if n >= done_3 + 8:
+            total_so_far_2 = run_float32_loop2_out[0].v_total_so_far
+            total_2 = <float>total_so_far_2
+            done_2 = (n >> 9) * 512
+        if n >= done_2 + 8:
             total_before_2 = total_2
-            for lane_21 in range(32):
-                total_lanes_6[lane_21] = <float>0.0
-            for group_3 in range(shift_right[int64_t](n - done_3, 5)):
-                for lane_22 in range(32):
-                    total_2 = total_lanes_6[lane_22]
-                    i_2 = done_3 + lane_22
+            for lane_6 in range(32):
+                total_lanes_4[lane_6] = <float>0.0
+            for group_3 in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_7 in range(32):
+                    total_2 = total_lanes_4[lane_7]
+                    i_2 = done_2 + lane_7
                     total_2 = fma_f32(x[element * x_step + i_2] - mean, x[element * x_step + i_2] - mean, total_2)
-                    total_lanes_6[lane_22] = total_2
-                done_3 = done_3 + 32
-            for lane_23 in range(8):
-                total_lanes_7[lane_23] = total_lanes_6[lane_23] + total_lanes_6[lane_23 + 16] + (total_lanes_6[lane_23 + 8] + total_lanes_6[lane_23 + 8 + 16])
-            for group_4 in range(shift_right[int64_t](n - done_3, 3)):
-                for lane_24 in range(8):
-                    total_2 = total_lanes_7[lane_24]
-                    i_2 = done_3 + lane_24
+                    total_lanes_4[lane_7] = total_2
+                done_2 = done_2 + 32
+            for lane_8 in range(8):
+                total_lanes_5[lane_8] = total_lanes_4[lane_8] + total_lanes_4[lane_8 + 16] + (total_lanes_4[lane_8 + 8] + total_lanes_4[lane_8 + 8 + 16])
+            for group_4 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_9 in range(8):
+                    total_2 = total_lanes_5[lane_9]
+                    i_2 = done_2 + lane_9
                     total_2 = fma_f32(x[element * x_step + i_2] - mean, x[element * x_step + i_2] - mean, total_2)
-                    total_lanes_7[lane_24] = total_2
-                done_3 = done_3 + 8
-            for lane_25 in range(4):
-                total_lanes_8[lane_25] = total_lanes_7[lane_25] + total_lanes_7[lane_25 + 4]
-            total_2 = total_lanes_8[0] + total_lanes_8[2] + (total_lanes_8[1] + total_lanes_8[3])
+                    total_lanes_5[lane_9] = total_2
+                done_2 = done_2 + 8
+            for lane_10 in range(4):
+                total_lanes_6[lane_10] = total_lanes_5[lane_10] + total_lanes_5[lane_10 + 4]
+            total_2 = total_lanes_6[0] + total_lanes_6[2] + (total_lanes_6[1] + total_lanes_6[3])
             total_2 = total_before_2 + total_2
         total_bulk_2 = total_2
         total_2 = <float>0.0
-        for i_2 in range(done_3, n):
+        for i_2 in range(done_2, n):
             total_2 = total_2 + square[float](x[element * x_step + i_2] - mean)
         total_2 = total_bulk_2 + total_2
         variance = total_2 / <float>n
-        # network.yaml:32
+        # network.yaml:36
         inverse = <float>1.0 / sqrt_f32(variance + <float>eps)
-        # network.yaml:33
+        # network.yaml:37
         if has_weight:
             if has_bias:
-                done_4 = 0
+                done_3 = 0
                 if n > 4096:
                     run_float32_loop3_in.v_x = x
                     run_float32_loop3_in.v_weight = weight
@@ -660,18 +560,33 @@ cdef int run_float32_body(
                     )
                     if status:
                         return status
-                    done_4 = (n >> 9) * 512
+                    done_3 = (n >> 9) * 512
+                done_4 = done_3
+                for group_5 in range(shift_right[int64_t](maximum[int64_t](n - done_3, 0), 5)):
+                    for lane_11 in range(32):
+                        i_3 = done_4 + lane_11
+                        # network.yaml:38
+                        value = (x[element * x_step + i_3] - mean) * inverse
+                        # network.yaml:40
+                        value = value * weight[i_3]
+                        # network.yaml:42
+                        value = value + bias[i_3]
+                        # network.yaml:43
+                        y_group[lane_11] = value
+                    stream_group(&y[element * y_step + (done_4 + 0)], y_group, 32 * sizeof(float), frame.streams)
+                    done_4 = done_4 + 32
+                # network.yaml:37
                 for i_3 in range(done_4, n):
-                    # network.yaml:34
-                    value = (x[element * x_step + i_3] - mean) * inverse
-                    # network.yaml:36
-                    value = value * weight[i_3]
                     # network.yaml:38
+                    value = (x[element * x_step + i_3] - mean) * inverse
+                    # network.yaml:40
+                    value = value * weight[i_3]
+                    # network.yaml:42
                     value = value + bias[i_3]
-                    # network.yaml:39
+                    # network.yaml:43
                     y[element * y_step + i_3] = value
             else:
-                # network.yaml:33
+                # network.yaml:37
                 done_5 = 0
                 if n > 4096:
                     run_float32_loop4_in.v_x = x
@@ -689,16 +604,29 @@ cdef int run_float32_body(
                     if status:
                         return status
                     done_5 = (n >> 9) * 512
-                for i_3 in range(done_5, n):
-                    # network.yaml:34
+                done_6 = done_5
+                for group_6 in range(shift_right[int64_t](maximum[int64_t](n - done_5, 0), 5)):
+                    for lane_12 in range(32):
+                        i_3 = done_6 + lane_12
+                        # network.yaml:38
+                        value = (x[element * x_step + i_3] - mean) * inverse
+                        # network.yaml:40
+                        value = value * weight[i_3]
+                        # network.yaml:43
+                        y_group_2[lane_12] = value
+                    stream_group(&y[element * y_step + (done_6 + 0)], y_group_2, 32 * sizeof(float), frame.streams)
+                    done_6 = done_6 + 32
+                # network.yaml:37
+                for i_3 in range(done_6, n):
+                    # network.yaml:38
                     value = (x[element * x_step + i_3] - mean) * inverse
-                    # network.yaml:36
+                    # network.yaml:40
                     value = value * weight[i_3]
-                    # network.yaml:39
+                    # network.yaml:43
                     y[element * y_step + i_3] = value
         elif has_bias:
-            # network.yaml:33
-            done_6 = 0
+            # network.yaml:37
+            done_7 = 0
             if n > 4096:
                 run_float32_loop5_in.v_x = x
                 run_float32_loop5_in.v_bias = bias
@@ -714,17 +642,30 @@ cdef int run_float32_body(
                 )
                 if status:
                     return status
-                done_6 = (n >> 9) * 512
-            for i_3 in range(done_6, n):
-                # network.yaml:34
-                value = (x[element * x_step + i_3] - mean) * inverse
+                done_7 = (n >> 9) * 512
+            done_8 = done_7
+            for group_7 in range(shift_right[int64_t](maximum[int64_t](n - done_7, 0), 5)):
+                for lane_13 in range(32):
+                    i_3 = done_8 + lane_13
+                    # network.yaml:38
+                    value = (x[element * x_step + i_3] - mean) * inverse
+                    # network.yaml:42
+                    value = value + bias[i_3]
+                    # network.yaml:43
+                    y_group_3[lane_13] = value
+                stream_group(&y[element * y_step + (done_8 + 0)], y_group_3, 32 * sizeof(float), frame.streams)
+                done_8 = done_8 + 32
+            # network.yaml:37
+            for i_3 in range(done_8, n):
                 # network.yaml:38
+                value = (x[element * x_step + i_3] - mean) * inverse
+                # network.yaml:42
                 value = value + bias[i_3]
-                # network.yaml:39
+                # network.yaml:43
                 y[element * y_step + i_3] = value
         else:
-            # network.yaml:33
-            done_7 = 0
+            # network.yaml:37
+            done_9 = 0
             if n > 4096:
                 run_float32_loop6_in.v_x = x
                 run_float32_loop6_in.v_y = y
@@ -739,14 +680,217 @@ cdef int run_float32_body(
                 )
                 if status:
                     return status
-                done_7 = (n >> 9) * 512
-            for i_3 in range(done_7, n):
-                # network.yaml:34
+                done_9 = (n >> 9) * 512
+            done_10 = done_9
+            for group_8 in range(shift_right[int64_t](maximum[int64_t](n - done_9, 0), 5)):
+                for lane_14 in range(32):
+                    i_3 = done_10 + lane_14
+                    # network.yaml:38
+                    value = (x[element * x_step + i_3] - mean) * inverse
+                    # network.yaml:43
+                    y_group_4[lane_14] = value
+                stream_group(&y[element * y_step + (done_10 + 0)], y_group_4, 32 * sizeof(float), frame.streams)
+                done_10 = done_10 + 32
+            # network.yaml:37
+            for i_3 in range(done_10, n):
+                # network.yaml:38
                 value = (x[element * x_step + i_3] - mean) * inverse
-                # network.yaml:39
+                # network.yaml:43
                 y[element * y_step + i_3] = value
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_float32_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_across_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <const float*>frame.data[1],
+        <const float*>frame.data[2],
+        <float*>frame.data[3],
+    )
+
+
+cdef int run_float32_across_body(
+    Frame* frame, int64_t batch_size,
+    const float* x,
+    const float* weight,
+    const float* bias,
+    only_float y,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef double eps = frame.values[1].real
+    cdef bint has_weight = frame.data[1] != NULL
+    cdef bint has_bias = frame.data[2] != NULL
+    cdef int64_t y_stride = frame.strides[3]
+    cdef float total, mean, total_2, variance, inverse, value
+    cdef double total_so_far, total_so_far_2
+    cdef int64_t done, width, lane, lane_2, block, i
+    cdef int64_t lane_3, lane_4, lane_5, lane_6, lane_7, block_2
+    cdef int64_t i_2, lane_8, lane_9, lane_10, lane_11, i_3
+    cdef int64_t lane_12, lane_13, lane_14, lane_15, element
+    cdef float total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef float mean_lanes[1024]
+    cdef float total_lanes_2[1024]
+    cdef double total_so_far_lanes_2[1024]
+    cdef float inverse_lanes[1024]
+    cdef float value_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # network.yaml:34
+            total = <float>0.0
+            total_lanes[lane] = total
+        if n > 32:
+            for lane_2 in range(width):
+                total = total_lanes[lane_2]
+                total_so_far = <double>total
+                total = <float>0.0
+                total_lanes[lane_2] = total
+                total_so_far_lanes[lane_2] = total_so_far
+        for block in range(0, n, 32):
+            for i in range(block, minimum[int64_t](block + 32, n)):
+                for lane_3 in range(width):
+                    total = total_lanes[lane_3]
+                    total = total + x[done + lane_3 + i * x_stride]
+                    total_lanes[lane_3] = total
+            fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+            if n > 32:
+                for lane_4 in range(width):
+                    total_so_far = total_so_far_lanes[lane_4]
+                    total = total_lanes[lane_4]
+                    total_so_far = total_so_far + <double>total
+                    total = <float>0.0
+                    total_so_far_lanes[lane_4] = total_so_far
+                    total_lanes[lane_4] = total
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_5 in range(width):
+                total_so_far = total_so_far_lanes[lane_5]
+                total = <float>total_so_far
+                total_lanes[lane_5] = total
+        for lane_6 in range(width):
+            total = total_lanes[lane_6]
+            mean = total / <float>n
+            # network.yaml:35
+            total_2 = <float>0.0
+            mean_lanes[lane_6] = mean
+            total_lanes_2[lane_6] = total_2
+        if n > 32:
+            for lane_7 in range(width):
+                total_2 = total_lanes_2[lane_7]
+                total_so_far_2 = <double>total_2
+                total_2 = <float>0.0
+                total_lanes_2[lane_7] = total_2
+                total_so_far_lanes_2[lane_7] = total_so_far_2
+        for block_2 in range(0, n, 32):
+            for i_2 in range(block_2, minimum[int64_t](block_2 + 32, n)):
+                for lane_8 in range(width):
+                    total_2 = total_lanes_2[lane_8]
+                    mean = mean_lanes[lane_8]
+                    total_2 = total_2 + square[float](x[done + lane_8 + i_2 * x_stride] - mean)
+                    total_lanes_2[lane_8] = total_2
+            fuel -= range_length(block_2, minimum[int64_t](block_2 + 32, n), 1)
+            if n > 32:
+                for lane_9 in range(width):
+                    total_so_far_2 = total_so_far_lanes_2[lane_9]
+                    total_2 = total_lanes_2[lane_9]
+                    total_so_far_2 = total_so_far_2 + <double>total_2
+                    total_2 = <float>0.0
+                    total_so_far_lanes_2[lane_9] = total_so_far_2
+                    total_lanes_2[lane_9] = total_2
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_10 in range(width):
+                total_so_far_2 = total_so_far_lanes_2[lane_10]
+                total_2 = <float>total_so_far_2
+                total_lanes_2[lane_10] = total_2
+        for lane_11 in range(width):
+            total_2 = total_lanes_2[lane_11]
+            variance = total_2 / <float>n
+            # network.yaml:36
+            inverse = <float>1.0 / sqrt_f32(variance + <float>eps)
+            inverse_lanes[lane_11] = inverse
+        # network.yaml:37
+        if has_weight:
+            if has_bias:
+                for i_3 in range(n):
+                    for lane_12 in range(width):
+                        mean = mean_lanes[lane_12]
+                        inverse = inverse_lanes[lane_12]
+                        # network.yaml:38
+                        value = (x[done + lane_12 + i_3 * x_stride] - mean) * inverse
+                        # network.yaml:40
+                        value = value * weight[i_3]
+                        # network.yaml:42
+                        value = value + bias[i_3]
+                        # network.yaml:43
+                        y[done + lane_12 + i_3 * y_stride] = value
+                        value_lanes[lane_12] = value
+                fuel -= n
+            else:
+                # network.yaml:37
+                for i_3 in range(n):
+                    for lane_13 in range(width):
+                        mean = mean_lanes[lane_13]
+                        inverse = inverse_lanes[lane_13]
+                        # network.yaml:38
+                        value = (x[done + lane_13 + i_3 * x_stride] - mean) * inverse
+                        # network.yaml:40
+                        value = value * weight[i_3]
+                        # network.yaml:43
+                        y[done + lane_13 + i_3 * y_stride] = value
+                        value_lanes[lane_13] = value
+                fuel -= n
+        elif has_bias:
+            # network.yaml:37
+            for i_3 in range(n):
+                for lane_14 in range(width):
+                    mean = mean_lanes[lane_14]
+                    inverse = inverse_lanes[lane_14]
+                    # network.yaml:38
+                    value = (x[done + lane_14 + i_3 * x_stride] - mean) * inverse
+                    # network.yaml:42
+                    value = value + bias[i_3]
+                    # network.yaml:43
+                    y[done + lane_14 + i_3 * y_stride] = value
+                    value_lanes[lane_14] = value
+            fuel -= n
+        else:
+            # network.yaml:37
+            for i_3 in range(n):
+                for lane_15 in range(width):
+                    mean = mean_lanes[lane_15]
+                    inverse = inverse_lanes[lane_15]
+                    # network.yaml:38
+                    value = (x[done + lane_15 + i_3 * x_stride] - mean) * inverse
+                    # network.yaml:43
+                    y[done + lane_15 + i_3 * y_stride] = value
+                    value_lanes[lane_15] = value
+            fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -811,7 +955,7 @@ cdef int run_float64_loop1_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 total = total_lanes[lane_2]
-                # network.yaml:30
+                # network.yaml:34
                 i = block * 512 + group + lane_2
                 total = total + x[element * x_step + i]
                 total_lanes[lane_2] = total
@@ -882,7 +1026,7 @@ cdef int run_float64_loop2_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 total = total_lanes[lane_2]
-                # network.yaml:31
+                # network.yaml:35
                 i = block * 512 + group + lane_2
                 total = fma_f64(x[element * x_step + i] - mean, x[element * x_step + i] - mean, total)
                 total_lanes[lane_2] = total
@@ -936,16 +1080,32 @@ cdef int run_float64_loop3_body(
     cdef double inverse = shared.v_inverse
     cdef int64_t y_step = shared.v_y_step
     cdef double value
-    cdef int64_t i
-    # network.yaml:33
-    for i in range(first * 512, last * 512):
-        # network.yaml:34
-        value = (x[element * x_step + i] - mean) * inverse
-        # network.yaml:36
-        value = value * weight[i]
+    cdef int64_t done, group, lane, i
+    cdef double y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # network.yaml:37
+            i = done + lane
+            # network.yaml:38
+            value = (x[element * x_step + i] - mean) * inverse
+            # network.yaml:40
+            value = value * weight[i]
+            # network.yaml:42
+            value = value + bias[i]
+            # network.yaml:43
+            y_group[lane] = value
+        stream_group(&y[element * y_step + (done + 0)], y_group, 32 * sizeof(double), frame.streams)
+        done = done + 32
+    # network.yaml:37
+    for i in range(done, last * 512):
         # network.yaml:38
+        value = (x[element * x_step + i] - mean) * inverse
+        # network.yaml:40
+        value = value * weight[i]
+        # network.yaml:42
         value = value + bias[i]
-        # network.yaml:39
+        # network.yaml:43
         y[element * y_step + i] = value
     return 0
 
@@ -985,14 +1145,28 @@ cdef int run_float64_loop4_body(
     cdef double inverse = shared.v_inverse
     cdef int64_t y_step = shared.v_y_step
     cdef double value
-    cdef int64_t i
-    # network.yaml:33
-    for i in range(first * 512, last * 512):
-        # network.yaml:34
+    cdef int64_t done, group, lane, i
+    cdef double y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # network.yaml:37
+            i = done + lane
+            # network.yaml:38
+            value = (x[element * x_step + i] - mean) * inverse
+            # network.yaml:40
+            value = value * weight[i]
+            # network.yaml:43
+            y_group[lane] = value
+        stream_group(&y[element * y_step + (done + 0)], y_group, 32 * sizeof(double), frame.streams)
+        done = done + 32
+    # network.yaml:37
+    for i in range(done, last * 512):
+        # network.yaml:38
         value = (x[element * x_step + i] - mean) * inverse
-        # network.yaml:36
+        # network.yaml:40
         value = value * weight[i]
-        # network.yaml:39
+        # network.yaml:43
         y[element * y_step + i] = value
     return 0
 
@@ -1032,14 +1206,28 @@ cdef int run_float64_loop5_body(
     cdef double inverse = shared.v_inverse
     cdef int64_t y_step = shared.v_y_step
     cdef double value
-    cdef int64_t i
-    # network.yaml:33
-    for i in range(first * 512, last * 512):
-        # network.yaml:34
-        value = (x[element * x_step + i] - mean) * inverse
+    cdef int64_t done, group, lane, i
+    cdef double y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # network.yaml:37
+            i = done + lane
+            # network.yaml:38
+            value = (x[element * x_step + i] - mean) * inverse
+            # network.yaml:42
+            value = value + bias[i]
+            # network.yaml:43
+            y_group[lane] = value
+        stream_group(&y[element * y_step + (done + 0)], y_group, 32 * sizeof(double), frame.streams)
+        done = done + 32
+    # network.yaml:37
+    for i in range(done, last * 512):
         # network.yaml:38
+        value = (x[element * x_step + i] - mean) * inverse
+        # network.yaml:42
         value = value + bias[i]
-        # network.yaml:39
+        # network.yaml:43
         y[element * y_step + i] = value
     return 0
 
@@ -1076,12 +1264,24 @@ cdef int run_float64_loop6_body(
     cdef double inverse = shared.v_inverse
     cdef int64_t y_step = shared.v_y_step
     cdef double value
-    cdef int64_t i
-    # network.yaml:33
-    for i in range(first * 512, last * 512):
-        # network.yaml:34
+    cdef int64_t done, group, lane, i
+    cdef double y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # network.yaml:37
+            i = done + lane
+            # network.yaml:38
+            value = (x[element * x_step + i] - mean) * inverse
+            # network.yaml:43
+            y_group[lane] = value
+        stream_group(&y[element * y_step + (done + 0)], y_group, 32 * sizeof(double), frame.streams)
+        done = done + 32
+    # network.yaml:37
+    for i in range(done, last * 512):
+        # network.yaml:38
         value = (x[element * x_step + i] - mean) * inverse
-        # network.yaml:39
+        # network.yaml:43
         y[element * y_step + i] = value
     return 0
 
@@ -1118,308 +1318,136 @@ cdef int run_float64_body(
     cdef run_float64_loop5_captured run_float64_loop5_in
     cdef run_float64_loop6_captured run_float64_loop6_in
     cdef int status
-    cdef double total, total_so_far, total_so_far_error, mean, total_2, total_so_far_2
-    cdef double total_so_far_error_2, variance, inverse, value, total_so_far_3, total_so_far_error_3
-    cdef double total_before, total_bulk, total_so_far_4, total_so_far_error_4, total_before_2, total_bulk_2
-    cdef int64_t done, width, lane, lane_2, block, i
-    cdef int64_t lane_3, lane_4, lane_5, lane_6, lane_7, block_2
-    cdef int64_t i_2, lane_8, lane_9, lane_10, lane_11, i_3
-    cdef int64_t lane_12, lane_13, lane_14, lane_15, element, done_2
-    cdef int64_t lane_16, group, lane_17, lane_18, group_2, lane_19
-    cdef int64_t lane_20, done_3, lane_21, group_3, lane_22, lane_23
-    cdef int64_t group_4, lane_24, lane_25, done_4, done_5, done_6
-    cdef int64_t done_7
-    cdef double total_lanes[64]
-    cdef double total_so_far_lanes[64]
-    cdef double total_so_far_error_lanes[64]
-    cdef double mean_lanes[64]
-    cdef double total_lanes_2[64]
-    cdef double total_so_far_lanes_2[64]
-    cdef double total_so_far_error_lanes_2[64]
-    cdef double inverse_lanes[64]
-    cdef double value_lanes[64]
-    cdef double total_lanes_3[32]
-    cdef double total_lanes_4[8]
-    cdef double total_lanes_5[4]
-    cdef double total_lanes_6[32]
-    cdef double total_lanes_7[8]
-    cdef double total_lanes_8[4]
+    cdef double total, total_so_far, total_so_far_error, total_before, total_bulk, mean
+    cdef double total_2, total_so_far_2, total_so_far_error_2, total_before_2, total_bulk_2, variance
+    cdef double inverse, value
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
+    cdef int64_t group_3, lane_7, i_2, lane_8, group_4, lane_9
+    cdef int64_t lane_10, done_3, done_4, group_5, lane_11, i_3
+    cdef int64_t done_5, done_6, group_6, lane_12, done_7, done_8
+    cdef int64_t group_7, lane_13, done_9, done_10, group_8, lane_14
+    cdef double total_lanes[32]
+    cdef double total_lanes_2[8]
+    cdef double total_lanes_3[4]
+    cdef double total_lanes_4[32]
+    cdef double total_lanes_5[8]
+    cdef double total_lanes_6[4]
+    cdef double y_group[32]
+    cdef double y_group_2[32]
+    cdef double y_group_3[32]
+    cdef double y_group_4[32]
     cdef int64_t fuel = FUEL
-    done = 0
-    if n < 12:
-        while True:
-            if done >= batch_size:
-                break
-            width = minimum[int64_t](batch_size - done, 64)
-            for lane in range(width):
-                # network.yaml:30
-                total = 0.0
-                total_lanes[lane] = total
-            if n > 32:
-                for lane_2 in range(width):
-                    total = total_lanes[lane_2]
-                    total_so_far = total
-                    total_so_far_error = 0.0
-                    total = 0.0
-                    total_lanes[lane_2] = total
-                    total_so_far_lanes[lane_2] = total_so_far
-                    total_so_far_error_lanes[lane_2] = total_so_far_error
-            for block in range(0, n, 32):
-                for i in range(block, minimum[int64_t](block + 32, n)):
-                    for lane_3 in range(width):
-                        total = total_lanes[lane_3]
-                        total = total + x[(done + lane_3) * x_step + i]
-                        total_lanes[lane_3] = total
-                fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
-                if n > 32:
-                    for lane_4 in range(width):
-                        total_so_far_error = total_so_far_error_lanes[lane_4]
-                        total_so_far = total_so_far_lanes[lane_4]
-                        total = total_lanes[lane_4]
-                        total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
-                        total_so_far = total_so_far + total
-                        total = 0.0
-                        total_so_far_error_lanes[lane_4] = total_so_far_error
-                        total_so_far_lanes[lane_4] = total_so_far
-                        total_lanes[lane_4] = total
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
-            fuel -= range_length(0, n, 32)
-            if n > 32:
-                for lane_5 in range(width):
-                    total_so_far = total_so_far_lanes[lane_5]
-                    total_so_far_error = total_so_far_error_lanes[lane_5]
-                    total = corrected(total_so_far, total_so_far_error)
-                    total_lanes[lane_5] = total
-            for lane_6 in range(width):
-                total = total_lanes[lane_6]
-                mean = total / <double>n
-                # network.yaml:31
-                total_2 = 0.0
-                mean_lanes[lane_6] = mean
-                total_lanes_2[lane_6] = total_2
-            if n > 32:
-                for lane_7 in range(width):
-                    total_2 = total_lanes_2[lane_7]
-                    total_so_far_2 = total_2
-                    total_so_far_error_2 = 0.0
-                    total_2 = 0.0
-                    total_lanes_2[lane_7] = total_2
-                    total_so_far_lanes_2[lane_7] = total_so_far_2
-                    total_so_far_error_lanes_2[lane_7] = total_so_far_error_2
-            for block_2 in range(0, n, 32):
-                for i_2 in range(block_2, minimum[int64_t](block_2 + 32, n)):
-                    for lane_8 in range(width):
-                        total_2 = total_lanes_2[lane_8]
-                        mean = mean_lanes[lane_8]
-                        total_2 = total_2 + square[double](x[(done + lane_8) * x_step + i_2] - mean)
-                        total_lanes_2[lane_8] = total_2
-                fuel -= range_length(block_2, minimum[int64_t](block_2 + 32, n), 1)
-                if n > 32:
-                    for lane_9 in range(width):
-                        total_so_far_error_2 = total_so_far_error_lanes_2[lane_9]
-                        total_so_far_2 = total_so_far_lanes_2[lane_9]
-                        total_2 = total_lanes_2[lane_9]
-                        total_so_far_error_2 = total_so_far_error_2 + rounding_error(total_so_far_2, total_2)
-                        total_so_far_2 = total_so_far_2 + total_2
-                        total_2 = 0.0
-                        total_so_far_error_lanes_2[lane_9] = total_so_far_error_2
-                        total_so_far_lanes_2[lane_9] = total_so_far_2
-                        total_lanes_2[lane_9] = total_2
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
-            fuel -= range_length(0, n, 32)
-            if n > 32:
-                for lane_10 in range(width):
-                    total_so_far_2 = total_so_far_lanes_2[lane_10]
-                    total_so_far_error_2 = total_so_far_error_lanes_2[lane_10]
-                    total_2 = corrected(total_so_far_2, total_so_far_error_2)
-                    total_lanes_2[lane_10] = total_2
-            for lane_11 in range(width):
-                total_2 = total_lanes_2[lane_11]
-                variance = total_2 / <double>n
-                # network.yaml:32
-                inverse = 1.0 / sqrt_f64(variance + eps)
-                inverse_lanes[lane_11] = inverse
-            # network.yaml:33
-            if has_weight:
-                if has_bias:
-                    for i_3 in range(n):
-                        for lane_12 in range(width):
-                            mean = mean_lanes[lane_12]
-                            inverse = inverse_lanes[lane_12]
-                            # network.yaml:34
-                            value = (x[(done + lane_12) * x_step + i_3] - mean) * inverse
-                            # network.yaml:36
-                            value = value * weight[i_3]
-                            # network.yaml:38
-                            value = value + bias[i_3]
-                            # network.yaml:39
-                            y[(done + lane_12) * y_step + i_3] = value
-                            value_lanes[lane_12] = value
-                    fuel -= n
-                else:
-                    # network.yaml:33
-                    for i_3 in range(n):
-                        for lane_13 in range(width):
-                            mean = mean_lanes[lane_13]
-                            inverse = inverse_lanes[lane_13]
-                            # network.yaml:34
-                            value = (x[(done + lane_13) * x_step + i_3] - mean) * inverse
-                            # network.yaml:36
-                            value = value * weight[i_3]
-                            # network.yaml:39
-                            y[(done + lane_13) * y_step + i_3] = value
-                            value_lanes[lane_13] = value
-                    fuel -= n
-            elif has_bias:
-                # network.yaml:33
-                for i_3 in range(n):
-                    for lane_14 in range(width):
-                        mean = mean_lanes[lane_14]
-                        inverse = inverse_lanes[lane_14]
-                        # network.yaml:34
-                        value = (x[(done + lane_14) * x_step + i_3] - mean) * inverse
-                        # network.yaml:38
-                        value = value + bias[i_3]
-                        # network.yaml:39
-                        y[(done + lane_14) * y_step + i_3] = value
-                        value_lanes[lane_14] = value
-                fuel -= n
-            else:
-                # network.yaml:33
-                for i_3 in range(n):
-                    for lane_15 in range(width):
-                        mean = mean_lanes[lane_15]
-                        inverse = inverse_lanes[lane_15]
-                        # network.yaml:34
-                        value = (x[(done + lane_15) * x_step + i_3] - mean) * inverse
-                        # network.yaml:39
-                        y[(done + lane_15) * y_step + i_3] = value
-                        value_lanes[lane_15] = value
-                fuel -= n
-            done = done + width
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-    for element in range(done, batch_size):
-        # network.yaml:30
+    for element in range(batch_size):
+        # network.yaml:34
         total = 0.0
-        done_2 = 0
+        done = 0
         if n > 1024:
-            total_so_far_3 = total
-            total_so_far_error_3 = 0.0
+            total_so_far = total
+            total_so_far_error = 0.0
             run_float64_loop1_in.v_x = x
             run_float64_loop1_in.v_element = element
             run_float64_loop1_in.v_x_step = x_step
-            run_float64_loop1_out[0].v_total_so_far = total_so_far_3
-            run_float64_loop1_out[0].v_total_so_far_error = total_so_far_error_3
+            run_float64_loop1_out[0].v_total_so_far = total_so_far
+            run_float64_loop1_out[0].v_total_so_far_error = total_so_far_error
             status = run_loop(
                 frame, run_float64_loop1, &run_float64_loop1_in, n >> 9, 71.68,
                 run_float64_loop1_merge, run_float64_loop1_out, sizeof(run_float64_loop1_totals),
             )
             if status:
                 return status
-            total_so_far_3 = run_float64_loop1_out[0].v_total_so_far
-            total_so_far_error_3 = run_float64_loop1_out[0].v_total_so_far_error
-            total = corrected(total_so_far_3, total_so_far_error_3)
-            done_2 = (n >> 9) * 512
-        if n >= done_2 + 8:
+            total_so_far = run_float64_loop1_out[0].v_total_so_far
+            total_so_far_error = run_float64_loop1_out[0].v_total_so_far_error
+            total = corrected(total_so_far, total_so_far_error)
+            done = (n >> 9) * 512
+        if n >= done + 8:
             total_before = total
-            for lane_16 in range(32):
-                total_lanes_3[lane_16] = 0.0
-            for group in range(shift_right[int64_t](n - done_2, 5)):
-                for lane_17 in range(32):
-                    total = total_lanes_3[lane_17]
-                    i = done_2 + lane_17
+            for lane in range(32):
+                total_lanes[lane] = 0.0
+            for group in range(shift_right[int64_t](n - done, 5)):
+                for lane_2 in range(32):
+                    total = total_lanes[lane_2]
+                    i = done + lane_2
                     total = total + x[element * x_step + i]
-                    total_lanes_3[lane_17] = total
-                done_2 = done_2 + 32
-            for lane_18 in range(8):
-                total_lanes_4[lane_18] = total_lanes_3[lane_18] + total_lanes_3[lane_18 + 16] + (total_lanes_3[lane_18 + 8] + total_lanes_3[lane_18 + 8 + 16])
-            for group_2 in range(shift_right[int64_t](n - done_2, 3)):
-                for lane_19 in range(8):
-                    total = total_lanes_4[lane_19]
-                    i = done_2 + lane_19
+                    total_lanes[lane_2] = total
+                done = done + 32
+            for lane_3 in range(8):
+                total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                for lane_4 in range(8):
+                    total = total_lanes_2[lane_4]
+                    i = done + lane_4
                     total = total + x[element * x_step + i]
-                    total_lanes_4[lane_19] = total
-                done_2 = done_2 + 8
-            for lane_20 in range(4):
-                total_lanes_5[lane_20] = total_lanes_4[lane_20] + total_lanes_4[lane_20 + 4]
-            total = total_lanes_5[0] + total_lanes_5[2] + (total_lanes_5[1] + total_lanes_5[3])
+                    total_lanes_2[lane_4] = total
+                done = done + 8
+            for lane_5 in range(4):
+                total_lanes_3[lane_5] = total_lanes_2[lane_5] + total_lanes_2[lane_5 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
             total = total_before + total
         total_bulk = total
         total = 0.0
-        for i in range(done_2, n):
+        for i in range(done, n):
             total = total + x[element * x_step + i]
         total = total_bulk + total
         mean = total / <double>n
-        # network.yaml:31
+        # network.yaml:35
         total_2 = 0.0
-        done_3 = 0
+        done_2 = 0
         if n > 1024:
-            total_so_far_4 = total_2
-            total_so_far_error_4 = 0.0
+            total_so_far_2 = total_2
+            total_so_far_error_2 = 0.0
             run_float64_loop2_in.v_x = x
             run_float64_loop2_in.v_element = element
             run_float64_loop2_in.v_x_step = x_step
             run_float64_loop2_in.v_mean = mean
-            run_float64_loop2_out[0].v_total_so_far = total_so_far_4
-            run_float64_loop2_out[0].v_total_so_far_error = total_so_far_error_4
+            run_float64_loop2_out[0].v_total_so_far = total_so_far_2
+            run_float64_loop2_out[0].v_total_so_far_error = total_so_far_error_2
             status = run_loop(
                 frame, run_float64_loop2, &run_float64_loop2_in, n >> 9, 112.64,
                 run_float64_loop2_merge, run_float64_loop2_out, sizeof(run_float64_loop2_totals),
             )
             if status:
                 return status
-            total_so_far_4 = run_float64_loop2_out[0].v_total_so_far
-            total_so_far_error_4 = run_float64_loop2_out[0].v_total_so_far_error
-            total_2 = corrected(total_so_far_4, total_so_far_error_4)
-            done_3 = (n >> 9) * 512
-        if n >= done_3 + 8:
+            total_so_far_2 = run_float64_loop2_out[0].v_total_so_far
+            total_so_far_error_2 = run_float64_loop2_out[0].v_total_so_far_error
+            total_2 = corrected(total_so_far_2, total_so_far_error_2)
+            done_2 = (n >> 9) * 512
+        if n >= done_2 + 8:
             total_before_2 = total_2
-            for lane_21 in range(32):
-                total_lanes_6[lane_21] = 0.0
-            for group_3 in range(shift_right[int64_t](n - done_3, 5)):
-                for lane_22 in range(32):
-                    total_2 = total_lanes_6[lane_22]
-                    i_2 = done_3 + lane_22
+            for lane_6 in range(32):
+                total_lanes_4[lane_6] = 0.0
+            for group_3 in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_7 in range(32):
+                    total_2 = total_lanes_4[lane_7]
+                    i_2 = done_2 + lane_7
                     total_2 = fma_f64(x[element * x_step + i_2] - mean, x[element * x_step + i_2] - mean, total_2)
-                    total_lanes_6[lane_22] = total_2
-                done_3 = done_3 + 32
-            for lane_23 in range(8):
-                total_lanes_7[lane_23] = total_lanes_6[lane_23] + total_lanes_6[lane_23 + 16] + (total_lanes_6[lane_23 + 8] + total_lanes_6[lane_23 + 8 + 16])
-            for group_4 in range(shift_right[int64_t](n - done_3, 3)):
-                for lane_24 in range(8):
-                    total_2 = total_lanes_7[lane_24]
-                    i_2 = done_3 + lane_24
+                    total_lanes_4[lane_7] = total_2
+                done_2 = done_2 + 32
+            for lane_8 in range(8):
+                total_lanes_5[lane_8] = total_lanes_4[lane_8] + total_lanes_4[lane_8 + 16] + (total_lanes_4[lane_8 + 8] + total_lanes_4[lane_8 + 8 + 16])
+            for group_4 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_9 in range(8):
+                    total_2 = total_lanes_5[lane_9]
+                    i_2 = done_2 + lane_9
                     total_2 = fma_f64(x[element * x_step + i_2] - mean, x[element * x_step + i_2] - mean, total_2)
-                    total_lanes_7[lane_24] = total_2
-                done_3 = done_3 + 8
-            for lane_25 in range(4):
-                total_lanes_8[lane_25] = total_lanes_7[lane_25] + total_lanes_7[lane_25 + 4]
-            total_2 = total_lanes_8[0] + total_lanes_8[2] + (total_lanes_8[1] + total_lanes_8[3])
+                    total_lanes_5[lane_9] = total_2
+                done_2 = done_2 + 8
+            for lane_10 in range(4):
+                total_lanes_6[lane_10] = total_lanes_5[lane_10] + total_lanes_5[lane_10 + 4]
+            total_2 = total_lanes_6[0] + total_lanes_6[2] + (total_lanes_6[1] + total_lanes_6[3])
             total_2 = total_before_2 + total_2
         total_bulk_2 = total_2
         total_2 = 0.0
-        for i_2 in range(done_3, n):
+        for i_2 in range(done_2, n):
             total_2 = total_2 + square[double](x[element * x_step + i_2] - mean)
         total_2 = total_bulk_2 + total_2
         variance = total_2 / <double>n
-        # network.yaml:32
+        # network.yaml:36
         inverse = 1.0 / sqrt_f64(variance + eps)
-        # network.yaml:33
+        # network.yaml:37
         if has_weight:
             if has_bias:
-                done_4 = 0
+                done_3 = 0
                 if n > 4096:
                     run_float64_loop3_in.v_x = x
                     run_float64_loop3_in.v_weight = weight
@@ -1436,18 +1464,33 @@ cdef int run_float64_body(
                     )
                     if status:
                         return status
-                    done_4 = (n >> 9) * 512
+                    done_3 = (n >> 9) * 512
+                done_4 = done_3
+                for group_5 in range(shift_right[int64_t](maximum[int64_t](n - done_3, 0), 5)):
+                    for lane_11 in range(32):
+                        i_3 = done_4 + lane_11
+                        # network.yaml:38
+                        value = (x[element * x_step + i_3] - mean) * inverse
+                        # network.yaml:40
+                        value = value * weight[i_3]
+                        # network.yaml:42
+                        value = value + bias[i_3]
+                        # network.yaml:43
+                        y_group[lane_11] = value
+                    stream_group(&y[element * y_step + (done_4 + 0)], y_group, 32 * sizeof(double), frame.streams)
+                    done_4 = done_4 + 32
+                # network.yaml:37
                 for i_3 in range(done_4, n):
-                    # network.yaml:34
-                    value = (x[element * x_step + i_3] - mean) * inverse
-                    # network.yaml:36
-                    value = value * weight[i_3]
                     # network.yaml:38
+                    value = (x[element * x_step + i_3] - mean) * inverse
+                    # network.yaml:40
+                    value = value * weight[i_3]
+                    # network.yaml:42
                     value = value + bias[i_3]
-                    # network.yaml:39
+                    # network.yaml:43
                     y[element * y_step + i_3] = value
             else:
-                # network.yaml:33
+                # network.yaml:37
                 done_5 = 0
                 if n > 4096:
                     run_float64_loop4_in.v_x = x
@@ -1465,16 +1508,29 @@ cdef int run_float64_body(
                     if status:
                         return status
                     done_5 = (n >> 9) * 512
-                for i_3 in range(done_5, n):
-                    # network.yaml:34
+                done_6 = done_5
+                for group_6 in range(shift_right[int64_t](maximum[int64_t](n - done_5, 0), 5)):
+                    for lane_12 in range(32):
+                        i_3 = done_6 + lane_12
+                        # network.yaml:38
+                        value = (x[element * x_step + i_3] - mean) * inverse
+                        # network.yaml:40
+                        value = value * weight[i_3]
+                        # network.yaml:43
+                        y_group_2[lane_12] = value
+                    stream_group(&y[element * y_step + (done_6 + 0)], y_group_2, 32 * sizeof(double), frame.streams)
+                    done_6 = done_6 + 32
+                # network.yaml:37
+                for i_3 in range(done_6, n):
+                    # network.yaml:38
                     value = (x[element * x_step + i_3] - mean) * inverse
-                    # network.yaml:36
+                    # network.yaml:40
                     value = value * weight[i_3]
-                    # network.yaml:39
+                    # network.yaml:43
                     y[element * y_step + i_3] = value
         elif has_bias:
-            # network.yaml:33
-            done_6 = 0
+            # network.yaml:37
+            done_7 = 0
             if n > 4096:
                 run_float64_loop5_in.v_x = x
                 run_float64_loop5_in.v_bias = bias
@@ -1490,17 +1546,30 @@ cdef int run_float64_body(
                 )
                 if status:
                     return status
-                done_6 = (n >> 9) * 512
-            for i_3 in range(done_6, n):
-                # network.yaml:34
-                value = (x[element * x_step + i_3] - mean) * inverse
+                done_7 = (n >> 9) * 512
+            done_8 = done_7
+            for group_7 in range(shift_right[int64_t](maximum[int64_t](n - done_7, 0), 5)):
+                for lane_13 in range(32):
+                    i_3 = done_8 + lane_13
+                    # network.yaml:38
+                    value = (x[element * x_step + i_3] - mean) * inverse
+                    # network.yaml:42
+                    value = value + bias[i_3]
+                    # network.yaml:43
+                    y_group_3[lane_13] = value
+                stream_group(&y[element * y_step + (done_8 + 0)], y_group_3, 32 * sizeof(double), frame.streams)
+                done_8 = done_8 + 32
+            # network.yaml:37
+            for i_3 in range(done_8, n):
                 # network.yaml:38
+                value = (x[element * x_step + i_3] - mean) * inverse
+                # network.yaml:42
                 value = value + bias[i_3]
-                # network.yaml:39
+                # network.yaml:43
                 y[element * y_step + i_3] = value
         else:
-            # network.yaml:33
-            done_7 = 0
+            # network.yaml:37
+            done_9 = 0
             if n > 4096:
                 run_float64_loop6_in.v_x = x
                 run_float64_loop6_in.v_y = y
@@ -1515,14 +1584,231 @@ cdef int run_float64_body(
                 )
                 if status:
                     return status
-                done_7 = (n >> 9) * 512
-            for i_3 in range(done_7, n):
-                # network.yaml:34
+                done_9 = (n >> 9) * 512
+            done_10 = done_9
+            for group_8 in range(shift_right[int64_t](maximum[int64_t](n - done_9, 0), 5)):
+                for lane_14 in range(32):
+                    i_3 = done_10 + lane_14
+                    # network.yaml:38
+                    value = (x[element * x_step + i_3] - mean) * inverse
+                    # network.yaml:43
+                    y_group_4[lane_14] = value
+                stream_group(&y[element * y_step + (done_10 + 0)], y_group_4, 32 * sizeof(double), frame.streams)
+                done_10 = done_10 + 32
+            # network.yaml:37
+            for i_3 in range(done_10, n):
+                # network.yaml:38
                 value = (x[element * x_step + i_3] - mean) * inverse
-                # network.yaml:39
+                # network.yaml:43
                 y[element * y_step + i_3] = value
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_float64_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_across_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <const double*>frame.data[1],
+        <const double*>frame.data[2],
+        <double*>frame.data[3],
+    )
+
+
+cdef int run_float64_across_body(
+    Frame* frame, int64_t batch_size,
+    const double* x,
+    const double* weight,
+    const double* bias,
+    only_double y,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef double eps = frame.values[1].real
+    cdef bint has_weight = frame.data[1] != NULL
+    cdef bint has_bias = frame.data[2] != NULL
+    cdef int64_t y_stride = frame.strides[3]
+    cdef double total, total_so_far, total_so_far_error, mean, total_2, total_so_far_2
+    cdef double total_so_far_error_2, variance, inverse, value
+    cdef int64_t done, width, lane, lane_2, block, i
+    cdef int64_t lane_3, lane_4, lane_5, lane_6, lane_7, block_2
+    cdef int64_t i_2, lane_8, lane_9, lane_10, lane_11, i_3
+    cdef int64_t lane_12, lane_13, lane_14, lane_15, element
+    cdef double total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef double total_so_far_error_lanes[1024]
+    cdef double mean_lanes[1024]
+    cdef double total_lanes_2[1024]
+    cdef double total_so_far_lanes_2[1024]
+    cdef double total_so_far_error_lanes_2[1024]
+    cdef double inverse_lanes[1024]
+    cdef double value_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # network.yaml:34
+            total = 0.0
+            total_lanes[lane] = total
+        if n > 32:
+            for lane_2 in range(width):
+                total = total_lanes[lane_2]
+                total_so_far = total
+                total_so_far_error = 0.0
+                total = 0.0
+                total_lanes[lane_2] = total
+                total_so_far_lanes[lane_2] = total_so_far
+                total_so_far_error_lanes[lane_2] = total_so_far_error
+        for block in range(0, n, 32):
+            for i in range(block, minimum[int64_t](block + 32, n)):
+                for lane_3 in range(width):
+                    total = total_lanes[lane_3]
+                    total = total + x[done + lane_3 + i * x_stride]
+                    total_lanes[lane_3] = total
+            fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+            if n > 32:
+                for lane_4 in range(width):
+                    total_so_far_error = total_so_far_error_lanes[lane_4]
+                    total_so_far = total_so_far_lanes[lane_4]
+                    total = total_lanes[lane_4]
+                    total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
+                    total_so_far = total_so_far + total
+                    total = 0.0
+                    total_so_far_error_lanes[lane_4] = total_so_far_error
+                    total_so_far_lanes[lane_4] = total_so_far
+                    total_lanes[lane_4] = total
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_5 in range(width):
+                total_so_far = total_so_far_lanes[lane_5]
+                total_so_far_error = total_so_far_error_lanes[lane_5]
+                total = corrected(total_so_far, total_so_far_error)
+                total_lanes[lane_5] = total
+        for lane_6 in range(width):
+            total = total_lanes[lane_6]
+            mean = total / <double>n
+            # network.yaml:35
+            total_2 = 0.0
+            mean_lanes[lane_6] = mean
+            total_lanes_2[lane_6] = total_2
+        if n > 32:
+            for lane_7 in range(width):
+                total_2 = total_lanes_2[lane_7]
+                total_so_far_2 = total_2
+                total_so_far_error_2 = 0.0
+                total_2 = 0.0
+                total_lanes_2[lane_7] = total_2
+                total_so_far_lanes_2[lane_7] = total_so_far_2
+                total_so_far_error_lanes_2[lane_7] = total_so_far_error_2
+        for block_2 in range(0, n, 32):
+            for i_2 in range(block_2, minimum[int64_t](block_2 + 32, n)):
+                for lane_8 in range(width):
+                    total_2 = total_lanes_2[lane_8]
+                    mean = mean_lanes[lane_8]
+                    total_2 = total_2 + square[double](x[done + lane_8 + i_2 * x_stride] - mean)
+                    total_lanes_2[lane_8] = total_2
+            fuel -= range_length(block_2, minimum[int64_t](block_2 + 32, n), 1)
+            if n > 32:
+                for lane_9 in range(width):
+                    total_so_far_error_2 = total_so_far_error_lanes_2[lane_9]
+                    total_so_far_2 = total_so_far_lanes_2[lane_9]
+                    total_2 = total_lanes_2[lane_9]
+                    total_so_far_error_2 = total_so_far_error_2 + rounding_error(total_so_far_2, total_2)
+                    total_so_far_2 = total_so_far_2 + total_2
+                    total_2 = 0.0
+                    total_so_far_error_lanes_2[lane_9] = total_so_far_error_2
+                    total_so_far_lanes_2[lane_9] = total_so_far_2
+                    total_lanes_2[lane_9] = total_2
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_10 in range(width):
+                total_so_far_2 = total_so_far_lanes_2[lane_10]
+                total_so_far_error_2 = total_so_far_error_lanes_2[lane_10]
+                total_2 = corrected(total_so_far_2, total_so_far_error_2)
+                total_lanes_2[lane_10] = total_2
+        for lane_11 in range(width):
+            total_2 = total_lanes_2[lane_11]
+            variance = total_2 / <double>n
+            # network.yaml:36
+            inverse = 1.0 / sqrt_f64(variance + eps)
+            inverse_lanes[lane_11] = inverse
+        # network.yaml:37
+        if has_weight:
+            if has_bias:
+                for i_3 in range(n):
+                    for lane_12 in range(width):
+                        mean = mean_lanes[lane_12]
+                        inverse = inverse_lanes[lane_12]
+                        # network.yaml:38
+                        value = (x[done + lane_12 + i_3 * x_stride] - mean) * inverse
+                        # network.yaml:40
+                        value = value * weight[i_3]
+                        # network.yaml:42
+                        value = value + bias[i_3]
+                        # network.yaml:43
+                        y[done + lane_12 + i_3 * y_stride] = value
+                        value_lanes[lane_12] = value
+                fuel -= n
+            else:
+                # network.yaml:37
+                for i_3 in range(n):
+                    for lane_13 in range(width):
+                        mean = mean_lanes[lane_13]
+                        inverse = inverse_lanes[lane_13]
+                        # network.yaml:38
+                        value = (x[done + lane_13 + i_3 * x_stride] - mean) * inverse
+                        # network.yaml:40
+                        value = value * weight[i_3]
+                        # network.yaml:43
+                        y[done + lane_13 + i_3 * y_stride] = value
+                        value_lanes[lane_13] = value
+                fuel -= n
+        elif has_bias:
+            # network.yaml:37
+            for i_3 in range(n):
+                for lane_14 in range(width):
+                    mean = mean_lanes[lane_14]
+                    inverse = inverse_lanes[lane_14]
+                    # network.yaml:38
+                    value = (x[done + lane_14 + i_3 * x_stride] - mean) * inverse
+                    # network.yaml:42
+                    value = value + bias[i_3]
+                    # network.yaml:43
+                    y[done + lane_14 + i_3 * y_stride] = value
+                    value_lanes[lane_14] = value
+            fuel -= n
+        else:
+            # network.yaml:37
+            for i_3 in range(n):
+                for lane_15 in range(width):
+                    mean = mean_lanes[lane_15]
+                    inverse = inverse_lanes[lane_15]
+                    # network.yaml:38
+                    value = (x[done + lane_15 + i_3 * x_stride] - mean) * inverse
+                    # network.yaml:43
+                    y[done + lane_15 + i_3 * y_stride] = value
+                    value_lanes[lane_15] = value
+            fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -1534,9 +1820,1821 @@ cdef double run_float64_cost(const Value* values) noexcept nogil:
     return <double>maximum[int64_t](n, 0) * 0.14 + <double>maximum[int64_t](n, 0) * 0.22 + <double>maximum[int64_t](n, 0) * 0.56 + 12.7
 
 
-cdef Kernel table[2]
+cdef struct run_float16_loop1_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_float16_loop1_totals:
+    double v_total_so_far
+
+
+cdef void run_float16_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_float16_loop1_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_float16_loop1_totals*>partial).v_total_so_far
+    total_so_far = total_so_far + total_next
+    (<run_float16_loop1_totals*>merged).v_total_so_far = total_so_far
+
+
+cdef int run_float16_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_loop1_captured* shared = <const run_float16_loop1_captured*>captured
+    return run_float16_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float16_loop1_body(
+    Frame* frame, const run_float16_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float total
+    cdef double total_so_far
+    cdef int64_t block, lane, group, lane_2, lane_3, lane_4
+    cdef float total_lanes[32]
+    cdef float x_group[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
+    total_so_far = 0.0
+    for block in range(first, last):
+        for lane in range(32):
+            total_lanes[lane] = <float>0.0
+        for group in range(0, 512, 32):
+            widen_group(x_group, &x[element * x_step + (block * 512 + group + 0)], 32)
+            for lane_2 in range(32):
+                total = total_lanes[lane_2]
+                # network.yaml:34
+                total = total + x_group[lane_2]
+                total_lanes[lane_2] = total
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
+        total_so_far = total_so_far + <double>total
+    (<run_float16_loop1_totals*>partial).v_total_so_far = total_so_far
+    return 0
+
+
+cdef struct run_float16_loop2_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+    float v_mean
+
+
+cdef struct run_float16_loop2_totals:
+    double v_total_so_far
+
+
+cdef void run_float16_loop2_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_float16_loop2_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_float16_loop2_totals*>partial).v_total_so_far
+    total_so_far = total_so_far + total_next
+    (<run_float16_loop2_totals*>merged).v_total_so_far = total_so_far
+
+
+cdef int run_float16_loop2(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_loop2_captured* shared = <const run_float16_loop2_captured*>captured
+    return run_float16_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float16_loop2_body(
+    Frame* frame, const run_float16_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float mean = shared.v_mean
+    cdef float total
+    cdef double total_so_far
+    cdef int64_t block, lane, group, lane_2, lane_3, lane_4
+    cdef float total_lanes[32]
+    cdef float x_group[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
+    total_so_far = 0.0
+    for block in range(first, last):
+        for lane in range(32):
+            total_lanes[lane] = <float>0.0
+        for group in range(0, 512, 32):
+            widen_group(x_group, &x[element * x_step + (block * 512 + group + 0)], 32)
+            for lane_2 in range(32):
+                total = total_lanes[lane_2]
+                # network.yaml:35
+                total = fma_f32(x_group[lane_2] - mean, x_group[lane_2] - mean, total)
+                total_lanes[lane_2] = total
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
+        total_so_far = total_so_far + <double>total
+    (<run_float16_loop2_totals*>partial).v_total_so_far = total_so_far
+    return 0
+
+
+cdef struct run_float16_loop3_captured:
+    const uint16_t* v_x
+    const uint16_t* v_weight
+    const uint16_t* v_bias
+    uint16_t* v_y
+    int64_t v_element
+    int64_t v_x_step
+    float v_mean
+    float v_inverse
+    int64_t v_y_step
+
+
+cdef int run_float16_loop3(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_loop3_captured* shared = <const run_float16_loop3_captured*>captured
+    return run_float16_loop3_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_weight,
+        shared.v_bias,
+        shared.v_y,
+    )
+
+
+cdef int run_float16_loop3_body(
+    Frame* frame, const run_float16_loop3_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+    const uint16_t* weight,
+    const uint16_t* bias,
+    only_uint16_t y,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float mean = shared.v_mean
+    cdef float inverse = shared.v_inverse
+    cdef int64_t y_step = shared.v_y_step
+    cdef float value
+    cdef int64_t done, group, lane, i
+    cdef float x_group[32]
+    cdef float weight_group[32]
+    cdef float bias_group[32]
+    cdef float y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        widen_group(x_group, &x[element * x_step + (done + 0)], 32)
+        widen_group(weight_group, &weight[done + 0], 32)
+        widen_group(bias_group, &bias[done + 0], 32)
+        for lane in range(32):
+            # network.yaml:37
+            i = done + lane
+            # network.yaml:38
+            value = (x_group[lane] - mean) * inverse
+            # network.yaml:40
+            value = value * weight_group[lane]
+            # network.yaml:42
+            value = value + bias_group[lane]
+            # network.yaml:43
+            y_group[lane] = value
+        narrow_group(&y[element * y_step + (done + 0)], y_group, 32)
+        done = done + 32
+    # network.yaml:37
+    for i in range(done, last * 512):
+        # network.yaml:38
+        value = (float16_to_f32(x[element * x_step + i]) - mean) * inverse
+        # network.yaml:40
+        value = value * float16_to_f32(weight[i])
+        # network.yaml:42
+        value = value + float16_to_f32(bias[i])
+        # network.yaml:43
+        y[element * y_step + i] = f32_to_float16(value)
+    return 0
+
+
+cdef struct run_float16_loop4_captured:
+    const uint16_t* v_x
+    const uint16_t* v_weight
+    uint16_t* v_y
+    int64_t v_element
+    int64_t v_x_step
+    float v_mean
+    float v_inverse
+    int64_t v_y_step
+
+
+cdef int run_float16_loop4(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_loop4_captured* shared = <const run_float16_loop4_captured*>captured
+    return run_float16_loop4_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_weight,
+        shared.v_y,
+    )
+
+
+cdef int run_float16_loop4_body(
+    Frame* frame, const run_float16_loop4_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+    const uint16_t* weight,
+    only_uint16_t y,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float mean = shared.v_mean
+    cdef float inverse = shared.v_inverse
+    cdef int64_t y_step = shared.v_y_step
+    cdef float value
+    cdef int64_t done, group, lane, i
+    cdef float x_group[32]
+    cdef float weight_group[32]
+    cdef float y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        widen_group(x_group, &x[element * x_step + (done + 0)], 32)
+        widen_group(weight_group, &weight[done + 0], 32)
+        for lane in range(32):
+            # network.yaml:37
+            i = done + lane
+            # network.yaml:38
+            value = (x_group[lane] - mean) * inverse
+            # network.yaml:40
+            value = value * weight_group[lane]
+            # network.yaml:43
+            y_group[lane] = value
+        narrow_group(&y[element * y_step + (done + 0)], y_group, 32)
+        done = done + 32
+    # network.yaml:37
+    for i in range(done, last * 512):
+        # network.yaml:38
+        value = (float16_to_f32(x[element * x_step + i]) - mean) * inverse
+        # network.yaml:40
+        value = value * float16_to_f32(weight[i])
+        # network.yaml:43
+        y[element * y_step + i] = f32_to_float16(value)
+    return 0
+
+
+cdef struct run_float16_loop5_captured:
+    const uint16_t* v_x
+    const uint16_t* v_bias
+    uint16_t* v_y
+    int64_t v_element
+    int64_t v_x_step
+    float v_mean
+    float v_inverse
+    int64_t v_y_step
+
+
+cdef int run_float16_loop5(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_loop5_captured* shared = <const run_float16_loop5_captured*>captured
+    return run_float16_loop5_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_bias,
+        shared.v_y,
+    )
+
+
+cdef int run_float16_loop5_body(
+    Frame* frame, const run_float16_loop5_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+    const uint16_t* bias,
+    only_uint16_t y,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float mean = shared.v_mean
+    cdef float inverse = shared.v_inverse
+    cdef int64_t y_step = shared.v_y_step
+    cdef float value
+    cdef int64_t done, group, lane, i
+    cdef float x_group[32]
+    cdef float bias_group[32]
+    cdef float y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        widen_group(x_group, &x[element * x_step + (done + 0)], 32)
+        widen_group(bias_group, &bias[done + 0], 32)
+        for lane in range(32):
+            # network.yaml:37
+            i = done + lane
+            # network.yaml:38
+            value = (x_group[lane] - mean) * inverse
+            # network.yaml:42
+            value = value + bias_group[lane]
+            # network.yaml:43
+            y_group[lane] = value
+        narrow_group(&y[element * y_step + (done + 0)], y_group, 32)
+        done = done + 32
+    # network.yaml:37
+    for i in range(done, last * 512):
+        # network.yaml:38
+        value = (float16_to_f32(x[element * x_step + i]) - mean) * inverse
+        # network.yaml:42
+        value = value + float16_to_f32(bias[i])
+        # network.yaml:43
+        y[element * y_step + i] = f32_to_float16(value)
+    return 0
+
+
+cdef struct run_float16_loop6_captured:
+    const uint16_t* v_x
+    uint16_t* v_y
+    int64_t v_element
+    int64_t v_x_step
+    float v_mean
+    float v_inverse
+    int64_t v_y_step
+
+
+cdef int run_float16_loop6(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_loop6_captured* shared = <const run_float16_loop6_captured*>captured
+    return run_float16_loop6_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_y,
+    )
+
+
+cdef int run_float16_loop6_body(
+    Frame* frame, const run_float16_loop6_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+    only_uint16_t y,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float mean = shared.v_mean
+    cdef float inverse = shared.v_inverse
+    cdef int64_t y_step = shared.v_y_step
+    cdef float value
+    cdef int64_t done, group, lane, i
+    cdef float x_group[32]
+    cdef float y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        widen_group(x_group, &x[element * x_step + (done + 0)], 32)
+        for lane in range(32):
+            # network.yaml:37
+            i = done + lane
+            # network.yaml:38
+            value = (x_group[lane] - mean) * inverse
+            # network.yaml:43
+            y_group[lane] = value
+        narrow_group(&y[element * y_step + (done + 0)], y_group, 32)
+        done = done + 32
+    # network.yaml:37
+    for i in range(done, last * 512):
+        # network.yaml:38
+        value = (float16_to_f32(x[element * x_step + i]) - mean) * inverse
+        # network.yaml:43
+        y[element * y_step + i] = f32_to_float16(value)
+    return 0
+
+
+cdef int run_float16(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <const uint16_t*>frame.data[1],
+        <const uint16_t*>frame.data[2],
+        <uint16_t*>frame.data[3],
+    )
+
+
+cdef int run_float16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    const uint16_t* weight,
+    const uint16_t* bias,
+    only_uint16_t y,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef double eps = frame.values[1].real
+    cdef bint has_weight = frame.data[1] != NULL
+    cdef bint has_bias = frame.data[2] != NULL
+    cdef int64_t y_step = frame.steps[3]
+    cdef run_float16_loop1_captured run_float16_loop1_in
+    cdef run_float16_loop1_totals run_float16_loop1_out[2]
+    cdef run_float16_loop2_captured run_float16_loop2_in
+    cdef run_float16_loop2_totals run_float16_loop2_out[2]
+    cdef run_float16_loop3_captured run_float16_loop3_in
+    cdef run_float16_loop4_captured run_float16_loop4_in
+    cdef run_float16_loop5_captured run_float16_loop5_in
+    cdef run_float16_loop6_captured run_float16_loop6_in
+    cdef int status
+    cdef float total, total_before, total_bulk, mean, total_2, total_before_2
+    cdef float total_bulk_2, variance, inverse, value
+    cdef double total_so_far, total_so_far_2
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
+    cdef int64_t group_3, lane_7, i_2, lane_8, group_4, lane_9
+    cdef int64_t lane_10, done_3, done_4, group_5, lane_11, i_3
+    cdef int64_t done_5, done_6, group_6, lane_12, done_7, done_8
+    cdef int64_t group_7, lane_13, done_9, done_10, group_8, lane_14
+    cdef float total_lanes[32]
+    cdef float x_group[32]
+    cdef float total_lanes_2[8]
+    cdef float x_group_2[8]
+    cdef float total_lanes_3[4]
+    cdef float total_lanes_4[32]
+    cdef float x_group_3[32]
+    cdef float total_lanes_5[8]
+    cdef float x_group_4[8]
+    cdef float total_lanes_6[4]
+    cdef float x_group_5[32]
+    cdef float weight_group[32]
+    cdef float bias_group[32]
+    cdef float y_group[32]
+    cdef float x_group_6[32]
+    cdef float weight_group_2[32]
+    cdef float y_group_2[32]
+    cdef float x_group_7[32]
+    cdef float bias_group_2[32]
+    cdef float y_group_3[32]
+    cdef float x_group_8[32]
+    cdef float y_group_4[32]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        # network.yaml:34
+        total = <float>0.0
+        done = 0
+        if n > 1024:
+            total_so_far = <double>total
+            run_float16_loop1_in.v_x = x
+            run_float16_loop1_in.v_element = element
+            run_float16_loop1_in.v_x_step = x_step
+            run_float16_loop1_out[0].v_total_so_far = total_so_far
+            status = run_loop(
+                frame, run_float16_loop1, &run_float16_loop1_in, n >> 9, 20.48,
+                run_float16_loop1_merge, run_float16_loop1_out, sizeof(run_float16_loop1_totals),
+            )
+            if status:
+                return status
+            total_so_far = run_float16_loop1_out[0].v_total_so_far
+            total = <float>total_so_far
+            done = (n >> 9) * 512
+        if n >= done + 8:
+            total_before = total
+            for lane in range(32):
+                total_lanes[lane] = <float>0.0
+            for group in range(shift_right[int64_t](n - done, 5)):
+                widen_group(x_group, &x[element * x_step + (done + 0)], 32)
+                for lane_2 in range(32):
+                    total = total_lanes[lane_2]
+                    i = done + lane_2
+                    total = total + x_group[lane_2]
+                    total_lanes[lane_2] = total
+                done = done + 32
+            for lane_3 in range(8):
+                total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                widen_group(x_group_2, &x[element * x_step + (done + 0)], 8)
+                for lane_4 in range(8):
+                    total = total_lanes_2[lane_4]
+                    i = done + lane_4
+                    total = total + x_group_2[lane_4]
+                    total_lanes_2[lane_4] = total
+                done = done + 8
+            for lane_5 in range(4):
+                total_lanes_3[lane_5] = total_lanes_2[lane_5] + total_lanes_2[lane_5 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
+            total = total_before + total
+        total_bulk = total
+        total = <float>0.0
+        for i in range(done, n):
+            total = total + float16_to_f32(x[element * x_step + i])
+        total = total_bulk + total
+        mean = total / <float>n
+        # network.yaml:35
+        total_2 = <float>0.0
+        done_2 = 0
+        if n > 1024:
+            total_so_far_2 = <double>total_2
+            run_float16_loop2_in.v_x = x
+            run_float16_loop2_in.v_element = element
+            run_float16_loop2_in.v_x_step = x_step
+            run_float16_loop2_in.v_mean = mean
+            run_float16_loop2_out[0].v_total_so_far = total_so_far_2
+            status = run_loop(
+                frame, run_float16_loop2, &run_float16_loop2_in, n >> 9, 40.96,
+                run_float16_loop2_merge, run_float16_loop2_out, sizeof(run_float16_loop2_totals),
+            )
+            if status:
+                return status
+            total_so_far_2 = run_float16_loop2_out[0].v_total_so_far
+            total_2 = <float>total_so_far_2
+            done_2 = (n >> 9) * 512
+        if n >= done_2 + 8:
+            total_before_2 = total_2
+            for lane_6 in range(32):
+                total_lanes_4[lane_6] = <float>0.0
+            for group_3 in range(shift_right[int64_t](n - done_2, 5)):
+                widen_group(x_group_3, &x[element * x_step + (done_2 + 0)], 32)
+                for lane_7 in range(32):
+                    total_2 = total_lanes_4[lane_7]
+                    i_2 = done_2 + lane_7
+                    total_2 = fma_f32(x_group_3[lane_7] - mean, x_group_3[lane_7] - mean, total_2)
+                    total_lanes_4[lane_7] = total_2
+                done_2 = done_2 + 32
+            for lane_8 in range(8):
+                total_lanes_5[lane_8] = total_lanes_4[lane_8] + total_lanes_4[lane_8 + 16] + (total_lanes_4[lane_8 + 8] + total_lanes_4[lane_8 + 8 + 16])
+            for group_4 in range(shift_right[int64_t](n - done_2, 3)):
+                widen_group(x_group_4, &x[element * x_step + (done_2 + 0)], 8)
+                for lane_9 in range(8):
+                    total_2 = total_lanes_5[lane_9]
+                    i_2 = done_2 + lane_9
+                    total_2 = fma_f32(x_group_4[lane_9] - mean, x_group_4[lane_9] - mean, total_2)
+                    total_lanes_5[lane_9] = total_2
+                done_2 = done_2 + 8
+            for lane_10 in range(4):
+                total_lanes_6[lane_10] = total_lanes_5[lane_10] + total_lanes_5[lane_10 + 4]
+            total_2 = total_lanes_6[0] + total_lanes_6[2] + (total_lanes_6[1] + total_lanes_6[3])
+            total_2 = total_before_2 + total_2
+        total_bulk_2 = total_2
+        total_2 = <float>0.0
+        for i_2 in range(done_2, n):
+            total_2 = total_2 + square[float](float16_to_f32(x[element * x_step + i_2]) - mean)
+        total_2 = total_bulk_2 + total_2
+        variance = total_2 / <float>n
+        # network.yaml:36
+        inverse = <float>1.0 / sqrt_f32(variance + <float>eps)
+        # network.yaml:37
+        if has_weight:
+            if has_bias:
+                done_3 = 0
+                if n > 4096:
+                    run_float16_loop3_in.v_x = x
+                    run_float16_loop3_in.v_weight = weight
+                    run_float16_loop3_in.v_bias = bias
+                    run_float16_loop3_in.v_y = y
+                    run_float16_loop3_in.v_element = element
+                    run_float16_loop3_in.v_x_step = x_step
+                    run_float16_loop3_in.v_mean = mean
+                    run_float16_loop3_in.v_inverse = inverse
+                    run_float16_loop3_in.v_y_step = y_step
+                    status = run_loop(
+                        frame, run_float16_loop3, &run_float16_loop3_in, n >> 9, 92.16,
+                        NULL, NULL, 0,
+                    )
+                    if status:
+                        return status
+                    done_3 = (n >> 9) * 512
+                done_4 = done_3
+                for group_5 in range(shift_right[int64_t](maximum[int64_t](n - done_3, 0), 5)):
+                    widen_group(x_group_5, &x[element * x_step + (done_4 + 0)], 32)
+                    widen_group(weight_group, &weight[done_4 + 0], 32)
+                    widen_group(bias_group, &bias[done_4 + 0], 32)
+                    for lane_11 in range(32):
+                        i_3 = done_4 + lane_11
+                        # network.yaml:38
+                        value = (x_group_5[lane_11] - mean) * inverse
+                        # network.yaml:40
+                        value = value * weight_group[lane_11]
+                        # network.yaml:42
+                        value = value + bias_group[lane_11]
+                        # network.yaml:43
+                        y_group[lane_11] = value
+                    narrow_group(&y[element * y_step + (done_4 + 0)], y_group, 32)
+                    done_4 = done_4 + 32
+                # network.yaml:37
+                for i_3 in range(done_4, n):
+                    # network.yaml:38
+                    value = (float16_to_f32(x[element * x_step + i_3]) - mean) * inverse
+                    # network.yaml:40
+                    value = value * float16_to_f32(weight[i_3])
+                    # network.yaml:42
+                    value = value + float16_to_f32(bias[i_3])
+                    # network.yaml:43
+                    y[element * y_step + i_3] = f32_to_float16(value)
+            else:
+                # network.yaml:37
+                done_5 = 0
+                if n > 4096:
+                    run_float16_loop4_in.v_x = x
+                    run_float16_loop4_in.v_weight = weight
+                    run_float16_loop4_in.v_y = y
+                    run_float16_loop4_in.v_element = element
+                    run_float16_loop4_in.v_x_step = x_step
+                    run_float16_loop4_in.v_mean = mean
+                    run_float16_loop4_in.v_inverse = inverse
+                    run_float16_loop4_in.v_y_step = y_step
+                    status = run_loop(
+                        frame, run_float16_loop4, &run_float16_loop4_in, n >> 9, 71.68,
+                        NULL, NULL, 0,
+                    )
+                    if status:
+                        return status
+                    done_5 = (n >> 9) * 512
+                done_6 = done_5
+                for group_6 in range(shift_right[int64_t](maximum[int64_t](n - done_5, 0), 5)):
+                    widen_group(x_group_6, &x[element * x_step + (done_6 + 0)], 32)
+                    widen_group(weight_group_2, &weight[done_6 + 0], 32)
+                    for lane_12 in range(32):
+                        i_3 = done_6 + lane_12
+                        # network.yaml:38
+                        value = (x_group_6[lane_12] - mean) * inverse
+                        # network.yaml:40
+                        value = value * weight_group_2[lane_12]
+                        # network.yaml:43
+                        y_group_2[lane_12] = value
+                    narrow_group(&y[element * y_step + (done_6 + 0)], y_group_2, 32)
+                    done_6 = done_6 + 32
+                # network.yaml:37
+                for i_3 in range(done_6, n):
+                    # network.yaml:38
+                    value = (float16_to_f32(x[element * x_step + i_3]) - mean) * inverse
+                    # network.yaml:40
+                    value = value * float16_to_f32(weight[i_3])
+                    # network.yaml:43
+                    y[element * y_step + i_3] = f32_to_float16(value)
+        elif has_bias:
+            # network.yaml:37
+            done_7 = 0
+            if n > 4096:
+                run_float16_loop5_in.v_x = x
+                run_float16_loop5_in.v_bias = bias
+                run_float16_loop5_in.v_y = y
+                run_float16_loop5_in.v_element = element
+                run_float16_loop5_in.v_x_step = x_step
+                run_float16_loop5_in.v_mean = mean
+                run_float16_loop5_in.v_inverse = inverse
+                run_float16_loop5_in.v_y_step = y_step
+                status = run_loop(
+                    frame, run_float16_loop5, &run_float16_loop5_in, n >> 9, 71.68,
+                    NULL, NULL, 0,
+                )
+                if status:
+                    return status
+                done_7 = (n >> 9) * 512
+            done_8 = done_7
+            for group_7 in range(shift_right[int64_t](maximum[int64_t](n - done_7, 0), 5)):
+                widen_group(x_group_7, &x[element * x_step + (done_8 + 0)], 32)
+                widen_group(bias_group_2, &bias[done_8 + 0], 32)
+                for lane_13 in range(32):
+                    i_3 = done_8 + lane_13
+                    # network.yaml:38
+                    value = (x_group_7[lane_13] - mean) * inverse
+                    # network.yaml:42
+                    value = value + bias_group_2[lane_13]
+                    # network.yaml:43
+                    y_group_3[lane_13] = value
+                narrow_group(&y[element * y_step + (done_8 + 0)], y_group_3, 32)
+                done_8 = done_8 + 32
+            # network.yaml:37
+            for i_3 in range(done_8, n):
+                # network.yaml:38
+                value = (float16_to_f32(x[element * x_step + i_3]) - mean) * inverse
+                # network.yaml:42
+                value = value + float16_to_f32(bias[i_3])
+                # network.yaml:43
+                y[element * y_step + i_3] = f32_to_float16(value)
+        else:
+            # network.yaml:37
+            done_9 = 0
+            if n > 4096:
+                run_float16_loop6_in.v_x = x
+                run_float16_loop6_in.v_y = y
+                run_float16_loop6_in.v_element = element
+                run_float16_loop6_in.v_x_step = x_step
+                run_float16_loop6_in.v_mean = mean
+                run_float16_loop6_in.v_inverse = inverse
+                run_float16_loop6_in.v_y_step = y_step
+                status = run_loop(
+                    frame, run_float16_loop6, &run_float16_loop6_in, n >> 9, 46.08,
+                    NULL, NULL, 0,
+                )
+                if status:
+                    return status
+                done_9 = (n >> 9) * 512
+            done_10 = done_9
+            for group_8 in range(shift_right[int64_t](maximum[int64_t](n - done_9, 0), 5)):
+                widen_group(x_group_8, &x[element * x_step + (done_10 + 0)], 32)
+                for lane_14 in range(32):
+                    i_3 = done_10 + lane_14
+                    # network.yaml:38
+                    value = (x_group_8[lane_14] - mean) * inverse
+                    # network.yaml:43
+                    y_group_4[lane_14] = value
+                narrow_group(&y[element * y_step + (done_10 + 0)], y_group_4, 32)
+                done_10 = done_10 + 32
+            # network.yaml:37
+            for i_3 in range(done_10, n):
+                # network.yaml:38
+                value = (float16_to_f32(x[element * x_step + i_3]) - mean) * inverse
+                # network.yaml:43
+                y[element * y_step + i_3] = f32_to_float16(value)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_float16_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_across_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <const uint16_t*>frame.data[1],
+        <const uint16_t*>frame.data[2],
+        <uint16_t*>frame.data[3],
+    )
+
+
+cdef int run_float16_across_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    const uint16_t* weight,
+    const uint16_t* bias,
+    only_uint16_t y,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef double eps = frame.values[1].real
+    cdef bint has_weight = frame.data[1] != NULL
+    cdef bint has_bias = frame.data[2] != NULL
+    cdef int64_t y_stride = frame.strides[3]
+    cdef float total, mean, total_2, variance, inverse, value
+    cdef double total_so_far, total_so_far_2
+    cdef int64_t done, width, lane, lane_2, block, i
+    cdef int64_t lane_3, lane_4, lane_5, lane_6, lane_7, block_2
+    cdef int64_t i_2, lane_8, lane_9, lane_10, lane_11, i_3
+    cdef int64_t lane_12, lane_13, lane_14, lane_15, element
+    cdef float total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef float mean_lanes[1024]
+    cdef float total_lanes_2[1024]
+    cdef double total_so_far_lanes_2[1024]
+    cdef float inverse_lanes[1024]
+    cdef float value_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # network.yaml:34
+            total = <float>0.0
+            total_lanes[lane] = total
+        if n > 32:
+            for lane_2 in range(width):
+                total = total_lanes[lane_2]
+                total_so_far = <double>total
+                total = <float>0.0
+                total_lanes[lane_2] = total
+                total_so_far_lanes[lane_2] = total_so_far
+        for block in range(0, n, 32):
+            for i in range(block, minimum[int64_t](block + 32, n)):
+                for lane_3 in range(width):
+                    total = total_lanes[lane_3]
+                    total = total + float16_to_f32(x[done + lane_3 + i * x_stride])
+                    total_lanes[lane_3] = total
+            fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+            if n > 32:
+                for lane_4 in range(width):
+                    total_so_far = total_so_far_lanes[lane_4]
+                    total = total_lanes[lane_4]
+                    total_so_far = total_so_far + <double>total
+                    total = <float>0.0
+                    total_so_far_lanes[lane_4] = total_so_far
+                    total_lanes[lane_4] = total
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_5 in range(width):
+                total_so_far = total_so_far_lanes[lane_5]
+                total = <float>total_so_far
+                total_lanes[lane_5] = total
+        for lane_6 in range(width):
+            total = total_lanes[lane_6]
+            mean = total / <float>n
+            # network.yaml:35
+            total_2 = <float>0.0
+            mean_lanes[lane_6] = mean
+            total_lanes_2[lane_6] = total_2
+        if n > 32:
+            for lane_7 in range(width):
+                total_2 = total_lanes_2[lane_7]
+                total_so_far_2 = <double>total_2
+                total_2 = <float>0.0
+                total_lanes_2[lane_7] = total_2
+                total_so_far_lanes_2[lane_7] = total_so_far_2
+        for block_2 in range(0, n, 32):
+            for i_2 in range(block_2, minimum[int64_t](block_2 + 32, n)):
+                for lane_8 in range(width):
+                    total_2 = total_lanes_2[lane_8]
+                    mean = mean_lanes[lane_8]
+                    total_2 = total_2 + square[float](float16_to_f32(x[done + lane_8 + i_2 * x_stride]) - mean)
+                    total_lanes_2[lane_8] = total_2
+            fuel -= range_length(block_2, minimum[int64_t](block_2 + 32, n), 1)
+            if n > 32:
+                for lane_9 in range(width):
+                    total_so_far_2 = total_so_far_lanes_2[lane_9]
+                    total_2 = total_lanes_2[lane_9]
+                    total_so_far_2 = total_so_far_2 + <double>total_2
+                    total_2 = <float>0.0
+                    total_so_far_lanes_2[lane_9] = total_so_far_2
+                    total_lanes_2[lane_9] = total_2
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_10 in range(width):
+                total_so_far_2 = total_so_far_lanes_2[lane_10]
+                total_2 = <float>total_so_far_2
+                total_lanes_2[lane_10] = total_2
+        for lane_11 in range(width):
+            total_2 = total_lanes_2[lane_11]
+            variance = total_2 / <float>n
+            # network.yaml:36
+            inverse = <float>1.0 / sqrt_f32(variance + <float>eps)
+            inverse_lanes[lane_11] = inverse
+        # network.yaml:37
+        if has_weight:
+            if has_bias:
+                for i_3 in range(n):
+                    for lane_12 in range(width):
+                        mean = mean_lanes[lane_12]
+                        inverse = inverse_lanes[lane_12]
+                        # network.yaml:38
+                        value = (float16_to_f32(x[done + lane_12 + i_3 * x_stride]) - mean) * inverse
+                        # network.yaml:40
+                        value = value * float16_to_f32(weight[i_3])
+                        # network.yaml:42
+                        value = value + float16_to_f32(bias[i_3])
+                        # network.yaml:43
+                        y[done + lane_12 + i_3 * y_stride] = f32_to_float16(value)
+                        value_lanes[lane_12] = value
+                fuel -= n
+            else:
+                # network.yaml:37
+                for i_3 in range(n):
+                    for lane_13 in range(width):
+                        mean = mean_lanes[lane_13]
+                        inverse = inverse_lanes[lane_13]
+                        # network.yaml:38
+                        value = (float16_to_f32(x[done + lane_13 + i_3 * x_stride]) - mean) * inverse
+                        # network.yaml:40
+                        value = value * float16_to_f32(weight[i_3])
+                        # network.yaml:43
+                        y[done + lane_13 + i_3 * y_stride] = f32_to_float16(value)
+                        value_lanes[lane_13] = value
+                fuel -= n
+        elif has_bias:
+            # network.yaml:37
+            for i_3 in range(n):
+                for lane_14 in range(width):
+                    mean = mean_lanes[lane_14]
+                    inverse = inverse_lanes[lane_14]
+                    # network.yaml:38
+                    value = (float16_to_f32(x[done + lane_14 + i_3 * x_stride]) - mean) * inverse
+                    # network.yaml:42
+                    value = value + float16_to_f32(bias[i_3])
+                    # network.yaml:43
+                    y[done + lane_14 + i_3 * y_stride] = f32_to_float16(value)
+                    value_lanes[lane_14] = value
+            fuel -= n
+        else:
+            # network.yaml:37
+            for i_3 in range(n):
+                for lane_15 in range(width):
+                    mean = mean_lanes[lane_15]
+                    inverse = inverse_lanes[lane_15]
+                    # network.yaml:38
+                    value = (float16_to_f32(x[done + lane_15 + i_3 * x_stride]) - mean) * inverse
+                    # network.yaml:43
+                    y[done + lane_15 + i_3 * y_stride] = f32_to_float16(value)
+                    value_lanes[lane_15] = value
+            fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_float16_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 0.04 + <double>maximum[int64_t](n, 0) * 0.08 + <double>maximum[int64_t](n, 0) * 0.17 + 9.35
+
+
+cdef struct run_bfloat16_loop1_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_bfloat16_loop1_totals:
+    double v_total_so_far
+
+
+cdef void run_bfloat16_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_bfloat16_loop1_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_bfloat16_loop1_totals*>partial).v_total_so_far
+    total_so_far = total_so_far + total_next
+    (<run_bfloat16_loop1_totals*>merged).v_total_so_far = total_so_far
+
+
+cdef int run_bfloat16_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_loop1_captured* shared = <const run_bfloat16_loop1_captured*>captured
+    return run_bfloat16_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_bfloat16_loop1_body(
+    Frame* frame, const run_bfloat16_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float total
+    cdef double total_so_far
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef int64_t lane_4
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
+    total_so_far = 0.0
+    for block in range(first, last):
+        for lane in range(32):
+            total_lanes[lane] = <float>0.0
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                total = total_lanes[lane_2]
+                # network.yaml:34
+                i = block * 512 + group + lane_2
+                total = total + bfloat16_to_f32(x[element * x_step + i])
+                total_lanes[lane_2] = total
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
+        total_so_far = total_so_far + <double>total
+    (<run_bfloat16_loop1_totals*>partial).v_total_so_far = total_so_far
+    return 0
+
+
+cdef struct run_bfloat16_loop2_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+    float v_mean
+
+
+cdef struct run_bfloat16_loop2_totals:
+    double v_total_so_far
+
+
+cdef void run_bfloat16_loop2_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_bfloat16_loop2_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_bfloat16_loop2_totals*>partial).v_total_so_far
+    total_so_far = total_so_far + total_next
+    (<run_bfloat16_loop2_totals*>merged).v_total_so_far = total_so_far
+
+
+cdef int run_bfloat16_loop2(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_loop2_captured* shared = <const run_bfloat16_loop2_captured*>captured
+    return run_bfloat16_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_bfloat16_loop2_body(
+    Frame* frame, const run_bfloat16_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float mean = shared.v_mean
+    cdef float total
+    cdef double total_so_far
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef int64_t lane_4
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
+    total_so_far = 0.0
+    for block in range(first, last):
+        for lane in range(32):
+            total_lanes[lane] = <float>0.0
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                total = total_lanes[lane_2]
+                # network.yaml:35
+                i = block * 512 + group + lane_2
+                total = fma_f32(bfloat16_to_f32(x[element * x_step + i]) - mean, bfloat16_to_f32(x[element * x_step + i]) - mean, total)
+                total_lanes[lane_2] = total
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
+        total_so_far = total_so_far + <double>total
+    (<run_bfloat16_loop2_totals*>partial).v_total_so_far = total_so_far
+    return 0
+
+
+cdef struct run_bfloat16_loop3_captured:
+    const uint16_t* v_x
+    const uint16_t* v_weight
+    const uint16_t* v_bias
+    uint16_t* v_y
+    int64_t v_element
+    int64_t v_x_step
+    float v_mean
+    float v_inverse
+    int64_t v_y_step
+
+
+cdef int run_bfloat16_loop3(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_loop3_captured* shared = <const run_bfloat16_loop3_captured*>captured
+    return run_bfloat16_loop3_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_weight,
+        shared.v_bias,
+        shared.v_y,
+    )
+
+
+cdef int run_bfloat16_loop3_body(
+    Frame* frame, const run_bfloat16_loop3_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+    const uint16_t* weight,
+    const uint16_t* bias,
+    only_uint16_t y,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float mean = shared.v_mean
+    cdef float inverse = shared.v_inverse
+    cdef int64_t y_step = shared.v_y_step
+    cdef float value
+    cdef int64_t done, group, lane, i
+    cdef uint16_t y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # network.yaml:37
+            i = done + lane
+            # network.yaml:38
+            value = (bfloat16_to_f32(x[element * x_step + i]) - mean) * inverse
+            # network.yaml:40
+            value = value * bfloat16_to_f32(weight[i])
+            # network.yaml:42
+            value = value + bfloat16_to_f32(bias[i])
+            # network.yaml:43
+            y_group[lane] = f32_to_bfloat16(value)
+        stream_group(&y[element * y_step + (done + 0)], y_group, 32 * sizeof(uint16_t), frame.streams)
+        done = done + 32
+    # network.yaml:37
+    for i in range(done, last * 512):
+        # network.yaml:38
+        value = (bfloat16_to_f32(x[element * x_step + i]) - mean) * inverse
+        # network.yaml:40
+        value = value * bfloat16_to_f32(weight[i])
+        # network.yaml:42
+        value = value + bfloat16_to_f32(bias[i])
+        # network.yaml:43
+        y[element * y_step + i] = f32_to_bfloat16(value)
+    return 0
+
+
+cdef struct run_bfloat16_loop4_captured:
+    const uint16_t* v_x
+    const uint16_t* v_weight
+    uint16_t* v_y
+    int64_t v_element
+    int64_t v_x_step
+    float v_mean
+    float v_inverse
+    int64_t v_y_step
+
+
+cdef int run_bfloat16_loop4(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_loop4_captured* shared = <const run_bfloat16_loop4_captured*>captured
+    return run_bfloat16_loop4_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_weight,
+        shared.v_y,
+    )
+
+
+cdef int run_bfloat16_loop4_body(
+    Frame* frame, const run_bfloat16_loop4_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+    const uint16_t* weight,
+    only_uint16_t y,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float mean = shared.v_mean
+    cdef float inverse = shared.v_inverse
+    cdef int64_t y_step = shared.v_y_step
+    cdef float value
+    cdef int64_t done, group, lane, i
+    cdef uint16_t y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # network.yaml:37
+            i = done + lane
+            # network.yaml:38
+            value = (bfloat16_to_f32(x[element * x_step + i]) - mean) * inverse
+            # network.yaml:40
+            value = value * bfloat16_to_f32(weight[i])
+            # network.yaml:43
+            y_group[lane] = f32_to_bfloat16(value)
+        stream_group(&y[element * y_step + (done + 0)], y_group, 32 * sizeof(uint16_t), frame.streams)
+        done = done + 32
+    # network.yaml:37
+    for i in range(done, last * 512):
+        # network.yaml:38
+        value = (bfloat16_to_f32(x[element * x_step + i]) - mean) * inverse
+        # network.yaml:40
+        value = value * bfloat16_to_f32(weight[i])
+        # network.yaml:43
+        y[element * y_step + i] = f32_to_bfloat16(value)
+    return 0
+
+
+cdef struct run_bfloat16_loop5_captured:
+    const uint16_t* v_x
+    const uint16_t* v_bias
+    uint16_t* v_y
+    int64_t v_element
+    int64_t v_x_step
+    float v_mean
+    float v_inverse
+    int64_t v_y_step
+
+
+cdef int run_bfloat16_loop5(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_loop5_captured* shared = <const run_bfloat16_loop5_captured*>captured
+    return run_bfloat16_loop5_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_bias,
+        shared.v_y,
+    )
+
+
+cdef int run_bfloat16_loop5_body(
+    Frame* frame, const run_bfloat16_loop5_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+    const uint16_t* bias,
+    only_uint16_t y,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float mean = shared.v_mean
+    cdef float inverse = shared.v_inverse
+    cdef int64_t y_step = shared.v_y_step
+    cdef float value
+    cdef int64_t done, group, lane, i
+    cdef uint16_t y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # network.yaml:37
+            i = done + lane
+            # network.yaml:38
+            value = (bfloat16_to_f32(x[element * x_step + i]) - mean) * inverse
+            # network.yaml:42
+            value = value + bfloat16_to_f32(bias[i])
+            # network.yaml:43
+            y_group[lane] = f32_to_bfloat16(value)
+        stream_group(&y[element * y_step + (done + 0)], y_group, 32 * sizeof(uint16_t), frame.streams)
+        done = done + 32
+    # network.yaml:37
+    for i in range(done, last * 512):
+        # network.yaml:38
+        value = (bfloat16_to_f32(x[element * x_step + i]) - mean) * inverse
+        # network.yaml:42
+        value = value + bfloat16_to_f32(bias[i])
+        # network.yaml:43
+        y[element * y_step + i] = f32_to_bfloat16(value)
+    return 0
+
+
+cdef struct run_bfloat16_loop6_captured:
+    const uint16_t* v_x
+    uint16_t* v_y
+    int64_t v_element
+    int64_t v_x_step
+    float v_mean
+    float v_inverse
+    int64_t v_y_step
+
+
+cdef int run_bfloat16_loop6(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_loop6_captured* shared = <const run_bfloat16_loop6_captured*>captured
+    return run_bfloat16_loop6_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_y,
+    )
+
+
+cdef int run_bfloat16_loop6_body(
+    Frame* frame, const run_bfloat16_loop6_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+    only_uint16_t y,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float mean = shared.v_mean
+    cdef float inverse = shared.v_inverse
+    cdef int64_t y_step = shared.v_y_step
+    cdef float value
+    cdef int64_t done, group, lane, i
+    cdef uint16_t y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # network.yaml:37
+            i = done + lane
+            # network.yaml:38
+            value = (bfloat16_to_f32(x[element * x_step + i]) - mean) * inverse
+            # network.yaml:43
+            y_group[lane] = f32_to_bfloat16(value)
+        stream_group(&y[element * y_step + (done + 0)], y_group, 32 * sizeof(uint16_t), frame.streams)
+        done = done + 32
+    # network.yaml:37
+    for i in range(done, last * 512):
+        # network.yaml:38
+        value = (bfloat16_to_f32(x[element * x_step + i]) - mean) * inverse
+        # network.yaml:43
+        y[element * y_step + i] = f32_to_bfloat16(value)
+    return 0
+
+
+cdef int run_bfloat16(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <const uint16_t*>frame.data[1],
+        <const uint16_t*>frame.data[2],
+        <uint16_t*>frame.data[3],
+    )
+
+
+cdef int run_bfloat16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    const uint16_t* weight,
+    const uint16_t* bias,
+    only_uint16_t y,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef double eps = frame.values[1].real
+    cdef bint has_weight = frame.data[1] != NULL
+    cdef bint has_bias = frame.data[2] != NULL
+    cdef int64_t y_step = frame.steps[3]
+    cdef run_bfloat16_loop1_captured run_bfloat16_loop1_in
+    cdef run_bfloat16_loop1_totals run_bfloat16_loop1_out[2]
+    cdef run_bfloat16_loop2_captured run_bfloat16_loop2_in
+    cdef run_bfloat16_loop2_totals run_bfloat16_loop2_out[2]
+    cdef run_bfloat16_loop3_captured run_bfloat16_loop3_in
+    cdef run_bfloat16_loop4_captured run_bfloat16_loop4_in
+    cdef run_bfloat16_loop5_captured run_bfloat16_loop5_in
+    cdef run_bfloat16_loop6_captured run_bfloat16_loop6_in
+    cdef int status
+    cdef float total, total_before, total_bulk, mean, total_2, total_before_2
+    cdef float total_bulk_2, variance, inverse, value
+    cdef double total_so_far, total_so_far_2
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
+    cdef int64_t group_3, lane_7, i_2, lane_8, group_4, lane_9
+    cdef int64_t lane_10, done_3, done_4, group_5, lane_11, i_3
+    cdef int64_t done_5, done_6, group_6, lane_12, done_7, done_8
+    cdef int64_t group_7, lane_13, done_9, done_10, group_8, lane_14
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
+    cdef float total_lanes_4[32]
+    cdef float total_lanes_5[8]
+    cdef float total_lanes_6[4]
+    cdef uint16_t y_group[32]
+    cdef uint16_t y_group_2[32]
+    cdef uint16_t y_group_3[32]
+    cdef uint16_t y_group_4[32]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        # network.yaml:34
+        total = <float>0.0
+        done = 0
+        if n > 1024:
+            total_so_far = <double>total
+            run_bfloat16_loop1_in.v_x = x
+            run_bfloat16_loop1_in.v_element = element
+            run_bfloat16_loop1_in.v_x_step = x_step
+            run_bfloat16_loop1_out[0].v_total_so_far = total_so_far
+            status = run_loop(
+                frame, run_bfloat16_loop1, &run_bfloat16_loop1_in, n >> 9, 20.48,
+                run_bfloat16_loop1_merge, run_bfloat16_loop1_out, sizeof(run_bfloat16_loop1_totals),
+            )
+            if status:
+                return status
+            total_so_far = run_bfloat16_loop1_out[0].v_total_so_far
+            total = <float>total_so_far
+            done = (n >> 9) * 512
+        if n >= done + 8:
+            total_before = total
+            for lane in range(32):
+                total_lanes[lane] = <float>0.0
+            for group in range(shift_right[int64_t](n - done, 5)):
+                for lane_2 in range(32):
+                    total = total_lanes[lane_2]
+                    i = done + lane_2
+                    total = total + bfloat16_to_f32(x[element * x_step + i])
+                    total_lanes[lane_2] = total
+                done = done + 32
+            for lane_3 in range(8):
+                total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                for lane_4 in range(8):
+                    total = total_lanes_2[lane_4]
+                    i = done + lane_4
+                    total = total + bfloat16_to_f32(x[element * x_step + i])
+                    total_lanes_2[lane_4] = total
+                done = done + 8
+            for lane_5 in range(4):
+                total_lanes_3[lane_5] = total_lanes_2[lane_5] + total_lanes_2[lane_5 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
+            total = total_before + total
+        total_bulk = total
+        total = <float>0.0
+        for i in range(done, n):
+            total = total + bfloat16_to_f32(x[element * x_step + i])
+        total = total_bulk + total
+        mean = total / <float>n
+        # network.yaml:35
+        total_2 = <float>0.0
+        done_2 = 0
+        if n > 1024:
+            total_so_far_2 = <double>total_2
+            run_bfloat16_loop2_in.v_x = x
+            run_bfloat16_loop2_in.v_element = element
+            run_bfloat16_loop2_in.v_x_step = x_step
+            run_bfloat16_loop2_in.v_mean = mean
+            run_bfloat16_loop2_out[0].v_total_so_far = total_so_far_2
+            status = run_loop(
+                frame, run_bfloat16_loop2, &run_bfloat16_loop2_in, n >> 9, 40.96,
+                run_bfloat16_loop2_merge, run_bfloat16_loop2_out, sizeof(run_bfloat16_loop2_totals),
+            )
+            if status:
+                return status
+            total_so_far_2 = run_bfloat16_loop2_out[0].v_total_so_far
+            total_2 = <float>total_so_far_2
+            done_2 = (n >> 9) * 512
+        if n >= done_2 + 8:
+            total_before_2 = total_2
+            for lane_6 in range(32):
+                total_lanes_4[lane_6] = <float>0.0
+            for group_3 in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_7 in range(32):
+                    total_2 = total_lanes_4[lane_7]
+                    i_2 = done_2 + lane_7
+                    total_2 = fma_f32(bfloat16_to_f32(x[element * x_step + i_2]) - mean, bfloat16_to_f32(x[element * x_step + i_2]) - mean, total_2)
+                    total_lanes_4[lane_7] = total_2
+                done_2 = done_2 + 32
+            for lane_8 in range(8):
+                total_lanes_5[lane_8] = total_lanes_4[lane_8] + total_lanes_4[lane_8 + 16] + (total_lanes_4[lane_8 + 8] + total_lanes_4[lane_8 + 8 + 16])
+            for group_4 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_9 in range(8):
+                    total_2 = total_lanes_5[lane_9]
+                    i_2 = done_2 + lane_9
+                    total_2 = fma_f32(bfloat16_to_f32(x[element * x_step + i_2]) - mean, bfloat16_to_f32(x[element * x_step + i_2]) - mean, total_2)
+                    total_lanes_5[lane_9] = total_2
+                done_2 = done_2 + 8
+            for lane_10 in range(4):
+                total_lanes_6[lane_10] = total_lanes_5[lane_10] + total_lanes_5[lane_10 + 4]
+            total_2 = total_lanes_6[0] + total_lanes_6[2] + (total_lanes_6[1] + total_lanes_6[3])
+            total_2 = total_before_2 + total_2
+        total_bulk_2 = total_2
+        total_2 = <float>0.0
+        for i_2 in range(done_2, n):
+            total_2 = total_2 + square[float](bfloat16_to_f32(x[element * x_step + i_2]) - mean)
+        total_2 = total_bulk_2 + total_2
+        variance = total_2 / <float>n
+        # network.yaml:36
+        inverse = <float>1.0 / sqrt_f32(variance + <float>eps)
+        # network.yaml:37
+        if has_weight:
+            if has_bias:
+                done_3 = 0
+                if n > 4096:
+                    run_bfloat16_loop3_in.v_x = x
+                    run_bfloat16_loop3_in.v_weight = weight
+                    run_bfloat16_loop3_in.v_bias = bias
+                    run_bfloat16_loop3_in.v_y = y
+                    run_bfloat16_loop3_in.v_element = element
+                    run_bfloat16_loop3_in.v_x_step = x_step
+                    run_bfloat16_loop3_in.v_mean = mean
+                    run_bfloat16_loop3_in.v_inverse = inverse
+                    run_bfloat16_loop3_in.v_y_step = y_step
+                    status = run_loop(
+                        frame, run_bfloat16_loop3, &run_bfloat16_loop3_in, n >> 9, 92.16,
+                        NULL, NULL, 0,
+                    )
+                    if status:
+                        return status
+                    done_3 = (n >> 9) * 512
+                done_4 = done_3
+                for group_5 in range(shift_right[int64_t](maximum[int64_t](n - done_3, 0), 5)):
+                    for lane_11 in range(32):
+                        i_3 = done_4 + lane_11
+                        # network.yaml:38
+                        value = (bfloat16_to_f32(x[element * x_step + i_3]) - mean) * inverse
+                        # network.yaml:40
+                        value = value * bfloat16_to_f32(weight[i_3])
+                        # network.yaml:42
+                        value = value + bfloat16_to_f32(bias[i_3])
+                        # network.yaml:43
+                        y_group[lane_11] = f32_to_bfloat16(value)
+                    stream_group(&y[element * y_step + (done_4 + 0)], y_group, 32 * sizeof(uint16_t), frame.streams)
+                    done_4 = done_4 + 32
+                # network.yaml:37
+                for i_3 in range(done_4, n):
+                    # network.yaml:38
+                    value = (bfloat16_to_f32(x[element * x_step + i_3]) - mean) * inverse
+                    # network.yaml:40
+                    value = value * bfloat16_to_f32(weight[i_3])
+                    # network.yaml:42
+                    value = value + bfloat16_to_f32(bias[i_3])
+                    # network.yaml:43
+                    y[element * y_step + i_3] = f32_to_bfloat16(value)
+            else:
+                # network.yaml:37
+                done_5 = 0
+                if n > 4096:
+                    run_bfloat16_loop4_in.v_x = x
+                    run_bfloat16_loop4_in.v_weight = weight
+                    run_bfloat16_loop4_in.v_y = y
+                    run_bfloat16_loop4_in.v_element = element
+                    run_bfloat16_loop4_in.v_x_step = x_step
+                    run_bfloat16_loop4_in.v_mean = mean
+                    run_bfloat16_loop4_in.v_inverse = inverse
+                    run_bfloat16_loop4_in.v_y_step = y_step
+                    status = run_loop(
+                        frame, run_bfloat16_loop4, &run_bfloat16_loop4_in, n >> 9, 71.68,
+                        NULL, NULL, 0,
+                    )
+                    if status:
+                        return status
+                    done_5 = (n >> 9) * 512
+                done_6 = done_5
+                for group_6 in range(shift_right[int64_t](maximum[int64_t](n - done_5, 0), 5)):
+                    for lane_12 in range(32):
+                        i_3 = done_6 + lane_12
+                        # network.yaml:38
+                        value = (bfloat16_to_f32(x[element * x_step + i_3]) - mean) * inverse
+                        # network.yaml:40
+                        value = value * bfloat16_to_f32(weight[i_3])
+                        # network.yaml:43
+                        y_group_2[lane_12] = f32_to_bfloat16(value)
+                    stream_group(&y[element * y_step + (done_6 + 0)], y_group_2, 32 * sizeof(uint16_t), frame.streams)
+                    done_6 = done_6 + 32
+                # network.yaml:37
+                for i_3 in range(done_6, n):
+                    # network.yaml:38
+                    value = (bfloat16_to_f32(x[element * x_step + i_3]) - mean) * inverse
+                    # network.yaml:40
+                    value = value * bfloat16_to_f32(weight[i_3])
+                    # network.yaml:43
+                    y[element * y_step + i_3] = f32_to_bfloat16(value)
+        elif has_bias:
+            # network.yaml:37
+            done_7 = 0
+            if n > 4096:
+                run_bfloat16_loop5_in.v_x = x
+                run_bfloat16_loop5_in.v_bias = bias
+                run_bfloat16_loop5_in.v_y = y
+                run_bfloat16_loop5_in.v_element = element
+                run_bfloat16_loop5_in.v_x_step = x_step
+                run_bfloat16_loop5_in.v_mean = mean
+                run_bfloat16_loop5_in.v_inverse = inverse
+                run_bfloat16_loop5_in.v_y_step = y_step
+                status = run_loop(
+                    frame, run_bfloat16_loop5, &run_bfloat16_loop5_in, n >> 9, 71.68,
+                    NULL, NULL, 0,
+                )
+                if status:
+                    return status
+                done_7 = (n >> 9) * 512
+            done_8 = done_7
+            for group_7 in range(shift_right[int64_t](maximum[int64_t](n - done_7, 0), 5)):
+                for lane_13 in range(32):
+                    i_3 = done_8 + lane_13
+                    # network.yaml:38
+                    value = (bfloat16_to_f32(x[element * x_step + i_3]) - mean) * inverse
+                    # network.yaml:42
+                    value = value + bfloat16_to_f32(bias[i_3])
+                    # network.yaml:43
+                    y_group_3[lane_13] = f32_to_bfloat16(value)
+                stream_group(&y[element * y_step + (done_8 + 0)], y_group_3, 32 * sizeof(uint16_t), frame.streams)
+                done_8 = done_8 + 32
+            # network.yaml:37
+            for i_3 in range(done_8, n):
+                # network.yaml:38
+                value = (bfloat16_to_f32(x[element * x_step + i_3]) - mean) * inverse
+                # network.yaml:42
+                value = value + bfloat16_to_f32(bias[i_3])
+                # network.yaml:43
+                y[element * y_step + i_3] = f32_to_bfloat16(value)
+        else:
+            # network.yaml:37
+            done_9 = 0
+            if n > 4096:
+                run_bfloat16_loop6_in.v_x = x
+                run_bfloat16_loop6_in.v_y = y
+                run_bfloat16_loop6_in.v_element = element
+                run_bfloat16_loop6_in.v_x_step = x_step
+                run_bfloat16_loop6_in.v_mean = mean
+                run_bfloat16_loop6_in.v_inverse = inverse
+                run_bfloat16_loop6_in.v_y_step = y_step
+                status = run_loop(
+                    frame, run_bfloat16_loop6, &run_bfloat16_loop6_in, n >> 9, 46.08,
+                    NULL, NULL, 0,
+                )
+                if status:
+                    return status
+                done_9 = (n >> 9) * 512
+            done_10 = done_9
+            for group_8 in range(shift_right[int64_t](maximum[int64_t](n - done_9, 0), 5)):
+                for lane_14 in range(32):
+                    i_3 = done_10 + lane_14
+                    # network.yaml:38
+                    value = (bfloat16_to_f32(x[element * x_step + i_3]) - mean) * inverse
+                    # network.yaml:43
+                    y_group_4[lane_14] = f32_to_bfloat16(value)
+                stream_group(&y[element * y_step + (done_10 + 0)], y_group_4, 32 * sizeof(uint16_t), frame.streams)
+                done_10 = done_10 + 32
+            # network.yaml:37
+            for i_3 in range(done_10, n):
+                # network.yaml:38
+                value = (bfloat16_to_f32(x[element * x_step + i_3]) - mean) * inverse
+                # network.yaml:43
+                y[element * y_step + i_3] = f32_to_bfloat16(value)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_bfloat16_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_across_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <const uint16_t*>frame.data[1],
+        <const uint16_t*>frame.data[2],
+        <uint16_t*>frame.data[3],
+    )
+
+
+cdef int run_bfloat16_across_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    const uint16_t* weight,
+    const uint16_t* bias,
+    only_uint16_t y,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef double eps = frame.values[1].real
+    cdef bint has_weight = frame.data[1] != NULL
+    cdef bint has_bias = frame.data[2] != NULL
+    cdef int64_t y_stride = frame.strides[3]
+    cdef float total, mean, total_2, variance, inverse, value
+    cdef double total_so_far, total_so_far_2
+    cdef int64_t done, width, lane, lane_2, block, i
+    cdef int64_t lane_3, lane_4, lane_5, lane_6, lane_7, block_2
+    cdef int64_t i_2, lane_8, lane_9, lane_10, lane_11, i_3
+    cdef int64_t lane_12, lane_13, lane_14, lane_15, element
+    cdef float total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef float mean_lanes[1024]
+    cdef float total_lanes_2[1024]
+    cdef double total_so_far_lanes_2[1024]
+    cdef float inverse_lanes[1024]
+    cdef float value_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # network.yaml:34
+            total = <float>0.0
+            total_lanes[lane] = total
+        if n > 32:
+            for lane_2 in range(width):
+                total = total_lanes[lane_2]
+                total_so_far = <double>total
+                total = <float>0.0
+                total_lanes[lane_2] = total
+                total_so_far_lanes[lane_2] = total_so_far
+        for block in range(0, n, 32):
+            for i in range(block, minimum[int64_t](block + 32, n)):
+                for lane_3 in range(width):
+                    total = total_lanes[lane_3]
+                    total = total + bfloat16_to_f32(x[done + lane_3 + i * x_stride])
+                    total_lanes[lane_3] = total
+            fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+            if n > 32:
+                for lane_4 in range(width):
+                    total_so_far = total_so_far_lanes[lane_4]
+                    total = total_lanes[lane_4]
+                    total_so_far = total_so_far + <double>total
+                    total = <float>0.0
+                    total_so_far_lanes[lane_4] = total_so_far
+                    total_lanes[lane_4] = total
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_5 in range(width):
+                total_so_far = total_so_far_lanes[lane_5]
+                total = <float>total_so_far
+                total_lanes[lane_5] = total
+        for lane_6 in range(width):
+            total = total_lanes[lane_6]
+            mean = total / <float>n
+            # network.yaml:35
+            total_2 = <float>0.0
+            mean_lanes[lane_6] = mean
+            total_lanes_2[lane_6] = total_2
+        if n > 32:
+            for lane_7 in range(width):
+                total_2 = total_lanes_2[lane_7]
+                total_so_far_2 = <double>total_2
+                total_2 = <float>0.0
+                total_lanes_2[lane_7] = total_2
+                total_so_far_lanes_2[lane_7] = total_so_far_2
+        for block_2 in range(0, n, 32):
+            for i_2 in range(block_2, minimum[int64_t](block_2 + 32, n)):
+                for lane_8 in range(width):
+                    total_2 = total_lanes_2[lane_8]
+                    mean = mean_lanes[lane_8]
+                    total_2 = total_2 + square[float](bfloat16_to_f32(x[done + lane_8 + i_2 * x_stride]) - mean)
+                    total_lanes_2[lane_8] = total_2
+            fuel -= range_length(block_2, minimum[int64_t](block_2 + 32, n), 1)
+            if n > 32:
+                for lane_9 in range(width):
+                    total_so_far_2 = total_so_far_lanes_2[lane_9]
+                    total_2 = total_lanes_2[lane_9]
+                    total_so_far_2 = total_so_far_2 + <double>total_2
+                    total_2 = <float>0.0
+                    total_so_far_lanes_2[lane_9] = total_so_far_2
+                    total_lanes_2[lane_9] = total_2
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_10 in range(width):
+                total_so_far_2 = total_so_far_lanes_2[lane_10]
+                total_2 = <float>total_so_far_2
+                total_lanes_2[lane_10] = total_2
+        for lane_11 in range(width):
+            total_2 = total_lanes_2[lane_11]
+            variance = total_2 / <float>n
+            # network.yaml:36
+            inverse = <float>1.0 / sqrt_f32(variance + <float>eps)
+            inverse_lanes[lane_11] = inverse
+        # network.yaml:37
+        if has_weight:
+            if has_bias:
+                for i_3 in range(n):
+                    for lane_12 in range(width):
+                        mean = mean_lanes[lane_12]
+                        inverse = inverse_lanes[lane_12]
+                        # network.yaml:38
+                        value = (bfloat16_to_f32(x[done + lane_12 + i_3 * x_stride]) - mean) * inverse
+                        # network.yaml:40
+                        value = value * bfloat16_to_f32(weight[i_3])
+                        # network.yaml:42
+                        value = value + bfloat16_to_f32(bias[i_3])
+                        # network.yaml:43
+                        y[done + lane_12 + i_3 * y_stride] = f32_to_bfloat16(value)
+                        value_lanes[lane_12] = value
+                fuel -= n
+            else:
+                # network.yaml:37
+                for i_3 in range(n):
+                    for lane_13 in range(width):
+                        mean = mean_lanes[lane_13]
+                        inverse = inverse_lanes[lane_13]
+                        # network.yaml:38
+                        value = (bfloat16_to_f32(x[done + lane_13 + i_3 * x_stride]) - mean) * inverse
+                        # network.yaml:40
+                        value = value * bfloat16_to_f32(weight[i_3])
+                        # network.yaml:43
+                        y[done + lane_13 + i_3 * y_stride] = f32_to_bfloat16(value)
+                        value_lanes[lane_13] = value
+                fuel -= n
+        elif has_bias:
+            # network.yaml:37
+            for i_3 in range(n):
+                for lane_14 in range(width):
+                    mean = mean_lanes[lane_14]
+                    inverse = inverse_lanes[lane_14]
+                    # network.yaml:38
+                    value = (bfloat16_to_f32(x[done + lane_14 + i_3 * x_stride]) - mean) * inverse
+                    # network.yaml:42
+                    value = value + bfloat16_to_f32(bias[i_3])
+                    # network.yaml:43
+                    y[done + lane_14 + i_3 * y_stride] = f32_to_bfloat16(value)
+                    value_lanes[lane_14] = value
+            fuel -= n
+        else:
+            # network.yaml:37
+            for i_3 in range(n):
+                for lane_15 in range(width):
+                    mean = mean_lanes[lane_15]
+                    inverse = inverse_lanes[lane_15]
+                    # network.yaml:38
+                    value = (bfloat16_to_f32(x[done + lane_15 + i_3 * x_stride]) - mean) * inverse
+                    # network.yaml:43
+                    y[done + lane_15 + i_3 * y_stride] = f32_to_bfloat16(value)
+                    value_lanes[lane_15] = value
+            fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_bfloat16_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 0.04 + <double>maximum[int64_t](n, 0) * 0.08 + <double>maximum[int64_t](n, 0) * 0.17 + 9.35
+
+
+cdef Kernel table[4]
 table[0].run = run_float32
 table[0].cost = run_float32_cost
+table[0].across = run_float32_across
 table[1].run = run_float64
 table[1].cost = run_float64_cost
+table[1].across = run_float64_across
+table[2].run = run_float16
+table[2].cost = run_float16_cost
+table[2].across = run_float16_across
+table[3].run = run_bfloat16
+table[3].cost = run_bfloat16_cost
+table[3].across = run_bfloat16_across
 kernels = PyCapsule_New(table, "opforge.kernels.1", NULL)

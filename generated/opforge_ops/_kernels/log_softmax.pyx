@@ -11,10 +11,12 @@ from libc.string cimport memset
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 from opforge.kernel_support.arithmetic cimport corrected, maximum, minimum, rounding_error
 from opforge.kernel_support.checks cimport range_length, rarely
+from opforge.kernel_support.groups cimport narrow_group, stream_group, widen_group
 from opforge.kernel_support.host cimport run_loop
 from opforge.kernel_support.integers cimport shift_right
-from opforge.kernel_support.pointers cimport only_double, only_float
+from opforge.kernel_support.pointers cimport only_double, only_float, only_uint16_t
 from opforge.vmath.exp cimport exp_f32, exp_f64
+from opforge.vmath.half cimport bfloat16_to_f32, f32_to_bfloat16, f32_to_float16, float16_to_f32
 from opforge.vmath.log cimport log_f32, log_f64
 
 
@@ -64,7 +66,7 @@ cdef int run_float32_loop1_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 greatest = greatest_lanes[lane_2]
-                # along_axis.yaml:55
+                # along_axis.yaml:67
                 i = block * 512 + group + lane_2
                 greatest = maximum[float](greatest, x[element * x_step + i])
                 greatest_lanes[lane_2] = greatest
@@ -125,7 +127,7 @@ cdef int run_float32_loop2_body(
         for group in range(0, 128, 8):
             for lane_2 in range(8):
                 total = total_lanes[lane_2]
-                # along_axis.yaml:107
+                # along_axis.yaml:140
                 i = block * 128 + group + lane_2
                 total = total + exp_f32(x[element * x_step + i] - top)
                 total_lanes[lane_2] = total
@@ -138,13 +140,13 @@ cdef int run_float32_loop2_body(
 
 
 cdef struct run_float32_loop3_captured:
-    float* v_out
     const float* v_x
+    float* v_out
     int64_t v_element
-    int64_t v_out_step
     int64_t v_x_step
     float v_top
     float v_spread
+    int64_t v_out_step
 
 
 cdef int run_float32_loop3(
@@ -153,25 +155,35 @@ cdef int run_float32_loop3(
     cdef const run_float32_loop3_captured* shared = <const run_float32_loop3_captured*>captured
     return run_float32_loop3_body(
         frame, shared, first, last, partial,
-        shared.v_out,
         shared.v_x,
+        shared.v_out,
     )
 
 
 cdef int run_float32_loop3_body(
     Frame* frame, const run_float32_loop3_captured* shared, int64_t first, int64_t last, void* partial,
-    only_float out,
     const float* x,
+    only_float out,
 ) noexcept nogil:
     cdef int64_t element = shared.v_element
-    cdef int64_t out_step = shared.v_out_step
     cdef int64_t x_step = shared.v_x_step
     cdef float top = shared.v_top
     cdef float spread = shared.v_spread
-    cdef int64_t i
-    # along_axis.yaml:108
-    for i in range(first * 512, last * 512):
-        # along_axis.yaml:109
+    cdef int64_t out_step = shared.v_out_step
+    cdef int64_t done, group, lane, i
+    cdef float out_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # along_axis.yaml:141
+            i = done + lane
+            # along_axis.yaml:142
+            out_group[lane] = x[element * x_step + i] - top - spread
+        stream_group(&out[element * out_step + (done + 0)], out_group, 32 * sizeof(float), frame.streams)
+        done = done + 32
+    # along_axis.yaml:141
+    for i in range(done, last * 512):
+        # along_axis.yaml:142
         out[element * out_step + i] = x[element * x_step + i] - top - spread
     return 0
 
@@ -198,144 +210,26 @@ cdef int run_float32_body(
     cdef run_float32_loop2_totals run_float32_loop2_out[2]
     cdef run_float32_loop3_captured run_float32_loop3_in
     cdef int status
-    cdef bint left, careful, careful_so_far, rare
-    cdef float greatest, top, total, spread, greatest_so_far, greatest_before
-    cdef float total_before, total_bulk
-    cdef double total_so_far, total_so_far_2
-    cdef int64_t done, width, lane, done_2, block, lane_2
-    cdef int64_t i, lane_3, lane_4, lane_5, block_2, i_2
-    cdef int64_t lane_6, lane_7, lane_8, lane_9, i_3, lane_10
-    cdef int64_t element, done_3, lane_11, group, lane_12, lane_13
-    cdef int64_t group_2, lane_14, lane_15, done_4, lane_16, group_3
-    cdef int64_t lane_17, lane_18, done_5
-    cdef float greatest_lanes[64]
-    cdef float top_lanes[64]
-    cdef float total_lanes[64]
-    cdef double total_so_far_lanes[64]
-    cdef float spread_lanes[64]
-    cdef float greatest_lanes_2[32]
-    cdef float greatest_lanes_3[8]
-    cdef float greatest_lanes_4[4]
-    cdef float total_lanes_2[8]
-    cdef float total_lanes_3[4]
+    cdef float greatest, greatest_so_far, greatest_before, top, total, total_before
+    cdef float total_bulk, spread
+    cdef double total_so_far
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
+    cdef int64_t group_3, lane_7, i_2, lane_8, done_3, done_4
+    cdef int64_t group_4, lane_9, i_3
+    cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    cdef float total_lanes[8]
+    cdef float total_lanes_2[4]
+    cdef float out_group[32]
     cdef int64_t fuel = FUEL
-    done = 0
-    if n < 12:
-        left = False
-        while True:
-            if done >= batch_size:
-                break
-            width = minimum[int64_t](batch_size - done, 64)
-            for lane in range(width):
-                # along_axis.yaml:55
-                greatest = <float>-INFINITY
-                greatest_lanes[lane] = greatest
-            if n <= 0:
-                careful = False
-                done_2 = 0
-                if width > 4096:
-                    careful_so_far = careful
-                    for block in range(width >> 9):
-                        careful = False
-                        for lane_2 in range(block * 512, block * 512 + 512):
-                            rare = False
-                            rare = rare | True
-                            careful = careful | rare
-                        careful_so_far = careful_so_far | careful
-                        fuel -= 1
-                        if rarely(<uint64_t>fuel > FUEL):
-                            fuel = FUEL
-                            if frame.host.poll(frame):
-                                return INTERRUPTED
-                    careful = careful_so_far
-                    done_2 = (width >> 9) * 512
-                for lane_2 in range(done_2, width):
-                    rare = False
-                    rare = rare | True
-                    careful = careful | rare
-                if careful:
-                    for lane_2 in range(width):
-                        left = True
-                        break
-                        fuel -= 1
-                        if rarely(<uint64_t>fuel > FUEL):
-                            fuel = FUEL
-                            if frame.host.poll(frame):
-                                return INTERRUPTED
-                    if left:
-                        break
-            for i in range(n):
-                for lane_3 in range(width):
-                    greatest = greatest_lanes[lane_3]
-                    greatest = maximum[float](greatest, x[(done + lane_3) * x_step + i])
-                    greatest_lanes[lane_3] = greatest
-            fuel -= n
-            for lane_4 in range(width):
-                greatest = greatest_lanes[lane_4]
-                # along_axis.yaml:106
-                top = greatest
-                # along_axis.yaml:107
-                total = <float>0.0
-                top_lanes[lane_4] = top
-                total_lanes[lane_4] = total
-            if n > 32:
-                for lane_5 in range(width):
-                    total = total_lanes[lane_5]
-                    total_so_far = <double>total
-                    total = <float>0.0
-                    total_lanes[lane_5] = total
-                    total_so_far_lanes[lane_5] = total_so_far
-            for block_2 in range(0, n, 32):
-                for i_2 in range(block_2, minimum[int64_t](block_2 + 32, n)):
-                    for lane_6 in range(width):
-                        total = total_lanes[lane_6]
-                        top = top_lanes[lane_6]
-                        total = total + exp_f32(x[(done + lane_6) * x_step + i_2] - top)
-                        total_lanes[lane_6] = total
-                fuel -= range_length(block_2, minimum[int64_t](block_2 + 32, n), 1)
-                if n > 32:
-                    for lane_7 in range(width):
-                        total_so_far = total_so_far_lanes[lane_7]
-                        total = total_lanes[lane_7]
-                        total_so_far = total_so_far + <double>total
-                        total = <float>0.0
-                        total_so_far_lanes[lane_7] = total_so_far
-                        total_lanes[lane_7] = total
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
-            fuel -= range_length(0, n, 32)
-            if n > 32:
-                for lane_8 in range(width):
-                    total_so_far = total_so_far_lanes[lane_8]
-                    total = <float>total_so_far
-                    total_lanes[lane_8] = total
-            for lane_9 in range(width):
-                total = total_lanes[lane_9]
-                spread = log_f32(total)
-                spread_lanes[lane_9] = spread
-            # along_axis.yaml:108
-            for i_3 in range(n):
-                for lane_10 in range(width):
-                    top = top_lanes[lane_10]
-                    spread = spread_lanes[lane_10]
-                    # along_axis.yaml:109
-                    out[(done + lane_10) * out_step + i_3] = x[(done + lane_10) * x_step + i_3] - top - spread
-            fuel -= n
-            done = done + width
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-    for element in range(done, batch_size):
-        # along_axis.yaml:55
+    for element in range(batch_size):
+        # along_axis.yaml:67
         greatest = <float>-INFINITY
         if rarely(n <= 0):
             return 1  # ValueError
-        done_3 = 0
+        done = 0
         if n > 1024:
             greatest_so_far = greatest
             run_float32_loop1_in.v_x = x
@@ -350,100 +244,256 @@ cdef int run_float32_body(
                 return status
             greatest_so_far = run_float32_loop1_out[0].v_greatest_so_far
             greatest = greatest_so_far
-            done_3 = (n >> 9) * 512
-        if n >= done_3 + 8:
+            done = (n >> 9) * 512
+        if n >= done + 8:
             greatest_before = greatest
-            for lane_11 in range(32):
-                greatest_lanes_2[lane_11] = <float>-INFINITY
-            for group in range(shift_right[int64_t](n - done_3, 5)):
-                for lane_12 in range(32):
-                    greatest = greatest_lanes_2[lane_12]
-                    i = done_3 + lane_12
+            for lane in range(32):
+                greatest_lanes[lane] = <float>-INFINITY
+            for group in range(shift_right[int64_t](n - done, 5)):
+                for lane_2 in range(32):
+                    greatest = greatest_lanes[lane_2]
+                    i = done + lane_2
                     greatest = maximum[float](greatest, x[element * x_step + i])
-                    greatest_lanes_2[lane_12] = greatest
-                done_3 = done_3 + 32
-            for lane_13 in range(8):
-                greatest_lanes_3[lane_13] = maximum[float](maximum[float](greatest_lanes_2[lane_13], greatest_lanes_2[lane_13 + 16]), maximum[float](greatest_lanes_2[lane_13 + 8], greatest_lanes_2[lane_13 + 8 + 16]))
-            for group_2 in range(shift_right[int64_t](n - done_3, 3)):
-                for lane_14 in range(8):
-                    greatest = greatest_lanes_3[lane_14]
-                    i = done_3 + lane_14
+                    greatest_lanes[lane_2] = greatest
+                done = done + 32
+            for lane_3 in range(8):
+                greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                for lane_4 in range(8):
+                    greatest = greatest_lanes_2[lane_4]
+                    i = done + lane_4
                     greatest = maximum[float](greatest, x[element * x_step + i])
-                    greatest_lanes_3[lane_14] = greatest
-                done_3 = done_3 + 8
-            for lane_15 in range(4):
-                greatest_lanes_4[lane_15] = maximum[float](greatest_lanes_3[lane_15], greatest_lanes_3[lane_15 + 4])
-            greatest = maximum[float](maximum[float](greatest_lanes_4[0], greatest_lanes_4[2]), maximum[float](greatest_lanes_4[1], greatest_lanes_4[3]))
+                    greatest_lanes_2[lane_4] = greatest
+                done = done + 8
+            for lane_5 in range(4):
+                greatest_lanes_3[lane_5] = maximum[float](greatest_lanes_2[lane_5], greatest_lanes_2[lane_5 + 4])
+            greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
             greatest = maximum[float](greatest_before, greatest)
-        for i in range(done_3, n):
+        for i in range(done, n):
             greatest = maximum[float](greatest, x[element * x_step + i])
-        # along_axis.yaml:106
+        # along_axis.yaml:139
         top = greatest
-        # along_axis.yaml:107
+        # along_axis.yaml:140
         total = <float>0.0
-        done_4 = 0
+        done_2 = 0
         if n > 256:
-            total_so_far_2 = <double>total
+            total_so_far = <double>total
             run_float32_loop2_in.v_x = x
             run_float32_loop2_in.v_element = element
             run_float32_loop2_in.v_x_step = x_step
             run_float32_loop2_in.v_top = top
-            run_float32_loop2_out[0].v_total_so_far = total_so_far_2
+            run_float32_loop2_out[0].v_total_so_far = total_so_far
             status = run_loop(
                 frame, run_float32_loop2, &run_float32_loop2_in, n >> 7, 62.72,
                 run_float32_loop2_merge, run_float32_loop2_out, sizeof(run_float32_loop2_totals),
             )
             if status:
                 return status
-            total_so_far_2 = run_float32_loop2_out[0].v_total_so_far
-            total = <float>total_so_far_2
-            done_4 = (n >> 7) * 128
-        if n >= done_4 + 8:
+            total_so_far = run_float32_loop2_out[0].v_total_so_far
+            total = <float>total_so_far
+            done_2 = (n >> 7) * 128
+        if n >= done_2 + 8:
             total_before = total
-            for lane_16 in range(8):
-                total_lanes_2[lane_16] = <float>0.0
-            for group_3 in range(shift_right[int64_t](n - done_4, 3)):
-                for lane_17 in range(8):
-                    total = total_lanes_2[lane_17]
-                    i_2 = done_4 + lane_17
+            for lane_6 in range(8):
+                total_lanes[lane_6] = <float>0.0
+            for group_3 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_7 in range(8):
+                    total = total_lanes[lane_7]
+                    i_2 = done_2 + lane_7
                     total = total + exp_f32(x[element * x_step + i_2] - top)
-                    total_lanes_2[lane_17] = total
-                done_4 = done_4 + 8
-            for lane_18 in range(4):
-                total_lanes_3[lane_18] = total_lanes_2[lane_18] + total_lanes_2[lane_18 + 4]
-            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
+                    total_lanes[lane_7] = total
+                done_2 = done_2 + 8
+            for lane_8 in range(4):
+                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+            total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
             total = total_before + total
         total_bulk = total
         total = <float>0.0
-        for i_2 in range(done_4, n):
+        for i_2 in range(done_2, n):
             total = total + exp_f32(x[element * x_step + i_2] - top)
         total = total_bulk + total
         spread = log_f32(total)
-        # along_axis.yaml:108
-        done_5 = 0
+        # along_axis.yaml:141
+        done_3 = 0
         if n > 4096:
-            run_float32_loop3_in.v_out = out
             run_float32_loop3_in.v_x = x
+            run_float32_loop3_in.v_out = out
             run_float32_loop3_in.v_element = element
-            run_float32_loop3_in.v_out_step = out_step
             run_float32_loop3_in.v_x_step = x_step
             run_float32_loop3_in.v_top = top
             run_float32_loop3_in.v_spread = spread
+            run_float32_loop3_in.v_out_step = out_step
             status = run_loop(
                 frame, run_float32_loop3, &run_float32_loop3_in, n >> 9, 71.68,
                 NULL, NULL, 0,
             )
             if status:
                 return status
-            done_5 = (n >> 9) * 512
-        for i_3 in range(done_5, n):
-            # along_axis.yaml:109
+            done_3 = (n >> 9) * 512
+        done_4 = done_3
+        for group_4 in range(shift_right[int64_t](maximum[int64_t](n - done_3, 0), 5)):
+            for lane_9 in range(32):
+                i_3 = done_4 + lane_9
+                # along_axis.yaml:142
+                out_group[lane_9] = x[element * x_step + i_3] - top - spread
+            stream_group(&out[element * out_step + (done_4 + 0)], out_group, 32 * sizeof(float), frame.streams)
+            done_4 = done_4 + 32
+        # along_axis.yaml:141
+        for i_3 in range(done_4, n):
+            # along_axis.yaml:142
             out[element * out_step + i_3] = x[element * x_step + i_3] - top - spread
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
+    return 0
+
+
+cdef int run_float32_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_across_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <float*>frame.data[1],
+    )
+
+
+cdef int run_float32_across_body(
+    Frame* frame, int64_t batch_size,
+    const float* x,
+    only_float out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef int64_t out_stride = frame.strides[1]
+    cdef float greatest, top, total, spread
+    cdef double total_so_far, total_so_far_2
+    cdef int64_t done, width, lane, i, lane_2, lane_3
+    cdef int64_t lane_4, block, i_2, lane_5, lane_6, lane_7
+    cdef int64_t lane_8, i_3, lane_9, element
+    cdef float greatest_lanes[1024]
+    cdef float top_lanes[1024]
+    cdef float total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef float spread_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # along_axis.yaml:67
+            greatest = <float>-INFINITY
+            greatest_lanes[lane] = greatest
+        if n <= 0:
+            break
+        for i in range(n):
+            for lane_2 in range(width):
+                greatest = greatest_lanes[lane_2]
+                greatest = maximum[float](greatest, x[done + lane_2 + i * x_stride])
+                greatest_lanes[lane_2] = greatest
+        fuel -= n
+        for lane_3 in range(width):
+            greatest = greatest_lanes[lane_3]
+            # along_axis.yaml:139
+            top = greatest
+            # along_axis.yaml:140
+            total = <float>0.0
+            top_lanes[lane_3] = top
+            total_lanes[lane_3] = total
+        if n > 32:
+            for lane_4 in range(width):
+                total = total_lanes[lane_4]
+                total_so_far = <double>total
+                total = <float>0.0
+                total_lanes[lane_4] = total
+                total_so_far_lanes[lane_4] = total_so_far
+        for block in range(0, n, 32):
+            for i_2 in range(block, minimum[int64_t](block + 32, n)):
+                for lane_5 in range(width):
+                    total = total_lanes[lane_5]
+                    top = top_lanes[lane_5]
+                    total = total + exp_f32(x[done + lane_5 + i_2 * x_stride] - top)
+                    total_lanes[lane_5] = total
+            fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+            if n > 32:
+                for lane_6 in range(width):
+                    total_so_far = total_so_far_lanes[lane_6]
+                    total = total_lanes[lane_6]
+                    total_so_far = total_so_far + <double>total
+                    total = <float>0.0
+                    total_so_far_lanes[lane_6] = total_so_far
+                    total_lanes[lane_6] = total
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_7 in range(width):
+                total_so_far = total_so_far_lanes[lane_7]
+                total = <float>total_so_far
+                total_lanes[lane_7] = total
+        for lane_8 in range(width):
+            total = total_lanes[lane_8]
+            spread = log_f32(total)
+            spread_lanes[lane_8] = spread
+        # along_axis.yaml:141
+        for i_3 in range(n):
+            for lane_9 in range(width):
+                top = top_lanes[lane_9]
+                spread = spread_lanes[lane_9]
+                # along_axis.yaml:142
+                out[done + lane_9 + i_3 * out_stride] = x[done + lane_9 + i_3 * x_stride] - top - spread
+        fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    for element in range(done, batch_size):
+        # along_axis.yaml:67
+        greatest = <float>-INFINITY
+        if rarely(n <= 0):
+            return 1  # ValueError
+        for i in range(n):
+            greatest = maximum[float](greatest, x[element + i * x_stride])
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        # along_axis.yaml:139
+        top = greatest
+        # along_axis.yaml:140
+        total = <float>0.0
+        total_so_far_2 = <double>total
+        total = <float>0.0
+        for i_2 in range(n):
+            total = total + exp_f32(x[element + i_2 * x_stride] - top)
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+            total_so_far_2 = total_so_far_2 + <double>total
+            total = <float>0.0
+        total_so_far_2 = total_so_far_2 + <double>total
+        total = <float>0.0
+        total = <float>total_so_far_2
+        spread = log_f32(total)
+        # along_axis.yaml:141
+        for i_3 in range(n):
+            # along_axis.yaml:142
+            out[element + i_3 * out_stride] = x[element + i_3 * x_stride] - top - spread
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
     return 0
 
 
@@ -498,7 +548,7 @@ cdef int run_float64_loop1_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 greatest = greatest_lanes[lane_2]
-                # along_axis.yaml:55
+                # along_axis.yaml:67
                 i = block * 512 + group + lane_2
                 greatest = maximum[double](greatest, x[element * x_step + i])
                 greatest_lanes[lane_2] = greatest
@@ -565,7 +615,7 @@ cdef int run_float64_loop2_body(
         for group in range(0, 128, 8):
             for lane_2 in range(8):
                 total = total_lanes[lane_2]
-                # along_axis.yaml:107
+                # along_axis.yaml:140
                 i = block * 128 + group + lane_2
                 total = total + exp_f64(x[element * x_step + i] - top)
                 total_lanes[lane_2] = total
@@ -580,13 +630,13 @@ cdef int run_float64_loop2_body(
 
 
 cdef struct run_float64_loop3_captured:
-    double* v_out
     const double* v_x
+    double* v_out
     int64_t v_element
-    int64_t v_out_step
     int64_t v_x_step
     double v_top
     double v_spread
+    int64_t v_out_step
 
 
 cdef int run_float64_loop3(
@@ -595,25 +645,35 @@ cdef int run_float64_loop3(
     cdef const run_float64_loop3_captured* shared = <const run_float64_loop3_captured*>captured
     return run_float64_loop3_body(
         frame, shared, first, last, partial,
-        shared.v_out,
         shared.v_x,
+        shared.v_out,
     )
 
 
 cdef int run_float64_loop3_body(
     Frame* frame, const run_float64_loop3_captured* shared, int64_t first, int64_t last, void* partial,
-    only_double out,
     const double* x,
+    only_double out,
 ) noexcept nogil:
     cdef int64_t element = shared.v_element
-    cdef int64_t out_step = shared.v_out_step
     cdef int64_t x_step = shared.v_x_step
     cdef double top = shared.v_top
     cdef double spread = shared.v_spread
-    cdef int64_t i
-    # along_axis.yaml:108
-    for i in range(first * 512, last * 512):
-        # along_axis.yaml:109
+    cdef int64_t out_step = shared.v_out_step
+    cdef int64_t done, group, lane, i
+    cdef double out_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # along_axis.yaml:141
+            i = done + lane
+            # along_axis.yaml:142
+            out_group[lane] = x[element * x_step + i] - top - spread
+        stream_group(&out[element * out_step + (done + 0)], out_group, 32 * sizeof(double), frame.streams)
+        done = done + 32
+    # along_axis.yaml:141
+    for i in range(done, last * 512):
+        # along_axis.yaml:142
         out[element * out_step + i] = x[element * x_step + i] - top - spread
     return 0
 
@@ -640,150 +700,25 @@ cdef int run_float64_body(
     cdef run_float64_loop2_totals run_float64_loop2_out[2]
     cdef run_float64_loop3_captured run_float64_loop3_in
     cdef int status
-    cdef bint left, careful, careful_so_far, rare
-    cdef double greatest, top, total, total_so_far, total_so_far_error, spread
-    cdef double greatest_so_far, greatest_before, total_so_far_2, total_so_far_error_2, total_before, total_bulk
-    cdef int64_t done, width, lane, done_2, block, lane_2
-    cdef int64_t i, lane_3, lane_4, lane_5, block_2, i_2
-    cdef int64_t lane_6, lane_7, lane_8, lane_9, i_3, lane_10
-    cdef int64_t element, done_3, lane_11, group, lane_12, lane_13
-    cdef int64_t group_2, lane_14, lane_15, done_4, lane_16, group_3
-    cdef int64_t lane_17, lane_18, done_5
-    cdef double greatest_lanes[64]
-    cdef double top_lanes[64]
-    cdef double total_lanes[64]
-    cdef double total_so_far_lanes[64]
-    cdef double total_so_far_error_lanes[64]
-    cdef double spread_lanes[64]
-    cdef double greatest_lanes_2[32]
-    cdef double greatest_lanes_3[8]
-    cdef double greatest_lanes_4[4]
-    cdef double total_lanes_2[8]
-    cdef double total_lanes_3[4]
+    cdef double greatest, greatest_so_far, greatest_before, top, total, total_so_far
+    cdef double total_so_far_error, total_before, total_bulk, spread
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
+    cdef int64_t group_3, lane_7, i_2, lane_8, done_3, done_4
+    cdef int64_t group_4, lane_9, i_3
+    cdef double greatest_lanes[32]
+    cdef double greatest_lanes_2[8]
+    cdef double greatest_lanes_3[4]
+    cdef double total_lanes[8]
+    cdef double total_lanes_2[4]
+    cdef double out_group[32]
     cdef int64_t fuel = FUEL
-    done = 0
-    if n < 12:
-        left = False
-        while True:
-            if done >= batch_size:
-                break
-            width = minimum[int64_t](batch_size - done, 64)
-            for lane in range(width):
-                # along_axis.yaml:55
-                greatest = <double>-INFINITY
-                greatest_lanes[lane] = greatest
-            if n <= 0:
-                careful = False
-                done_2 = 0
-                if width > 4096:
-                    careful_so_far = careful
-                    for block in range(width >> 9):
-                        careful = False
-                        for lane_2 in range(block * 512, block * 512 + 512):
-                            rare = False
-                            rare = rare | True
-                            careful = careful | rare
-                        careful_so_far = careful_so_far | careful
-                        fuel -= 1
-                        if rarely(<uint64_t>fuel > FUEL):
-                            fuel = FUEL
-                            if frame.host.poll(frame):
-                                return INTERRUPTED
-                    careful = careful_so_far
-                    done_2 = (width >> 9) * 512
-                for lane_2 in range(done_2, width):
-                    rare = False
-                    rare = rare | True
-                    careful = careful | rare
-                if careful:
-                    for lane_2 in range(width):
-                        left = True
-                        break
-                        fuel -= 1
-                        if rarely(<uint64_t>fuel > FUEL):
-                            fuel = FUEL
-                            if frame.host.poll(frame):
-                                return INTERRUPTED
-                    if left:
-                        break
-            for i in range(n):
-                for lane_3 in range(width):
-                    greatest = greatest_lanes[lane_3]
-                    greatest = maximum[double](greatest, x[(done + lane_3) * x_step + i])
-                    greatest_lanes[lane_3] = greatest
-            fuel -= n
-            for lane_4 in range(width):
-                greatest = greatest_lanes[lane_4]
-                # along_axis.yaml:106
-                top = greatest
-                # along_axis.yaml:107
-                total = 0.0
-                top_lanes[lane_4] = top
-                total_lanes[lane_4] = total
-            if n > 32:
-                for lane_5 in range(width):
-                    total = total_lanes[lane_5]
-                    total_so_far = total
-                    total_so_far_error = 0.0
-                    total = 0.0
-                    total_lanes[lane_5] = total
-                    total_so_far_lanes[lane_5] = total_so_far
-                    total_so_far_error_lanes[lane_5] = total_so_far_error
-            for block_2 in range(0, n, 32):
-                for i_2 in range(block_2, minimum[int64_t](block_2 + 32, n)):
-                    for lane_6 in range(width):
-                        total = total_lanes[lane_6]
-                        top = top_lanes[lane_6]
-                        total = total + exp_f64(x[(done + lane_6) * x_step + i_2] - top)
-                        total_lanes[lane_6] = total
-                fuel -= range_length(block_2, minimum[int64_t](block_2 + 32, n), 1)
-                if n > 32:
-                    for lane_7 in range(width):
-                        total_so_far_error = total_so_far_error_lanes[lane_7]
-                        total_so_far = total_so_far_lanes[lane_7]
-                        total = total_lanes[lane_7]
-                        total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
-                        total_so_far = total_so_far + total
-                        total = 0.0
-                        total_so_far_error_lanes[lane_7] = total_so_far_error
-                        total_so_far_lanes[lane_7] = total_so_far
-                        total_lanes[lane_7] = total
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
-            fuel -= range_length(0, n, 32)
-            if n > 32:
-                for lane_8 in range(width):
-                    total_so_far = total_so_far_lanes[lane_8]
-                    total_so_far_error = total_so_far_error_lanes[lane_8]
-                    total = corrected(total_so_far, total_so_far_error)
-                    total_lanes[lane_8] = total
-            for lane_9 in range(width):
-                total = total_lanes[lane_9]
-                spread = log_f64(total)
-                spread_lanes[lane_9] = spread
-            # along_axis.yaml:108
-            for i_3 in range(n):
-                for lane_10 in range(width):
-                    top = top_lanes[lane_10]
-                    spread = spread_lanes[lane_10]
-                    # along_axis.yaml:109
-                    out[(done + lane_10) * out_step + i_3] = x[(done + lane_10) * x_step + i_3] - top - spread
-            fuel -= n
-            done = done + width
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-    for element in range(done, batch_size):
-        # along_axis.yaml:55
+    for element in range(batch_size):
+        # along_axis.yaml:67
         greatest = <double>-INFINITY
         if rarely(n <= 0):
             return 1  # ValueError
-        done_3 = 0
+        done = 0
         if n > 1024:
             greatest_so_far = greatest
             run_float64_loop1_in.v_x = x
@@ -798,103 +733,269 @@ cdef int run_float64_body(
                 return status
             greatest_so_far = run_float64_loop1_out[0].v_greatest_so_far
             greatest = greatest_so_far
-            done_3 = (n >> 9) * 512
-        if n >= done_3 + 8:
+            done = (n >> 9) * 512
+        if n >= done + 8:
             greatest_before = greatest
-            for lane_11 in range(32):
-                greatest_lanes_2[lane_11] = <double>-INFINITY
-            for group in range(shift_right[int64_t](n - done_3, 5)):
-                for lane_12 in range(32):
-                    greatest = greatest_lanes_2[lane_12]
-                    i = done_3 + lane_12
+            for lane in range(32):
+                greatest_lanes[lane] = <double>-INFINITY
+            for group in range(shift_right[int64_t](n - done, 5)):
+                for lane_2 in range(32):
+                    greatest = greatest_lanes[lane_2]
+                    i = done + lane_2
                     greatest = maximum[double](greatest, x[element * x_step + i])
-                    greatest_lanes_2[lane_12] = greatest
-                done_3 = done_3 + 32
-            for lane_13 in range(8):
-                greatest_lanes_3[lane_13] = maximum[double](maximum[double](greatest_lanes_2[lane_13], greatest_lanes_2[lane_13 + 16]), maximum[double](greatest_lanes_2[lane_13 + 8], greatest_lanes_2[lane_13 + 8 + 16]))
-            for group_2 in range(shift_right[int64_t](n - done_3, 3)):
-                for lane_14 in range(8):
-                    greatest = greatest_lanes_3[lane_14]
-                    i = done_3 + lane_14
+                    greatest_lanes[lane_2] = greatest
+                done = done + 32
+            for lane_3 in range(8):
+                greatest_lanes_2[lane_3] = maximum[double](maximum[double](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[double](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                for lane_4 in range(8):
+                    greatest = greatest_lanes_2[lane_4]
+                    i = done + lane_4
                     greatest = maximum[double](greatest, x[element * x_step + i])
-                    greatest_lanes_3[lane_14] = greatest
-                done_3 = done_3 + 8
-            for lane_15 in range(4):
-                greatest_lanes_4[lane_15] = maximum[double](greatest_lanes_3[lane_15], greatest_lanes_3[lane_15 + 4])
-            greatest = maximum[double](maximum[double](greatest_lanes_4[0], greatest_lanes_4[2]), maximum[double](greatest_lanes_4[1], greatest_lanes_4[3]))
+                    greatest_lanes_2[lane_4] = greatest
+                done = done + 8
+            for lane_5 in range(4):
+                greatest_lanes_3[lane_5] = maximum[double](greatest_lanes_2[lane_5], greatest_lanes_2[lane_5 + 4])
+            greatest = maximum[double](maximum[double](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[double](greatest_lanes_3[1], greatest_lanes_3[3]))
             greatest = maximum[double](greatest_before, greatest)
-        for i in range(done_3, n):
+        for i in range(done, n):
             greatest = maximum[double](greatest, x[element * x_step + i])
-        # along_axis.yaml:106
+        # along_axis.yaml:139
         top = greatest
-        # along_axis.yaml:107
+        # along_axis.yaml:140
         total = 0.0
-        done_4 = 0
+        done_2 = 0
         if n > 256:
-            total_so_far_2 = total
-            total_so_far_error_2 = 0.0
+            total_so_far = total
+            total_so_far_error = 0.0
             run_float64_loop2_in.v_x = x
             run_float64_loop2_in.v_element = element
             run_float64_loop2_in.v_x_step = x_step
             run_float64_loop2_in.v_top = top
-            run_float64_loop2_out[0].v_total_so_far = total_so_far_2
-            run_float64_loop2_out[0].v_total_so_far_error = total_so_far_error_2
+            run_float64_loop2_out[0].v_total_so_far = total_so_far
+            run_float64_loop2_out[0].v_total_so_far_error = total_so_far_error
             status = run_loop(
                 frame, run_float64_loop2, &run_float64_loop2_in, n >> 7, 125.44,
                 run_float64_loop2_merge, run_float64_loop2_out, sizeof(run_float64_loop2_totals),
             )
             if status:
                 return status
-            total_so_far_2 = run_float64_loop2_out[0].v_total_so_far
-            total_so_far_error_2 = run_float64_loop2_out[0].v_total_so_far_error
-            total = corrected(total_so_far_2, total_so_far_error_2)
-            done_4 = (n >> 7) * 128
-        if n >= done_4 + 8:
+            total_so_far = run_float64_loop2_out[0].v_total_so_far
+            total_so_far_error = run_float64_loop2_out[0].v_total_so_far_error
+            total = corrected(total_so_far, total_so_far_error)
+            done_2 = (n >> 7) * 128
+        if n >= done_2 + 8:
             total_before = total
-            for lane_16 in range(8):
-                total_lanes_2[lane_16] = 0.0
-            for group_3 in range(shift_right[int64_t](n - done_4, 3)):
-                for lane_17 in range(8):
-                    total = total_lanes_2[lane_17]
-                    i_2 = done_4 + lane_17
+            for lane_6 in range(8):
+                total_lanes[lane_6] = 0.0
+            for group_3 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_7 in range(8):
+                    total = total_lanes[lane_7]
+                    i_2 = done_2 + lane_7
                     total = total + exp_f64(x[element * x_step + i_2] - top)
-                    total_lanes_2[lane_17] = total
-                done_4 = done_4 + 8
-            for lane_18 in range(4):
-                total_lanes_3[lane_18] = total_lanes_2[lane_18] + total_lanes_2[lane_18 + 4]
-            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
+                    total_lanes[lane_7] = total
+                done_2 = done_2 + 8
+            for lane_8 in range(4):
+                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+            total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
             total = total_before + total
         total_bulk = total
         total = 0.0
-        for i_2 in range(done_4, n):
+        for i_2 in range(done_2, n):
             total = total + exp_f64(x[element * x_step + i_2] - top)
         total = total_bulk + total
         spread = log_f64(total)
-        # along_axis.yaml:108
-        done_5 = 0
+        # along_axis.yaml:141
+        done_3 = 0
         if n > 4096:
-            run_float64_loop3_in.v_out = out
             run_float64_loop3_in.v_x = x
+            run_float64_loop3_in.v_out = out
             run_float64_loop3_in.v_element = element
-            run_float64_loop3_in.v_out_step = out_step
             run_float64_loop3_in.v_x_step = x_step
             run_float64_loop3_in.v_top = top
             run_float64_loop3_in.v_spread = spread
+            run_float64_loop3_in.v_out_step = out_step
             status = run_loop(
                 frame, run_float64_loop3, &run_float64_loop3_in, n >> 9, 143.36,
                 NULL, NULL, 0,
             )
             if status:
                 return status
-            done_5 = (n >> 9) * 512
-        for i_3 in range(done_5, n):
-            # along_axis.yaml:109
+            done_3 = (n >> 9) * 512
+        done_4 = done_3
+        for group_4 in range(shift_right[int64_t](maximum[int64_t](n - done_3, 0), 5)):
+            for lane_9 in range(32):
+                i_3 = done_4 + lane_9
+                # along_axis.yaml:142
+                out_group[lane_9] = x[element * x_step + i_3] - top - spread
+            stream_group(&out[element * out_step + (done_4 + 0)], out_group, 32 * sizeof(double), frame.streams)
+            done_4 = done_4 + 32
+        # along_axis.yaml:141
+        for i_3 in range(done_4, n):
+            # along_axis.yaml:142
             out[element * out_step + i_3] = x[element * x_step + i_3] - top - spread
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
+    return 0
+
+
+cdef int run_float64_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_across_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <double*>frame.data[1],
+    )
+
+
+cdef int run_float64_across_body(
+    Frame* frame, int64_t batch_size,
+    const double* x,
+    only_double out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef int64_t out_stride = frame.strides[1]
+    cdef double greatest, top, total, total_so_far, total_so_far_error, spread
+    cdef double total_so_far_2, total_so_far_error_2
+    cdef int64_t done, width, lane, i, lane_2, lane_3
+    cdef int64_t lane_4, block, i_2, lane_5, lane_6, lane_7
+    cdef int64_t lane_8, i_3, lane_9, element
+    cdef double greatest_lanes[1024]
+    cdef double top_lanes[1024]
+    cdef double total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef double total_so_far_error_lanes[1024]
+    cdef double spread_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # along_axis.yaml:67
+            greatest = <double>-INFINITY
+            greatest_lanes[lane] = greatest
+        if n <= 0:
+            break
+        for i in range(n):
+            for lane_2 in range(width):
+                greatest = greatest_lanes[lane_2]
+                greatest = maximum[double](greatest, x[done + lane_2 + i * x_stride])
+                greatest_lanes[lane_2] = greatest
+        fuel -= n
+        for lane_3 in range(width):
+            greatest = greatest_lanes[lane_3]
+            # along_axis.yaml:139
+            top = greatest
+            # along_axis.yaml:140
+            total = 0.0
+            top_lanes[lane_3] = top
+            total_lanes[lane_3] = total
+        if n > 32:
+            for lane_4 in range(width):
+                total = total_lanes[lane_4]
+                total_so_far = total
+                total_so_far_error = 0.0
+                total = 0.0
+                total_lanes[lane_4] = total
+                total_so_far_lanes[lane_4] = total_so_far
+                total_so_far_error_lanes[lane_4] = total_so_far_error
+        for block in range(0, n, 32):
+            for i_2 in range(block, minimum[int64_t](block + 32, n)):
+                for lane_5 in range(width):
+                    total = total_lanes[lane_5]
+                    top = top_lanes[lane_5]
+                    total = total + exp_f64(x[done + lane_5 + i_2 * x_stride] - top)
+                    total_lanes[lane_5] = total
+            fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+            if n > 32:
+                for lane_6 in range(width):
+                    total_so_far_error = total_so_far_error_lanes[lane_6]
+                    total_so_far = total_so_far_lanes[lane_6]
+                    total = total_lanes[lane_6]
+                    total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
+                    total_so_far = total_so_far + total
+                    total = 0.0
+                    total_so_far_error_lanes[lane_6] = total_so_far_error
+                    total_so_far_lanes[lane_6] = total_so_far
+                    total_lanes[lane_6] = total
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_7 in range(width):
+                total_so_far = total_so_far_lanes[lane_7]
+                total_so_far_error = total_so_far_error_lanes[lane_7]
+                total = corrected(total_so_far, total_so_far_error)
+                total_lanes[lane_7] = total
+        for lane_8 in range(width):
+            total = total_lanes[lane_8]
+            spread = log_f64(total)
+            spread_lanes[lane_8] = spread
+        # along_axis.yaml:141
+        for i_3 in range(n):
+            for lane_9 in range(width):
+                top = top_lanes[lane_9]
+                spread = spread_lanes[lane_9]
+                # along_axis.yaml:142
+                out[done + lane_9 + i_3 * out_stride] = x[done + lane_9 + i_3 * x_stride] - top - spread
+        fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    for element in range(done, batch_size):
+        # along_axis.yaml:67
+        greatest = <double>-INFINITY
+        if rarely(n <= 0):
+            return 1  # ValueError
+        for i in range(n):
+            greatest = maximum[double](greatest, x[element + i * x_stride])
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        # along_axis.yaml:139
+        top = greatest
+        # along_axis.yaml:140
+        total = 0.0
+        total_so_far_2 = total
+        total_so_far_error_2 = 0.0
+        total = 0.0
+        for i_2 in range(n):
+            total = total + exp_f64(x[element + i_2 * x_stride] - top)
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+            total_so_far_error_2 = total_so_far_error_2 + rounding_error(total_so_far_2, total)
+            total_so_far_2 = total_so_far_2 + total
+            total = 0.0
+        total_so_far_error_2 = total_so_far_error_2 + rounding_error(total_so_far_2, total)
+        total_so_far_2 = total_so_far_2 + total
+        total = 0.0
+        total = corrected(total_so_far_2, total_so_far_error_2)
+        spread = log_f64(total)
+        # along_axis.yaml:141
+        for i_3 in range(n):
+            # along_axis.yaml:142
+            out[element + i_3 * out_stride] = x[element + i_3 * x_stride] - top - spread
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
     return 0
 
 
@@ -903,9 +1004,992 @@ cdef double run_float64_cost(const Value* values) noexcept nogil:
     return <double>maximum[int64_t](n, 0) * 0.14 + <double>maximum[int64_t](n, 0) * 0.98 + <double>maximum[int64_t](n, 0) * 0.28 + 11.03
 
 
-cdef Kernel table[2]
+cdef struct run_float16_loop1_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_float16_loop1_totals:
+    float v_greatest_so_far
+
+
+cdef void run_float16_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef float greatest_so_far = (<run_float16_loop1_totals*>merged).v_greatest_so_far
+    cdef float greatest_next = (<run_float16_loop1_totals*>partial).v_greatest_so_far
+    greatest_so_far = maximum[float](greatest_so_far, greatest_next)
+    (<run_float16_loop1_totals*>merged).v_greatest_so_far = greatest_so_far
+
+
+cdef int run_float16_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_loop1_captured* shared = <const run_float16_loop1_captured*>captured
+    return run_float16_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float16_loop1_body(
+    Frame* frame, const run_float16_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float greatest_so_far, greatest
+    cdef int64_t block, lane, group, lane_2, lane_3, lane_4
+    cdef float greatest_lanes[32]
+    cdef float x_group[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    greatest_so_far = <float>-INFINITY
+    for block in range(first, last):
+        for lane in range(32):
+            greatest_lanes[lane] = <float>-INFINITY
+        for group in range(0, 512, 32):
+            widen_group(x_group, &x[element * x_step + (block * 512 + group + 0)], 32)
+            for lane_2 in range(32):
+                greatest = greatest_lanes[lane_2]
+                # along_axis.yaml:67
+                greatest = maximum[float](greatest, x_group[lane_2])
+                greatest_lanes[lane_2] = greatest
+        for lane_3 in range(8):
+            greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+        for lane_4 in range(4):
+            greatest_lanes_3[lane_4] = maximum[float](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
+        greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+        greatest_so_far = maximum[float](greatest_so_far, greatest)
+    (<run_float16_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
+    return 0
+
+
+cdef struct run_float16_loop2_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+    float v_top
+
+
+cdef struct run_float16_loop2_totals:
+    double v_total_so_far
+
+
+cdef void run_float16_loop2_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_float16_loop2_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_float16_loop2_totals*>partial).v_total_so_far
+    total_so_far = total_so_far + total_next
+    (<run_float16_loop2_totals*>merged).v_total_so_far = total_so_far
+
+
+cdef int run_float16_loop2(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_loop2_captured* shared = <const run_float16_loop2_captured*>captured
+    return run_float16_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float16_loop2_body(
+    Frame* frame, const run_float16_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float top = shared.v_top
+    cdef float total
+    cdef double total_so_far
+    cdef int64_t block, lane, group, lane_2, lane_3
+    cdef float total_lanes[8]
+    cdef float x_group[8]
+    cdef float total_lanes_2[4]
+    total_so_far = 0.0
+    for block in range(first, last):
+        for lane in range(8):
+            total_lanes[lane] = <float>0.0
+        for group in range(0, 128, 8):
+            widen_group(x_group, &x[element * x_step + (block * 128 + group + 0)], 8)
+            for lane_2 in range(8):
+                total = total_lanes[lane_2]
+                # along_axis.yaml:140
+                total = total + exp_f32(x_group[lane_2] - top)
+                total_lanes[lane_2] = total
+        for lane_3 in range(4):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
+        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        total_so_far = total_so_far + <double>total
+    (<run_float16_loop2_totals*>partial).v_total_so_far = total_so_far
+    return 0
+
+
+cdef struct run_float16_loop3_captured:
+    const uint16_t* v_x
+    uint16_t* v_out
+    int64_t v_element
+    int64_t v_x_step
+    float v_top
+    float v_spread
+    int64_t v_out_step
+
+
+cdef int run_float16_loop3(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_loop3_captured* shared = <const run_float16_loop3_captured*>captured
+    return run_float16_loop3_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_out,
+    )
+
+
+cdef int run_float16_loop3_body(
+    Frame* frame, const run_float16_loop3_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+    only_uint16_t out,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float top = shared.v_top
+    cdef float spread = shared.v_spread
+    cdef int64_t out_step = shared.v_out_step
+    cdef int64_t done, group, lane, i
+    cdef float x_group[32]
+    cdef float out_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        widen_group(x_group, &x[element * x_step + (done + 0)], 32)
+        for lane in range(32):
+            # along_axis.yaml:141
+            i = done + lane
+            # along_axis.yaml:142
+            out_group[lane] = x_group[lane] - top - spread
+        narrow_group(&out[element * out_step + (done + 0)], out_group, 32)
+        done = done + 32
+    # along_axis.yaml:141
+    for i in range(done, last * 512):
+        # along_axis.yaml:142
+        out[element * out_step + i] = f32_to_float16(float16_to_f32(x[element * x_step + i]) - top - spread)
+    return 0
+
+
+cdef int run_float16(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_float16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t out_step = frame.steps[1]
+    cdef run_float16_loop1_captured run_float16_loop1_in
+    cdef run_float16_loop1_totals run_float16_loop1_out[2]
+    cdef run_float16_loop2_captured run_float16_loop2_in
+    cdef run_float16_loop2_totals run_float16_loop2_out[2]
+    cdef run_float16_loop3_captured run_float16_loop3_in
+    cdef int status
+    cdef float greatest, greatest_so_far, greatest_before, top, total, total_before
+    cdef float total_bulk, spread
+    cdef double total_so_far
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
+    cdef int64_t group_3, lane_7, i_2, lane_8, done_3, done_4
+    cdef int64_t group_4, lane_9, i_3
+    cdef float greatest_lanes[32]
+    cdef float x_group[32]
+    cdef float greatest_lanes_2[8]
+    cdef float x_group_2[8]
+    cdef float greatest_lanes_3[4]
+    cdef float total_lanes[8]
+    cdef float x_group_3[8]
+    cdef float total_lanes_2[4]
+    cdef float x_group_4[32]
+    cdef float out_group[32]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        # along_axis.yaml:67
+        greatest = <float>-INFINITY
+        if rarely(n <= 0):
+            return 1  # ValueError
+        done = 0
+        if n > 1024:
+            greatest_so_far = greatest
+            run_float16_loop1_in.v_x = x
+            run_float16_loop1_in.v_element = element
+            run_float16_loop1_in.v_x_step = x_step
+            run_float16_loop1_out[0].v_greatest_so_far = greatest_so_far
+            status = run_loop(
+                frame, run_float16_loop1, &run_float16_loop1_in, n >> 9, 20.48,
+                run_float16_loop1_merge, run_float16_loop1_out, sizeof(run_float16_loop1_totals),
+            )
+            if status:
+                return status
+            greatest_so_far = run_float16_loop1_out[0].v_greatest_so_far
+            greatest = greatest_so_far
+            done = (n >> 9) * 512
+        if n >= done + 8:
+            greatest_before = greatest
+            for lane in range(32):
+                greatest_lanes[lane] = <float>-INFINITY
+            for group in range(shift_right[int64_t](n - done, 5)):
+                widen_group(x_group, &x[element * x_step + (done + 0)], 32)
+                for lane_2 in range(32):
+                    greatest = greatest_lanes[lane_2]
+                    i = done + lane_2
+                    greatest = maximum[float](greatest, x_group[lane_2])
+                    greatest_lanes[lane_2] = greatest
+                done = done + 32
+            for lane_3 in range(8):
+                greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                widen_group(x_group_2, &x[element * x_step + (done + 0)], 8)
+                for lane_4 in range(8):
+                    greatest = greatest_lanes_2[lane_4]
+                    i = done + lane_4
+                    greatest = maximum[float](greatest, x_group_2[lane_4])
+                    greatest_lanes_2[lane_4] = greatest
+                done = done + 8
+            for lane_5 in range(4):
+                greatest_lanes_3[lane_5] = maximum[float](greatest_lanes_2[lane_5], greatest_lanes_2[lane_5 + 4])
+            greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+            greatest = maximum[float](greatest_before, greatest)
+        for i in range(done, n):
+            greatest = maximum[float](greatest, float16_to_f32(x[element * x_step + i]))
+        # along_axis.yaml:139
+        top = greatest
+        # along_axis.yaml:140
+        total = <float>0.0
+        done_2 = 0
+        if n > 256:
+            total_so_far = <double>total
+            run_float16_loop2_in.v_x = x
+            run_float16_loop2_in.v_element = element
+            run_float16_loop2_in.v_x_step = x_step
+            run_float16_loop2_in.v_top = top
+            run_float16_loop2_out[0].v_total_so_far = total_so_far
+            status = run_loop(
+                frame, run_float16_loop2, &run_float16_loop2_in, n >> 7, 60.16,
+                run_float16_loop2_merge, run_float16_loop2_out, sizeof(run_float16_loop2_totals),
+            )
+            if status:
+                return status
+            total_so_far = run_float16_loop2_out[0].v_total_so_far
+            total = <float>total_so_far
+            done_2 = (n >> 7) * 128
+        if n >= done_2 + 8:
+            total_before = total
+            for lane_6 in range(8):
+                total_lanes[lane_6] = <float>0.0
+            for group_3 in range(shift_right[int64_t](n - done_2, 3)):
+                widen_group(x_group_3, &x[element * x_step + (done_2 + 0)], 8)
+                for lane_7 in range(8):
+                    total = total_lanes[lane_7]
+                    i_2 = done_2 + lane_7
+                    total = total + exp_f32(x_group_3[lane_7] - top)
+                    total_lanes[lane_7] = total
+                done_2 = done_2 + 8
+            for lane_8 in range(4):
+                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+            total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+            total = total_before + total
+        total_bulk = total
+        total = <float>0.0
+        for i_2 in range(done_2, n):
+            total = total + exp_f32(float16_to_f32(x[element * x_step + i_2]) - top)
+        total = total_bulk + total
+        spread = log_f32(total)
+        # along_axis.yaml:141
+        done_3 = 0
+        if n > 4096:
+            run_float16_loop3_in.v_x = x
+            run_float16_loop3_in.v_out = out
+            run_float16_loop3_in.v_element = element
+            run_float16_loop3_in.v_x_step = x_step
+            run_float16_loop3_in.v_top = top
+            run_float16_loop3_in.v_spread = spread
+            run_float16_loop3_in.v_out_step = out_step
+            status = run_loop(
+                frame, run_float16_loop3, &run_float16_loop3_in, n >> 9, 46.08,
+                NULL, NULL, 0,
+            )
+            if status:
+                return status
+            done_3 = (n >> 9) * 512
+        done_4 = done_3
+        for group_4 in range(shift_right[int64_t](maximum[int64_t](n - done_3, 0), 5)):
+            widen_group(x_group_4, &x[element * x_step + (done_4 + 0)], 32)
+            for lane_9 in range(32):
+                i_3 = done_4 + lane_9
+                # along_axis.yaml:142
+                out_group[lane_9] = x_group_4[lane_9] - top - spread
+            narrow_group(&out[element * out_step + (done_4 + 0)], out_group, 32)
+            done_4 = done_4 + 32
+        # along_axis.yaml:141
+        for i_3 in range(done_4, n):
+            # along_axis.yaml:142
+            out[element * out_step + i_3] = f32_to_float16(float16_to_f32(x[element * x_step + i_3]) - top - spread)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_float16_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_across_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_float16_across_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef int64_t out_stride = frame.strides[1]
+    cdef float greatest, top, total, spread
+    cdef double total_so_far, total_so_far_2
+    cdef int64_t done, width, lane, i, lane_2, lane_3
+    cdef int64_t lane_4, block, i_2, lane_5, lane_6, lane_7
+    cdef int64_t lane_8, i_3, lane_9, element
+    cdef float greatest_lanes[1024]
+    cdef float top_lanes[1024]
+    cdef float total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef float spread_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # along_axis.yaml:67
+            greatest = <float>-INFINITY
+            greatest_lanes[lane] = greatest
+        if n <= 0:
+            break
+        for i in range(n):
+            for lane_2 in range(width):
+                greatest = greatest_lanes[lane_2]
+                greatest = maximum[float](greatest, float16_to_f32(x[done + lane_2 + i * x_stride]))
+                greatest_lanes[lane_2] = greatest
+        fuel -= n
+        for lane_3 in range(width):
+            greatest = greatest_lanes[lane_3]
+            # along_axis.yaml:139
+            top = greatest
+            # along_axis.yaml:140
+            total = <float>0.0
+            top_lanes[lane_3] = top
+            total_lanes[lane_3] = total
+        if n > 32:
+            for lane_4 in range(width):
+                total = total_lanes[lane_4]
+                total_so_far = <double>total
+                total = <float>0.0
+                total_lanes[lane_4] = total
+                total_so_far_lanes[lane_4] = total_so_far
+        for block in range(0, n, 32):
+            for i_2 in range(block, minimum[int64_t](block + 32, n)):
+                for lane_5 in range(width):
+                    total = total_lanes[lane_5]
+                    top = top_lanes[lane_5]
+                    total = total + exp_f32(float16_to_f32(x[done + lane_5 + i_2 * x_stride]) - top)
+                    total_lanes[lane_5] = total
+            fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+            if n > 32:
+                for lane_6 in range(width):
+                    total_so_far = total_so_far_lanes[lane_6]
+                    total = total_lanes[lane_6]
+                    total_so_far = total_so_far + <double>total
+                    total = <float>0.0
+                    total_so_far_lanes[lane_6] = total_so_far
+                    total_lanes[lane_6] = total
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_7 in range(width):
+                total_so_far = total_so_far_lanes[lane_7]
+                total = <float>total_so_far
+                total_lanes[lane_7] = total
+        for lane_8 in range(width):
+            total = total_lanes[lane_8]
+            spread = log_f32(total)
+            spread_lanes[lane_8] = spread
+        # along_axis.yaml:141
+        for i_3 in range(n):
+            for lane_9 in range(width):
+                top = top_lanes[lane_9]
+                spread = spread_lanes[lane_9]
+                # along_axis.yaml:142
+                out[done + lane_9 + i_3 * out_stride] = f32_to_float16(float16_to_f32(x[done + lane_9 + i_3 * x_stride]) - top - spread)
+        fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    for element in range(done, batch_size):
+        # along_axis.yaml:67
+        greatest = <float>-INFINITY
+        if rarely(n <= 0):
+            return 1  # ValueError
+        for i in range(n):
+            greatest = maximum[float](greatest, float16_to_f32(x[element + i * x_stride]))
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        # along_axis.yaml:139
+        top = greatest
+        # along_axis.yaml:140
+        total = <float>0.0
+        total_so_far_2 = <double>total
+        total = <float>0.0
+        for i_2 in range(n):
+            total = total + exp_f32(float16_to_f32(x[element + i_2 * x_stride]) - top)
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+            total_so_far_2 = total_so_far_2 + <double>total
+            total = <float>0.0
+        total_so_far_2 = total_so_far_2 + <double>total
+        total = <float>0.0
+        total = <float>total_so_far_2
+        spread = log_f32(total)
+        # along_axis.yaml:141
+        for i_3 in range(n):
+            # along_axis.yaml:142
+            out[element + i_3 * out_stride] = f32_to_float16(float16_to_f32(x[element + i_3 * x_stride]) - top - spread)
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    return 0
+
+
+cdef double run_float16_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 0.04 + <double>maximum[int64_t](n, 0) * 0.47 + <double>maximum[int64_t](n, 0) * 0.09 + 8.53
+
+
+cdef struct run_bfloat16_loop1_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_bfloat16_loop1_totals:
+    float v_greatest_so_far
+
+
+cdef void run_bfloat16_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef float greatest_so_far = (<run_bfloat16_loop1_totals*>merged).v_greatest_so_far
+    cdef float greatest_next = (<run_bfloat16_loop1_totals*>partial).v_greatest_so_far
+    greatest_so_far = maximum[float](greatest_so_far, greatest_next)
+    (<run_bfloat16_loop1_totals*>merged).v_greatest_so_far = greatest_so_far
+
+
+cdef int run_bfloat16_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_loop1_captured* shared = <const run_bfloat16_loop1_captured*>captured
+    return run_bfloat16_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_bfloat16_loop1_body(
+    Frame* frame, const run_bfloat16_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float greatest_so_far, greatest
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef int64_t lane_4
+    cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    greatest_so_far = <float>-INFINITY
+    for block in range(first, last):
+        for lane in range(32):
+            greatest_lanes[lane] = <float>-INFINITY
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                greatest = greatest_lanes[lane_2]
+                # along_axis.yaml:67
+                i = block * 512 + group + lane_2
+                greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + i]))
+                greatest_lanes[lane_2] = greatest
+        for lane_3 in range(8):
+            greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+        for lane_4 in range(4):
+            greatest_lanes_3[lane_4] = maximum[float](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
+        greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+        greatest_so_far = maximum[float](greatest_so_far, greatest)
+    (<run_bfloat16_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
+    return 0
+
+
+cdef struct run_bfloat16_loop2_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+    float v_top
+
+
+cdef struct run_bfloat16_loop2_totals:
+    double v_total_so_far
+
+
+cdef void run_bfloat16_loop2_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_bfloat16_loop2_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_bfloat16_loop2_totals*>partial).v_total_so_far
+    total_so_far = total_so_far + total_next
+    (<run_bfloat16_loop2_totals*>merged).v_total_so_far = total_so_far
+
+
+cdef int run_bfloat16_loop2(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_loop2_captured* shared = <const run_bfloat16_loop2_captured*>captured
+    return run_bfloat16_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_bfloat16_loop2_body(
+    Frame* frame, const run_bfloat16_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float top = shared.v_top
+    cdef float total
+    cdef double total_so_far
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef float total_lanes[8]
+    cdef float total_lanes_2[4]
+    total_so_far = 0.0
+    for block in range(first, last):
+        for lane in range(8):
+            total_lanes[lane] = <float>0.0
+        for group in range(0, 128, 8):
+            for lane_2 in range(8):
+                total = total_lanes[lane_2]
+                # along_axis.yaml:140
+                i = block * 128 + group + lane_2
+                total = total + exp_f32(bfloat16_to_f32(x[element * x_step + i]) - top)
+                total_lanes[lane_2] = total
+        for lane_3 in range(4):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
+        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        total_so_far = total_so_far + <double>total
+    (<run_bfloat16_loop2_totals*>partial).v_total_so_far = total_so_far
+    return 0
+
+
+cdef struct run_bfloat16_loop3_captured:
+    const uint16_t* v_x
+    uint16_t* v_out
+    int64_t v_element
+    int64_t v_x_step
+    float v_top
+    float v_spread
+    int64_t v_out_step
+
+
+cdef int run_bfloat16_loop3(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_loop3_captured* shared = <const run_bfloat16_loop3_captured*>captured
+    return run_bfloat16_loop3_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_out,
+    )
+
+
+cdef int run_bfloat16_loop3_body(
+    Frame* frame, const run_bfloat16_loop3_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+    only_uint16_t out,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float top = shared.v_top
+    cdef float spread = shared.v_spread
+    cdef int64_t out_step = shared.v_out_step
+    cdef int64_t done, group, lane, i
+    cdef uint16_t out_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # along_axis.yaml:141
+            i = done + lane
+            # along_axis.yaml:142
+            out_group[lane] = f32_to_bfloat16(bfloat16_to_f32(x[element * x_step + i]) - top - spread)
+        stream_group(&out[element * out_step + (done + 0)], out_group, 32 * sizeof(uint16_t), frame.streams)
+        done = done + 32
+    # along_axis.yaml:141
+    for i in range(done, last * 512):
+        # along_axis.yaml:142
+        out[element * out_step + i] = f32_to_bfloat16(bfloat16_to_f32(x[element * x_step + i]) - top - spread)
+    return 0
+
+
+cdef int run_bfloat16(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_bfloat16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t out_step = frame.steps[1]
+    cdef run_bfloat16_loop1_captured run_bfloat16_loop1_in
+    cdef run_bfloat16_loop1_totals run_bfloat16_loop1_out[2]
+    cdef run_bfloat16_loop2_captured run_bfloat16_loop2_in
+    cdef run_bfloat16_loop2_totals run_bfloat16_loop2_out[2]
+    cdef run_bfloat16_loop3_captured run_bfloat16_loop3_in
+    cdef int status
+    cdef float greatest, greatest_so_far, greatest_before, top, total, total_before
+    cdef float total_bulk, spread
+    cdef double total_so_far
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
+    cdef int64_t group_3, lane_7, i_2, lane_8, done_3, done_4
+    cdef int64_t group_4, lane_9, i_3
+    cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    cdef float total_lanes[8]
+    cdef float total_lanes_2[4]
+    cdef uint16_t out_group[32]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        # along_axis.yaml:67
+        greatest = <float>-INFINITY
+        if rarely(n <= 0):
+            return 1  # ValueError
+        done = 0
+        if n > 1024:
+            greatest_so_far = greatest
+            run_bfloat16_loop1_in.v_x = x
+            run_bfloat16_loop1_in.v_element = element
+            run_bfloat16_loop1_in.v_x_step = x_step
+            run_bfloat16_loop1_out[0].v_greatest_so_far = greatest_so_far
+            status = run_loop(
+                frame, run_bfloat16_loop1, &run_bfloat16_loop1_in, n >> 9, 20.48,
+                run_bfloat16_loop1_merge, run_bfloat16_loop1_out, sizeof(run_bfloat16_loop1_totals),
+            )
+            if status:
+                return status
+            greatest_so_far = run_bfloat16_loop1_out[0].v_greatest_so_far
+            greatest = greatest_so_far
+            done = (n >> 9) * 512
+        if n >= done + 8:
+            greatest_before = greatest
+            for lane in range(32):
+                greatest_lanes[lane] = <float>-INFINITY
+            for group in range(shift_right[int64_t](n - done, 5)):
+                for lane_2 in range(32):
+                    greatest = greatest_lanes[lane_2]
+                    i = done + lane_2
+                    greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + i]))
+                    greatest_lanes[lane_2] = greatest
+                done = done + 32
+            for lane_3 in range(8):
+                greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                for lane_4 in range(8):
+                    greatest = greatest_lanes_2[lane_4]
+                    i = done + lane_4
+                    greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + i]))
+                    greatest_lanes_2[lane_4] = greatest
+                done = done + 8
+            for lane_5 in range(4):
+                greatest_lanes_3[lane_5] = maximum[float](greatest_lanes_2[lane_5], greatest_lanes_2[lane_5 + 4])
+            greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+            greatest = maximum[float](greatest_before, greatest)
+        for i in range(done, n):
+            greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + i]))
+        # along_axis.yaml:139
+        top = greatest
+        # along_axis.yaml:140
+        total = <float>0.0
+        done_2 = 0
+        if n > 256:
+            total_so_far = <double>total
+            run_bfloat16_loop2_in.v_x = x
+            run_bfloat16_loop2_in.v_element = element
+            run_bfloat16_loop2_in.v_x_step = x_step
+            run_bfloat16_loop2_in.v_top = top
+            run_bfloat16_loop2_out[0].v_total_so_far = total_so_far
+            status = run_loop(
+                frame, run_bfloat16_loop2, &run_bfloat16_loop2_in, n >> 7, 60.16,
+                run_bfloat16_loop2_merge, run_bfloat16_loop2_out, sizeof(run_bfloat16_loop2_totals),
+            )
+            if status:
+                return status
+            total_so_far = run_bfloat16_loop2_out[0].v_total_so_far
+            total = <float>total_so_far
+            done_2 = (n >> 7) * 128
+        if n >= done_2 + 8:
+            total_before = total
+            for lane_6 in range(8):
+                total_lanes[lane_6] = <float>0.0
+            for group_3 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_7 in range(8):
+                    total = total_lanes[lane_7]
+                    i_2 = done_2 + lane_7
+                    total = total + exp_f32(bfloat16_to_f32(x[element * x_step + i_2]) - top)
+                    total_lanes[lane_7] = total
+                done_2 = done_2 + 8
+            for lane_8 in range(4):
+                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+            total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+            total = total_before + total
+        total_bulk = total
+        total = <float>0.0
+        for i_2 in range(done_2, n):
+            total = total + exp_f32(bfloat16_to_f32(x[element * x_step + i_2]) - top)
+        total = total_bulk + total
+        spread = log_f32(total)
+        # along_axis.yaml:141
+        done_3 = 0
+        if n > 4096:
+            run_bfloat16_loop3_in.v_x = x
+            run_bfloat16_loop3_in.v_out = out
+            run_bfloat16_loop3_in.v_element = element
+            run_bfloat16_loop3_in.v_x_step = x_step
+            run_bfloat16_loop3_in.v_top = top
+            run_bfloat16_loop3_in.v_spread = spread
+            run_bfloat16_loop3_in.v_out_step = out_step
+            status = run_loop(
+                frame, run_bfloat16_loop3, &run_bfloat16_loop3_in, n >> 9, 46.08,
+                NULL, NULL, 0,
+            )
+            if status:
+                return status
+            done_3 = (n >> 9) * 512
+        done_4 = done_3
+        for group_4 in range(shift_right[int64_t](maximum[int64_t](n - done_3, 0), 5)):
+            for lane_9 in range(32):
+                i_3 = done_4 + lane_9
+                # along_axis.yaml:142
+                out_group[lane_9] = f32_to_bfloat16(bfloat16_to_f32(x[element * x_step + i_3]) - top - spread)
+            stream_group(&out[element * out_step + (done_4 + 0)], out_group, 32 * sizeof(uint16_t), frame.streams)
+            done_4 = done_4 + 32
+        # along_axis.yaml:141
+        for i_3 in range(done_4, n):
+            # along_axis.yaml:142
+            out[element * out_step + i_3] = f32_to_bfloat16(bfloat16_to_f32(x[element * x_step + i_3]) - top - spread)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_bfloat16_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_across_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_bfloat16_across_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef int64_t out_stride = frame.strides[1]
+    cdef float greatest, top, total, spread
+    cdef double total_so_far, total_so_far_2
+    cdef int64_t done, width, lane, i, lane_2, lane_3
+    cdef int64_t lane_4, block, i_2, lane_5, lane_6, lane_7
+    cdef int64_t lane_8, i_3, lane_9, element
+    cdef float greatest_lanes[1024]
+    cdef float top_lanes[1024]
+    cdef float total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef float spread_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # along_axis.yaml:67
+            greatest = <float>-INFINITY
+            greatest_lanes[lane] = greatest
+        if n <= 0:
+            break
+        for i in range(n):
+            for lane_2 in range(width):
+                greatest = greatest_lanes[lane_2]
+                greatest = maximum[float](greatest, bfloat16_to_f32(x[done + lane_2 + i * x_stride]))
+                greatest_lanes[lane_2] = greatest
+        fuel -= n
+        for lane_3 in range(width):
+            greatest = greatest_lanes[lane_3]
+            # along_axis.yaml:139
+            top = greatest
+            # along_axis.yaml:140
+            total = <float>0.0
+            top_lanes[lane_3] = top
+            total_lanes[lane_3] = total
+        if n > 32:
+            for lane_4 in range(width):
+                total = total_lanes[lane_4]
+                total_so_far = <double>total
+                total = <float>0.0
+                total_lanes[lane_4] = total
+                total_so_far_lanes[lane_4] = total_so_far
+        for block in range(0, n, 32):
+            for i_2 in range(block, minimum[int64_t](block + 32, n)):
+                for lane_5 in range(width):
+                    total = total_lanes[lane_5]
+                    top = top_lanes[lane_5]
+                    total = total + exp_f32(bfloat16_to_f32(x[done + lane_5 + i_2 * x_stride]) - top)
+                    total_lanes[lane_5] = total
+            fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+            if n > 32:
+                for lane_6 in range(width):
+                    total_so_far = total_so_far_lanes[lane_6]
+                    total = total_lanes[lane_6]
+                    total_so_far = total_so_far + <double>total
+                    total = <float>0.0
+                    total_so_far_lanes[lane_6] = total_so_far
+                    total_lanes[lane_6] = total
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_7 in range(width):
+                total_so_far = total_so_far_lanes[lane_7]
+                total = <float>total_so_far
+                total_lanes[lane_7] = total
+        for lane_8 in range(width):
+            total = total_lanes[lane_8]
+            spread = log_f32(total)
+            spread_lanes[lane_8] = spread
+        # along_axis.yaml:141
+        for i_3 in range(n):
+            for lane_9 in range(width):
+                top = top_lanes[lane_9]
+                spread = spread_lanes[lane_9]
+                # along_axis.yaml:142
+                out[done + lane_9 + i_3 * out_stride] = f32_to_bfloat16(bfloat16_to_f32(x[done + lane_9 + i_3 * x_stride]) - top - spread)
+        fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    for element in range(done, batch_size):
+        # along_axis.yaml:67
+        greatest = <float>-INFINITY
+        if rarely(n <= 0):
+            return 1  # ValueError
+        for i in range(n):
+            greatest = maximum[float](greatest, bfloat16_to_f32(x[element + i * x_stride]))
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        # along_axis.yaml:139
+        top = greatest
+        # along_axis.yaml:140
+        total = <float>0.0
+        total_so_far_2 = <double>total
+        total = <float>0.0
+        for i_2 in range(n):
+            total = total + exp_f32(bfloat16_to_f32(x[element + i_2 * x_stride]) - top)
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+            total_so_far_2 = total_so_far_2 + <double>total
+            total = <float>0.0
+        total_so_far_2 = total_so_far_2 + <double>total
+        total = <float>0.0
+        total = <float>total_so_far_2
+        spread = log_f32(total)
+        # along_axis.yaml:141
+        for i_3 in range(n):
+            # along_axis.yaml:142
+            out[element + i_3 * out_stride] = f32_to_bfloat16(bfloat16_to_f32(x[element + i_3 * x_stride]) - top - spread)
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    return 0
+
+
+cdef double run_bfloat16_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 0.04 + <double>maximum[int64_t](n, 0) * 0.47 + <double>maximum[int64_t](n, 0) * 0.09 + 8.53
+
+
+cdef Kernel table[4]
 table[0].run = run_float32
 table[0].cost = run_float32_cost
+table[0].across = run_float32_across
 table[1].run = run_float64
 table[1].cost = run_float64_cost
+table[1].across = run_float64_across
+table[2].run = run_float16
+table[2].cost = run_float16_cost
+table[2].across = run_float16_across
+table[3].run = run_bfloat16
+table[3].cost = run_bfloat16_cost
+table[3].across = run_bfloat16_across
 kernels = PyCapsule_New(table, "opforge.kernels.1", NULL)

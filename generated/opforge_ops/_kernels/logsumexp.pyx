@@ -9,13 +9,15 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
-from opforge.kernel_support.arithmetic cimport corrected, maximum, rounding_error
-from opforge.kernel_support.checks cimport rarely
+from opforge.kernel_support.arithmetic cimport corrected, maximum, minimum, rounding_error
+from opforge.kernel_support.checks cimport range_length, rarely
+from opforge.kernel_support.groups cimport narrow_group, widen_group
 from opforge.kernel_support.host cimport run_loop
 from opforge.kernel_support.integers cimport shift_right
-from opforge.kernel_support.pointers cimport only_double, only_float
+from opforge.kernel_support.pointers cimport only_double, only_float, only_uint16_t
 from opforge.vmath.basic cimport isfinite_f32, isfinite_f64
 from opforge.vmath.exp cimport exp_f32, exp_f64
+from opforge.vmath.half cimport bfloat16_to_f32, f32_to_bfloat16, f32_to_float16, float16_to_f32
 from opforge.vmath.log cimport log_f32, log_f64
 
 
@@ -65,7 +67,7 @@ cdef int run_float32_loop1_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 greatest = greatest_lanes[lane_2]
-                # along_axis.yaml:55
+                # along_axis.yaml:67
                 i = block * 512 + group + lane_2
                 greatest = maximum[float](greatest, x[element * x_step + i])
                 greatest_lanes[lane_2] = greatest
@@ -126,7 +128,7 @@ cdef int run_float32_loop2_body(
         for group in range(0, 128, 8):
             for lane_2 in range(8):
                 total = total_lanes[lane_2]
-                # along_axis.yaml:66
+                # along_axis.yaml:78
                 i = block * 128 + group + lane_2
                 total = total + exp_f32(x[element * x_step + i] - top)
                 total_lanes[lane_2] = total
@@ -172,9 +174,9 @@ cdef int run_float32_body(
     cdef float total_lanes_2[4]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
-        # along_axis.yaml:63
+        # along_axis.yaml:75
         if n > 0:
-            # along_axis.yaml:55
+            # along_axis.yaml:67
             greatest = <float>-INFINITY
             done = 0
             if n > 1024:
@@ -218,16 +220,16 @@ cdef int run_float32_body(
                 greatest = maximum[float](greatest_before, greatest)
             for i in range(done, n):
                 greatest = maximum[float](greatest, x[element * x_step + i])
-            # along_axis.yaml:63
+            # along_axis.yaml:75
             chosen = greatest
         else:
             chosen = <float>-INFINITY
         out = chosen
-        # along_axis.yaml:64
+        # along_axis.yaml:76
         if isfinite_f32(out):
-            # along_axis.yaml:65
+            # along_axis.yaml:77
             top = out
-            # along_axis.yaml:66
+            # along_axis.yaml:78
             total = <float>0.0
             done_2 = 0
             if n > 256:
@@ -267,10 +269,166 @@ cdef int run_float32_body(
                 total = total + exp_f32(x[element * x_step + i_2] - top)
             total = total_bulk + total
             out = top + log_f32(total)
-        # along_axis.yaml:63
+        # along_axis.yaml:75
         out_data[element * out_step] = out
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_float32_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_across_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <float*>frame.data[1],
+    )
+
+
+cdef int run_float32_across_body(
+    Frame* frame, int64_t batch_size,
+    const float* x,
+    only_float out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef bint taken, busy, busy_2
+    cdef float greatest, chosen, top, total, out
+    cdef double total_so_far
+    cdef int64_t done, width, done_2, block, lane, lane_2
+    cdef int64_t i, lane_3, lane_4, lane_5, lane_6, lane_7
+    cdef int64_t lane_8, block_2, lane_9, i_2, lane_10, lane_11
+    cdef int64_t lane_12, lane_13, element
+    cdef float greatest_lanes[1024]
+    cdef float chosen_lanes[1024]
+    cdef float out_lanes[1024]
+    cdef bint taken_lanes[1024]
+    cdef float top_lanes[1024]
+    cdef float total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        done_2 = 0
+        if width > 4096:
+            for block in range(width >> 9):
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            done_2 = (width >> 9) * 512
+        if n > 0:
+            for lane_2 in range(width):
+                # along_axis.yaml:67
+                greatest = <float>-INFINITY
+                greatest_lanes[lane_2] = greatest
+            for i in range(n):
+                for lane_3 in range(width):
+                    greatest = greatest_lanes[lane_3]
+                    greatest = maximum[float](greatest, x[done + lane_3 + i * x_stride])
+                    greatest_lanes[lane_3] = greatest
+            fuel -= n
+            for lane_4 in range(width):
+                greatest = greatest_lanes[lane_4]
+                # along_axis.yaml:75
+                chosen = greatest
+                chosen_lanes[lane_4] = chosen
+        else:
+            for lane_5 in range(width):
+                chosen = <float>-INFINITY
+                chosen_lanes[lane_5] = chosen
+        for lane_6 in range(width):
+            chosen = chosen_lanes[lane_6]
+            top = top_lanes[lane_6]
+            total = total_lanes[lane_6]
+            out = chosen
+            taken = False
+            taken = isfinite_f32(out)
+            if taken:
+                # along_axis.yaml:77
+                top = out
+            if taken:
+                # along_axis.yaml:78
+                total = <float>0.0
+            out_lanes[lane_6] = out
+            taken_lanes[lane_6] = taken
+            top_lanes[lane_6] = top
+            total_lanes[lane_6] = total
+        if n > 32:
+            for lane_7 in range(width):
+                taken = taken_lanes[lane_7]
+                total = total_lanes[lane_7]
+                total_so_far = total_so_far_lanes[lane_7]
+                if taken:
+                    total_so_far = <double>total
+                if taken:
+                    total = <float>0.0
+                total_lanes[lane_7] = total
+                total_so_far_lanes[lane_7] = total_so_far
+        busy = False
+        for lane_8 in range(width):
+            taken = taken_lanes[lane_8]
+            busy = busy | taken
+        if busy:
+            for block_2 in range(0, n, 32):
+                busy_2 = False
+                for lane_9 in range(width):
+                    taken = taken_lanes[lane_9]
+                    busy_2 = busy_2 | taken
+                if busy_2:
+                    for i_2 in range(block_2, minimum[int64_t](block_2 + 32, n)):
+                        for lane_10 in range(width):
+                            taken = taken_lanes[lane_10]
+                            total = total_lanes[lane_10]
+                            top = top_lanes[lane_10]
+                            if taken:
+                                total = total + exp_f32(x[done + lane_10 + i_2 * x_stride] - top)
+                            total_lanes[lane_10] = total
+                    fuel -= range_length(block_2, minimum[int64_t](block_2 + 32, n), 1)
+                if n > 32:
+                    for lane_11 in range(width):
+                        taken = taken_lanes[lane_11]
+                        total_so_far = total_so_far_lanes[lane_11]
+                        total = total_lanes[lane_11]
+                        if taken:
+                            total_so_far = total_so_far + <double>total
+                        if taken:
+                            total = <float>0.0
+                        total_so_far_lanes[lane_11] = total_so_far
+                        total_lanes[lane_11] = total
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_12 in range(width):
+                taken = taken_lanes[lane_12]
+                total_so_far = total_so_far_lanes[lane_12]
+                total = total_lanes[lane_12]
+                if taken:
+                    total = <float>total_so_far
+                total_lanes[lane_12] = total
+        for lane_13 in range(width):
+            taken = taken_lanes[lane_13]
+            top = top_lanes[lane_13]
+            total = total_lanes[lane_13]
+            out = out_lanes[lane_13]
+            if taken:
+                out = top + log_f32(total)
+            # along_axis.yaml:75
+            out_data[done + lane_13] = out
+            out_lanes[lane_13] = out
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -328,7 +486,7 @@ cdef int run_float64_loop1_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 greatest = greatest_lanes[lane_2]
-                # along_axis.yaml:55
+                # along_axis.yaml:67
                 i = block * 512 + group + lane_2
                 greatest = maximum[double](greatest, x[element * x_step + i])
                 greatest_lanes[lane_2] = greatest
@@ -395,7 +553,7 @@ cdef int run_float64_loop2_body(
         for group in range(0, 128, 8):
             for lane_2 in range(8):
                 total = total_lanes[lane_2]
-                # along_axis.yaml:66
+                # along_axis.yaml:78
                 i = block * 128 + group + lane_2
                 total = total + exp_f64(x[element * x_step + i] - top)
                 total_lanes[lane_2] = total
@@ -442,9 +600,9 @@ cdef int run_float64_body(
     cdef double total_lanes_2[4]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
-        # along_axis.yaml:63
+        # along_axis.yaml:75
         if n > 0:
-            # along_axis.yaml:55
+            # along_axis.yaml:67
             greatest = <double>-INFINITY
             done = 0
             if n > 1024:
@@ -488,16 +646,16 @@ cdef int run_float64_body(
                 greatest = maximum[double](greatest_before, greatest)
             for i in range(done, n):
                 greatest = maximum[double](greatest, x[element * x_step + i])
-            # along_axis.yaml:63
+            # along_axis.yaml:75
             chosen = greatest
         else:
             chosen = <double>-INFINITY
         out = chosen
-        # along_axis.yaml:64
+        # along_axis.yaml:76
         if isfinite_f64(out):
-            # along_axis.yaml:65
+            # along_axis.yaml:77
             top = out
-            # along_axis.yaml:66
+            # along_axis.yaml:78
             total = 0.0
             done_2 = 0
             if n > 256:
@@ -540,10 +698,176 @@ cdef int run_float64_body(
                 total = total + exp_f64(x[element * x_step + i_2] - top)
             total = total_bulk + total
             out = top + log_f64(total)
-        # along_axis.yaml:63
+        # along_axis.yaml:75
         out_data[element * out_step] = out
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_float64_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_across_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <double*>frame.data[1],
+    )
+
+
+cdef int run_float64_across_body(
+    Frame* frame, int64_t batch_size,
+    const double* x,
+    only_double out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef bint taken, busy, busy_2
+    cdef double greatest, chosen, top, total, out, total_so_far
+    cdef double total_so_far_error
+    cdef int64_t done, width, done_2, block, lane, lane_2
+    cdef int64_t i, lane_3, lane_4, lane_5, lane_6, lane_7
+    cdef int64_t lane_8, block_2, lane_9, i_2, lane_10, lane_11
+    cdef int64_t lane_12, lane_13, element
+    cdef double greatest_lanes[1024]
+    cdef double chosen_lanes[1024]
+    cdef double out_lanes[1024]
+    cdef bint taken_lanes[1024]
+    cdef double top_lanes[1024]
+    cdef double total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef double total_so_far_error_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        done_2 = 0
+        if width > 4096:
+            for block in range(width >> 9):
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            done_2 = (width >> 9) * 512
+        if n > 0:
+            for lane_2 in range(width):
+                # along_axis.yaml:67
+                greatest = <double>-INFINITY
+                greatest_lanes[lane_2] = greatest
+            for i in range(n):
+                for lane_3 in range(width):
+                    greatest = greatest_lanes[lane_3]
+                    greatest = maximum[double](greatest, x[done + lane_3 + i * x_stride])
+                    greatest_lanes[lane_3] = greatest
+            fuel -= n
+            for lane_4 in range(width):
+                greatest = greatest_lanes[lane_4]
+                # along_axis.yaml:75
+                chosen = greatest
+                chosen_lanes[lane_4] = chosen
+        else:
+            for lane_5 in range(width):
+                chosen = <double>-INFINITY
+                chosen_lanes[lane_5] = chosen
+        for lane_6 in range(width):
+            chosen = chosen_lanes[lane_6]
+            top = top_lanes[lane_6]
+            total = total_lanes[lane_6]
+            out = chosen
+            taken = False
+            taken = isfinite_f64(out)
+            if taken:
+                # along_axis.yaml:77
+                top = out
+            if taken:
+                # along_axis.yaml:78
+                total = 0.0
+            out_lanes[lane_6] = out
+            taken_lanes[lane_6] = taken
+            top_lanes[lane_6] = top
+            total_lanes[lane_6] = total
+        if n > 32:
+            for lane_7 in range(width):
+                taken = taken_lanes[lane_7]
+                total = total_lanes[lane_7]
+                total_so_far = total_so_far_lanes[lane_7]
+                total_so_far_error = total_so_far_error_lanes[lane_7]
+                if taken:
+                    total_so_far = total
+                if taken:
+                    total_so_far_error = 0.0
+                if taken:
+                    total = 0.0
+                total_lanes[lane_7] = total
+                total_so_far_lanes[lane_7] = total_so_far
+                total_so_far_error_lanes[lane_7] = total_so_far_error
+        busy = False
+        for lane_8 in range(width):
+            taken = taken_lanes[lane_8]
+            busy = busy | taken
+        if busy:
+            for block_2 in range(0, n, 32):
+                busy_2 = False
+                for lane_9 in range(width):
+                    taken = taken_lanes[lane_9]
+                    busy_2 = busy_2 | taken
+                if busy_2:
+                    for i_2 in range(block_2, minimum[int64_t](block_2 + 32, n)):
+                        for lane_10 in range(width):
+                            taken = taken_lanes[lane_10]
+                            total = total_lanes[lane_10]
+                            top = top_lanes[lane_10]
+                            if taken:
+                                total = total + exp_f64(x[done + lane_10 + i_2 * x_stride] - top)
+                            total_lanes[lane_10] = total
+                    fuel -= range_length(block_2, minimum[int64_t](block_2 + 32, n), 1)
+                if n > 32:
+                    for lane_11 in range(width):
+                        taken = taken_lanes[lane_11]
+                        total_so_far_error = total_so_far_error_lanes[lane_11]
+                        total_so_far = total_so_far_lanes[lane_11]
+                        total = total_lanes[lane_11]
+                        if taken:
+                            total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
+                        if taken:
+                            total_so_far = total_so_far + total
+                        if taken:
+                            total = 0.0
+                        total_so_far_error_lanes[lane_11] = total_so_far_error
+                        total_so_far_lanes[lane_11] = total_so_far
+                        total_lanes[lane_11] = total
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_12 in range(width):
+                taken = taken_lanes[lane_12]
+                total_so_far = total_so_far_lanes[lane_12]
+                total_so_far_error = total_so_far_error_lanes[lane_12]
+                total = total_lanes[lane_12]
+                if taken:
+                    total = corrected(total_so_far, total_so_far_error)
+                total_lanes[lane_12] = total
+        for lane_13 in range(width):
+            taken = taken_lanes[lane_13]
+            top = top_lanes[lane_13]
+            total = total_lanes[lane_13]
+            out = out_lanes[lane_13]
+            if taken:
+                out = top + log_f64(total)
+            # along_axis.yaml:75
+            out_data[done + lane_13] = out
+            out_lanes[lane_13] = out
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -555,9 +879,879 @@ cdef double run_float64_cost(const Value* values) noexcept nogil:
     return maximum[double](<double>maximum[int64_t](n, 0) * 0.14 + 2.0, 0.0) + maximum[double](<double>maximum[int64_t](n, 0) * 0.98 + 7.2, 0.0) + 0.59
 
 
-cdef Kernel table[2]
+cdef struct run_float16_loop1_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_float16_loop1_totals:
+    float v_greatest_so_far
+
+
+cdef void run_float16_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef float greatest_so_far = (<run_float16_loop1_totals*>merged).v_greatest_so_far
+    cdef float greatest_next = (<run_float16_loop1_totals*>partial).v_greatest_so_far
+    greatest_so_far = maximum[float](greatest_so_far, greatest_next)
+    (<run_float16_loop1_totals*>merged).v_greatest_so_far = greatest_so_far
+
+
+cdef int run_float16_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_loop1_captured* shared = <const run_float16_loop1_captured*>captured
+    return run_float16_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float16_loop1_body(
+    Frame* frame, const run_float16_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float greatest_so_far, greatest
+    cdef int64_t block, lane, group, lane_2, lane_3, lane_4
+    cdef float greatest_lanes[32]
+    cdef float x_group[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    greatest_so_far = <float>-INFINITY
+    for block in range(first, last):
+        for lane in range(32):
+            greatest_lanes[lane] = <float>-INFINITY
+        for group in range(0, 512, 32):
+            widen_group(x_group, &x[element * x_step + (block * 512 + group + 0)], 32)
+            for lane_2 in range(32):
+                greatest = greatest_lanes[lane_2]
+                # along_axis.yaml:67
+                greatest = maximum[float](greatest, x_group[lane_2])
+                greatest_lanes[lane_2] = greatest
+        for lane_3 in range(8):
+            greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+        for lane_4 in range(4):
+            greatest_lanes_3[lane_4] = maximum[float](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
+        greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+        greatest_so_far = maximum[float](greatest_so_far, greatest)
+    (<run_float16_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
+    return 0
+
+
+cdef struct run_float16_loop2_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+    float v_top
+
+
+cdef struct run_float16_loop2_totals:
+    double v_total_so_far
+
+
+cdef void run_float16_loop2_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_float16_loop2_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_float16_loop2_totals*>partial).v_total_so_far
+    total_so_far = total_so_far + total_next
+    (<run_float16_loop2_totals*>merged).v_total_so_far = total_so_far
+
+
+cdef int run_float16_loop2(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_loop2_captured* shared = <const run_float16_loop2_captured*>captured
+    return run_float16_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float16_loop2_body(
+    Frame* frame, const run_float16_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float top = shared.v_top
+    cdef float total
+    cdef double total_so_far
+    cdef int64_t block, lane, group, lane_2, lane_3
+    cdef float total_lanes[8]
+    cdef float x_group[8]
+    cdef float total_lanes_2[4]
+    total_so_far = 0.0
+    for block in range(first, last):
+        for lane in range(8):
+            total_lanes[lane] = <float>0.0
+        for group in range(0, 128, 8):
+            widen_group(x_group, &x[element * x_step + (block * 128 + group + 0)], 8)
+            for lane_2 in range(8):
+                total = total_lanes[lane_2]
+                # along_axis.yaml:78
+                total = total + exp_f32(x_group[lane_2] - top)
+                total_lanes[lane_2] = total
+        for lane_3 in range(4):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
+        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        total_so_far = total_so_far + <double>total
+    (<run_float16_loop2_totals*>partial).v_total_so_far = total_so_far
+    return 0
+
+
+cdef int run_float16(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_float16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t out_step = frame.steps[1]
+    cdef run_float16_loop1_captured run_float16_loop1_in
+    cdef run_float16_loop1_totals run_float16_loop1_out[2]
+    cdef run_float16_loop2_captured run_float16_loop2_in
+    cdef run_float16_loop2_totals run_float16_loop2_out[2]
+    cdef int status
+    cdef float greatest, greatest_so_far, greatest_before, chosen, out, top
+    cdef float total, total_before, total_bulk
+    cdef double total_so_far
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
+    cdef int64_t group_3, lane_7, i_2, lane_8
+    cdef float greatest_lanes[32]
+    cdef float x_group[32]
+    cdef float greatest_lanes_2[8]
+    cdef float x_group_2[8]
+    cdef float greatest_lanes_3[4]
+    cdef float total_lanes[8]
+    cdef float x_group_3[8]
+    cdef float total_lanes_2[4]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        # along_axis.yaml:75
+        if n > 0:
+            # along_axis.yaml:67
+            greatest = <float>-INFINITY
+            done = 0
+            if n > 1024:
+                greatest_so_far = greatest
+                run_float16_loop1_in.v_x = x
+                run_float16_loop1_in.v_element = element
+                run_float16_loop1_in.v_x_step = x_step
+                run_float16_loop1_out[0].v_greatest_so_far = greatest_so_far
+                status = run_loop(
+                    frame, run_float16_loop1, &run_float16_loop1_in, n >> 9, 20.48,
+                    run_float16_loop1_merge, run_float16_loop1_out, sizeof(run_float16_loop1_totals),
+                )
+                if status:
+                    return status
+                greatest_so_far = run_float16_loop1_out[0].v_greatest_so_far
+                greatest = greatest_so_far
+                done = (n >> 9) * 512
+            if n >= done + 8:
+                greatest_before = greatest
+                for lane in range(32):
+                    greatest_lanes[lane] = <float>-INFINITY
+                for group in range(shift_right[int64_t](n - done, 5)):
+                    widen_group(x_group, &x[element * x_step + (done + 0)], 32)
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        i = done + lane_2
+                        greatest = maximum[float](greatest, x_group[lane_2])
+                        greatest_lanes[lane_2] = greatest
+                    done = done + 32
+                for lane_3 in range(8):
+                    greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+                for group_2 in range(shift_right[int64_t](n - done, 3)):
+                    widen_group(x_group_2, &x[element * x_step + (done + 0)], 8)
+                    for lane_4 in range(8):
+                        greatest = greatest_lanes_2[lane_4]
+                        i = done + lane_4
+                        greatest = maximum[float](greatest, x_group_2[lane_4])
+                        greatest_lanes_2[lane_4] = greatest
+                    done = done + 8
+                for lane_5 in range(4):
+                    greatest_lanes_3[lane_5] = maximum[float](greatest_lanes_2[lane_5], greatest_lanes_2[lane_5 + 4])
+                greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+                greatest = maximum[float](greatest_before, greatest)
+            for i in range(done, n):
+                greatest = maximum[float](greatest, float16_to_f32(x[element * x_step + i]))
+            # along_axis.yaml:75
+            chosen = greatest
+        else:
+            chosen = <float>-INFINITY
+        out = chosen
+        # along_axis.yaml:76
+        if isfinite_f32(out):
+            # along_axis.yaml:77
+            top = out
+            # along_axis.yaml:78
+            total = <float>0.0
+            done_2 = 0
+            if n > 256:
+                total_so_far = <double>total
+                run_float16_loop2_in.v_x = x
+                run_float16_loop2_in.v_element = element
+                run_float16_loop2_in.v_x_step = x_step
+                run_float16_loop2_in.v_top = top
+                run_float16_loop2_out[0].v_total_so_far = total_so_far
+                status = run_loop(
+                    frame, run_float16_loop2, &run_float16_loop2_in, n >> 7, 60.16,
+                    run_float16_loop2_merge, run_float16_loop2_out, sizeof(run_float16_loop2_totals),
+                )
+                if status:
+                    return status
+                total_so_far = run_float16_loop2_out[0].v_total_so_far
+                total = <float>total_so_far
+                done_2 = (n >> 7) * 128
+            if n >= done_2 + 8:
+                total_before = total
+                for lane_6 in range(8):
+                    total_lanes[lane_6] = <float>0.0
+                for group_3 in range(shift_right[int64_t](n - done_2, 3)):
+                    widen_group(x_group_3, &x[element * x_step + (done_2 + 0)], 8)
+                    for lane_7 in range(8):
+                        total = total_lanes[lane_7]
+                        i_2 = done_2 + lane_7
+                        total = total + exp_f32(x_group_3[lane_7] - top)
+                        total_lanes[lane_7] = total
+                    done_2 = done_2 + 8
+                for lane_8 in range(4):
+                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+                total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+                total = total_before + total
+            total_bulk = total
+            total = <float>0.0
+            for i_2 in range(done_2, n):
+                total = total + exp_f32(float16_to_f32(x[element * x_step + i_2]) - top)
+            total = total_bulk + total
+            out = top + log_f32(total)
+        # along_axis.yaml:75
+        out_data[element * out_step] = f32_to_float16(out)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_float16_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_across_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_float16_across_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef bint taken, busy, busy_2
+    cdef float greatest, chosen, top, total, out
+    cdef double total_so_far
+    cdef int64_t done, width, done_2, block, lane, lane_2
+    cdef int64_t i, lane_3, lane_4, lane_5, lane_6, lane_7
+    cdef int64_t lane_8, block_2, lane_9, i_2, lane_10, lane_11
+    cdef int64_t lane_12, done_3, group, lane_13, lane_14, element
+    cdef float greatest_lanes[1024]
+    cdef float chosen_lanes[1024]
+    cdef float out_lanes[1024]
+    cdef bint taken_lanes[1024]
+    cdef float top_lanes[1024]
+    cdef float total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef float out_group[32]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        done_2 = 0
+        if width > 4096:
+            for block in range(width >> 9):
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            done_2 = (width >> 9) * 512
+        if n > 0:
+            for lane_2 in range(width):
+                # along_axis.yaml:67
+                greatest = <float>-INFINITY
+                greatest_lanes[lane_2] = greatest
+            for i in range(n):
+                for lane_3 in range(width):
+                    greatest = greatest_lanes[lane_3]
+                    greatest = maximum[float](greatest, float16_to_f32(x[done + lane_3 + i * x_stride]))
+                    greatest_lanes[lane_3] = greatest
+            fuel -= n
+            for lane_4 in range(width):
+                greatest = greatest_lanes[lane_4]
+                # along_axis.yaml:75
+                chosen = greatest
+                chosen_lanes[lane_4] = chosen
+        else:
+            for lane_5 in range(width):
+                chosen = <float>-INFINITY
+                chosen_lanes[lane_5] = chosen
+        for lane_6 in range(width):
+            chosen = chosen_lanes[lane_6]
+            top = top_lanes[lane_6]
+            total = total_lanes[lane_6]
+            out = chosen
+            taken = False
+            taken = isfinite_f32(out)
+            if taken:
+                # along_axis.yaml:77
+                top = out
+            if taken:
+                # along_axis.yaml:78
+                total = <float>0.0
+            out_lanes[lane_6] = out
+            taken_lanes[lane_6] = taken
+            top_lanes[lane_6] = top
+            total_lanes[lane_6] = total
+        if n > 32:
+            for lane_7 in range(width):
+                taken = taken_lanes[lane_7]
+                total = total_lanes[lane_7]
+                total_so_far = total_so_far_lanes[lane_7]
+                if taken:
+                    total_so_far = <double>total
+                if taken:
+                    total = <float>0.0
+                total_lanes[lane_7] = total
+                total_so_far_lanes[lane_7] = total_so_far
+        busy = False
+        for lane_8 in range(width):
+            taken = taken_lanes[lane_8]
+            busy = busy | taken
+        if busy:
+            for block_2 in range(0, n, 32):
+                busy_2 = False
+                for lane_9 in range(width):
+                    taken = taken_lanes[lane_9]
+                    busy_2 = busy_2 | taken
+                if busy_2:
+                    for i_2 in range(block_2, minimum[int64_t](block_2 + 32, n)):
+                        for lane_10 in range(width):
+                            taken = taken_lanes[lane_10]
+                            total = total_lanes[lane_10]
+                            top = top_lanes[lane_10]
+                            if taken:
+                                total = total + exp_f32(float16_to_f32(x[done + lane_10 + i_2 * x_stride]) - top)
+                            total_lanes[lane_10] = total
+                    fuel -= range_length(block_2, minimum[int64_t](block_2 + 32, n), 1)
+                if n > 32:
+                    for lane_11 in range(width):
+                        taken = taken_lanes[lane_11]
+                        total_so_far = total_so_far_lanes[lane_11]
+                        total = total_lanes[lane_11]
+                        if taken:
+                            total_so_far = total_so_far + <double>total
+                        if taken:
+                            total = <float>0.0
+                        total_so_far_lanes[lane_11] = total_so_far
+                        total_lanes[lane_11] = total
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_12 in range(width):
+                taken = taken_lanes[lane_12]
+                total_so_far = total_so_far_lanes[lane_12]
+                total = total_lanes[lane_12]
+                if taken:
+                    total = <float>total_so_far
+                total_lanes[lane_12] = total
+        done_3 = 0
+        for group in range(shift_right[int64_t](maximum[int64_t](width, 0), 5)):
+            for lane_13 in range(32):
+                lane_14 = done_3 + lane_13
+                taken = taken_lanes[lane_14]
+                top = top_lanes[lane_14]
+                total = total_lanes[lane_14]
+                out = out_lanes[lane_14]
+                if taken:
+                    out = top + log_f32(total)
+                # along_axis.yaml:75
+                out_group[lane_13] = out
+                out_lanes[lane_14] = out
+            narrow_group(&out_data[done + (done_3 + 0)], out_group, 32)
+            done_3 = done_3 + 32
+        for lane_14 in range(done_3, width):
+            taken = taken_lanes[lane_14]
+            top = top_lanes[lane_14]
+            total = total_lanes[lane_14]
+            out = out_lanes[lane_14]
+            if taken:
+                # along_axis.yaml:78
+                out = top + log_f32(total)
+            # along_axis.yaml:75
+            out_data[done + lane_14] = f32_to_float16(out)
+            out_lanes[lane_14] = out
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_float16_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return maximum[double](<double>maximum[int64_t](n, 0) * 0.04 + 2.0, 0.0) + maximum[double](<double>maximum[int64_t](n, 0) * 0.47 + 4.6, 0.0) + 0.21
+
+
+cdef struct run_bfloat16_loop1_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_bfloat16_loop1_totals:
+    float v_greatest_so_far
+
+
+cdef void run_bfloat16_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef float greatest_so_far = (<run_bfloat16_loop1_totals*>merged).v_greatest_so_far
+    cdef float greatest_next = (<run_bfloat16_loop1_totals*>partial).v_greatest_so_far
+    greatest_so_far = maximum[float](greatest_so_far, greatest_next)
+    (<run_bfloat16_loop1_totals*>merged).v_greatest_so_far = greatest_so_far
+
+
+cdef int run_bfloat16_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_loop1_captured* shared = <const run_bfloat16_loop1_captured*>captured
+    return run_bfloat16_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_bfloat16_loop1_body(
+    Frame* frame, const run_bfloat16_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float greatest_so_far, greatest
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef int64_t lane_4
+    cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    greatest_so_far = <float>-INFINITY
+    for block in range(first, last):
+        for lane in range(32):
+            greatest_lanes[lane] = <float>-INFINITY
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                greatest = greatest_lanes[lane_2]
+                # along_axis.yaml:67
+                i = block * 512 + group + lane_2
+                greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + i]))
+                greatest_lanes[lane_2] = greatest
+        for lane_3 in range(8):
+            greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+        for lane_4 in range(4):
+            greatest_lanes_3[lane_4] = maximum[float](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
+        greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+        greatest_so_far = maximum[float](greatest_so_far, greatest)
+    (<run_bfloat16_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
+    return 0
+
+
+cdef struct run_bfloat16_loop2_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+    float v_top
+
+
+cdef struct run_bfloat16_loop2_totals:
+    double v_total_so_far
+
+
+cdef void run_bfloat16_loop2_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_bfloat16_loop2_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_bfloat16_loop2_totals*>partial).v_total_so_far
+    total_so_far = total_so_far + total_next
+    (<run_bfloat16_loop2_totals*>merged).v_total_so_far = total_so_far
+
+
+cdef int run_bfloat16_loop2(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_loop2_captured* shared = <const run_bfloat16_loop2_captured*>captured
+    return run_bfloat16_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_bfloat16_loop2_body(
+    Frame* frame, const run_bfloat16_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float top = shared.v_top
+    cdef float total
+    cdef double total_so_far
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef float total_lanes[8]
+    cdef float total_lanes_2[4]
+    total_so_far = 0.0
+    for block in range(first, last):
+        for lane in range(8):
+            total_lanes[lane] = <float>0.0
+        for group in range(0, 128, 8):
+            for lane_2 in range(8):
+                total = total_lanes[lane_2]
+                # along_axis.yaml:78
+                i = block * 128 + group + lane_2
+                total = total + exp_f32(bfloat16_to_f32(x[element * x_step + i]) - top)
+                total_lanes[lane_2] = total
+        for lane_3 in range(4):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
+        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        total_so_far = total_so_far + <double>total
+    (<run_bfloat16_loop2_totals*>partial).v_total_so_far = total_so_far
+    return 0
+
+
+cdef int run_bfloat16(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_bfloat16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t out_step = frame.steps[1]
+    cdef run_bfloat16_loop1_captured run_bfloat16_loop1_in
+    cdef run_bfloat16_loop1_totals run_bfloat16_loop1_out[2]
+    cdef run_bfloat16_loop2_captured run_bfloat16_loop2_in
+    cdef run_bfloat16_loop2_totals run_bfloat16_loop2_out[2]
+    cdef int status
+    cdef float greatest, greatest_so_far, greatest_before, chosen, out, top
+    cdef float total, total_before, total_bulk
+    cdef double total_so_far
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
+    cdef int64_t group_3, lane_7, i_2, lane_8
+    cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    cdef float total_lanes[8]
+    cdef float total_lanes_2[4]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        # along_axis.yaml:75
+        if n > 0:
+            # along_axis.yaml:67
+            greatest = <float>-INFINITY
+            done = 0
+            if n > 1024:
+                greatest_so_far = greatest
+                run_bfloat16_loop1_in.v_x = x
+                run_bfloat16_loop1_in.v_element = element
+                run_bfloat16_loop1_in.v_x_step = x_step
+                run_bfloat16_loop1_out[0].v_greatest_so_far = greatest_so_far
+                status = run_loop(
+                    frame, run_bfloat16_loop1, &run_bfloat16_loop1_in, n >> 9, 20.48,
+                    run_bfloat16_loop1_merge, run_bfloat16_loop1_out, sizeof(run_bfloat16_loop1_totals),
+                )
+                if status:
+                    return status
+                greatest_so_far = run_bfloat16_loop1_out[0].v_greatest_so_far
+                greatest = greatest_so_far
+                done = (n >> 9) * 512
+            if n >= done + 8:
+                greatest_before = greatest
+                for lane in range(32):
+                    greatest_lanes[lane] = <float>-INFINITY
+                for group in range(shift_right[int64_t](n - done, 5)):
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        i = done + lane_2
+                        greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + i]))
+                        greatest_lanes[lane_2] = greatest
+                    done = done + 32
+                for lane_3 in range(8):
+                    greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+                for group_2 in range(shift_right[int64_t](n - done, 3)):
+                    for lane_4 in range(8):
+                        greatest = greatest_lanes_2[lane_4]
+                        i = done + lane_4
+                        greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + i]))
+                        greatest_lanes_2[lane_4] = greatest
+                    done = done + 8
+                for lane_5 in range(4):
+                    greatest_lanes_3[lane_5] = maximum[float](greatest_lanes_2[lane_5], greatest_lanes_2[lane_5 + 4])
+                greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+                greatest = maximum[float](greatest_before, greatest)
+            for i in range(done, n):
+                greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + i]))
+            # along_axis.yaml:75
+            chosen = greatest
+        else:
+            chosen = <float>-INFINITY
+        out = chosen
+        # along_axis.yaml:76
+        if isfinite_f32(out):
+            # along_axis.yaml:77
+            top = out
+            # along_axis.yaml:78
+            total = <float>0.0
+            done_2 = 0
+            if n > 256:
+                total_so_far = <double>total
+                run_bfloat16_loop2_in.v_x = x
+                run_bfloat16_loop2_in.v_element = element
+                run_bfloat16_loop2_in.v_x_step = x_step
+                run_bfloat16_loop2_in.v_top = top
+                run_bfloat16_loop2_out[0].v_total_so_far = total_so_far
+                status = run_loop(
+                    frame, run_bfloat16_loop2, &run_bfloat16_loop2_in, n >> 7, 60.16,
+                    run_bfloat16_loop2_merge, run_bfloat16_loop2_out, sizeof(run_bfloat16_loop2_totals),
+                )
+                if status:
+                    return status
+                total_so_far = run_bfloat16_loop2_out[0].v_total_so_far
+                total = <float>total_so_far
+                done_2 = (n >> 7) * 128
+            if n >= done_2 + 8:
+                total_before = total
+                for lane_6 in range(8):
+                    total_lanes[lane_6] = <float>0.0
+                for group_3 in range(shift_right[int64_t](n - done_2, 3)):
+                    for lane_7 in range(8):
+                        total = total_lanes[lane_7]
+                        i_2 = done_2 + lane_7
+                        total = total + exp_f32(bfloat16_to_f32(x[element * x_step + i_2]) - top)
+                        total_lanes[lane_7] = total
+                    done_2 = done_2 + 8
+                for lane_8 in range(4):
+                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+                total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+                total = total_before + total
+            total_bulk = total
+            total = <float>0.0
+            for i_2 in range(done_2, n):
+                total = total + exp_f32(bfloat16_to_f32(x[element * x_step + i_2]) - top)
+            total = total_bulk + total
+            out = top + log_f32(total)
+        # along_axis.yaml:75
+        out_data[element * out_step] = f32_to_bfloat16(out)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_bfloat16_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_across_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_bfloat16_across_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef bint taken, busy, busy_2
+    cdef float greatest, chosen, top, total, out
+    cdef double total_so_far
+    cdef int64_t done, width, done_2, block, lane, lane_2
+    cdef int64_t i, lane_3, lane_4, lane_5, lane_6, lane_7
+    cdef int64_t lane_8, block_2, lane_9, i_2, lane_10, lane_11
+    cdef int64_t lane_12, lane_13, element
+    cdef float greatest_lanes[1024]
+    cdef float chosen_lanes[1024]
+    cdef float out_lanes[1024]
+    cdef bint taken_lanes[1024]
+    cdef float top_lanes[1024]
+    cdef float total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        done_2 = 0
+        if width > 4096:
+            for block in range(width >> 9):
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            done_2 = (width >> 9) * 512
+        if n > 0:
+            for lane_2 in range(width):
+                # along_axis.yaml:67
+                greatest = <float>-INFINITY
+                greatest_lanes[lane_2] = greatest
+            for i in range(n):
+                for lane_3 in range(width):
+                    greatest = greatest_lanes[lane_3]
+                    greatest = maximum[float](greatest, bfloat16_to_f32(x[done + lane_3 + i * x_stride]))
+                    greatest_lanes[lane_3] = greatest
+            fuel -= n
+            for lane_4 in range(width):
+                greatest = greatest_lanes[lane_4]
+                # along_axis.yaml:75
+                chosen = greatest
+                chosen_lanes[lane_4] = chosen
+        else:
+            for lane_5 in range(width):
+                chosen = <float>-INFINITY
+                chosen_lanes[lane_5] = chosen
+        for lane_6 in range(width):
+            chosen = chosen_lanes[lane_6]
+            top = top_lanes[lane_6]
+            total = total_lanes[lane_6]
+            out = chosen
+            taken = False
+            taken = isfinite_f32(out)
+            if taken:
+                # along_axis.yaml:77
+                top = out
+            if taken:
+                # along_axis.yaml:78
+                total = <float>0.0
+            out_lanes[lane_6] = out
+            taken_lanes[lane_6] = taken
+            top_lanes[lane_6] = top
+            total_lanes[lane_6] = total
+        if n > 32:
+            for lane_7 in range(width):
+                taken = taken_lanes[lane_7]
+                total = total_lanes[lane_7]
+                total_so_far = total_so_far_lanes[lane_7]
+                if taken:
+                    total_so_far = <double>total
+                if taken:
+                    total = <float>0.0
+                total_lanes[lane_7] = total
+                total_so_far_lanes[lane_7] = total_so_far
+        busy = False
+        for lane_8 in range(width):
+            taken = taken_lanes[lane_8]
+            busy = busy | taken
+        if busy:
+            for block_2 in range(0, n, 32):
+                busy_2 = False
+                for lane_9 in range(width):
+                    taken = taken_lanes[lane_9]
+                    busy_2 = busy_2 | taken
+                if busy_2:
+                    for i_2 in range(block_2, minimum[int64_t](block_2 + 32, n)):
+                        for lane_10 in range(width):
+                            taken = taken_lanes[lane_10]
+                            total = total_lanes[lane_10]
+                            top = top_lanes[lane_10]
+                            if taken:
+                                total = total + exp_f32(bfloat16_to_f32(x[done + lane_10 + i_2 * x_stride]) - top)
+                            total_lanes[lane_10] = total
+                    fuel -= range_length(block_2, minimum[int64_t](block_2 + 32, n), 1)
+                if n > 32:
+                    for lane_11 in range(width):
+                        taken = taken_lanes[lane_11]
+                        total_so_far = total_so_far_lanes[lane_11]
+                        total = total_lanes[lane_11]
+                        if taken:
+                            total_so_far = total_so_far + <double>total
+                        if taken:
+                            total = <float>0.0
+                        total_so_far_lanes[lane_11] = total_so_far
+                        total_lanes[lane_11] = total
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_12 in range(width):
+                taken = taken_lanes[lane_12]
+                total_so_far = total_so_far_lanes[lane_12]
+                total = total_lanes[lane_12]
+                if taken:
+                    total = <float>total_so_far
+                total_lanes[lane_12] = total
+        for lane_13 in range(width):
+            taken = taken_lanes[lane_13]
+            top = top_lanes[lane_13]
+            total = total_lanes[lane_13]
+            out = out_lanes[lane_13]
+            if taken:
+                out = top + log_f32(total)
+            # along_axis.yaml:75
+            out_data[done + lane_13] = f32_to_bfloat16(out)
+            out_lanes[lane_13] = out
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_bfloat16_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return maximum[double](<double>maximum[int64_t](n, 0) * 0.04 + 2.0, 0.0) + maximum[double](<double>maximum[int64_t](n, 0) * 0.47 + 4.6, 0.0) + 0.21
+
+
+cdef Kernel table[4]
 table[0].run = run_float32
 table[0].cost = run_float32_cost
+table[0].across = run_float32_across
 table[1].run = run_float64
 table[1].cost = run_float64_cost
+table[1].across = run_float64_across
+table[2].run = run_float16
+table[2].cost = run_float16_cost
+table[2].across = run_float16_across
+table[3].run = run_bfloat16
+table[3].cost = run_bfloat16_cost
+table[3].across = run_bfloat16_across
 kernels = PyCapsule_New(table, "opforge.kernels.1", NULL)

@@ -11,9 +11,11 @@ from libc.string cimport memset
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 from opforge.kernel_support.arithmetic cimport maximum, minimum
 from opforge.kernel_support.checks cimport rarely
+from opforge.kernel_support.groups cimport narrow_group, widen_group
 from opforge.kernel_support.host cimport run_loop
 from opforge.kernel_support.integers cimport shift_right
-from opforge.kernel_support.pointers cimport only_double, only_float, only_int32_t, only_int64_t
+from opforge.kernel_support.pointers cimport only_double, only_float, only_int32_t, only_int64_t, only_uint16_t
+from opforge.vmath.half cimport bfloat16_to_f32, f32_to_bfloat16, f32_to_float16, float16_to_f32
 
 
 cdef struct run_float32_loop1_captured:
@@ -62,7 +64,7 @@ cdef int run_float32_loop1_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 greatest = greatest_lanes[lane_2]
-                # along_axis.yaml:29
+                # along_axis.yaml:39
                 i = block * 512 + group + lane_2
                 greatest = maximum[float](greatest, x[element * x_step + i])
                 greatest_lanes[lane_2] = greatest
@@ -95,43 +97,18 @@ cdef int run_float32_body(
     cdef run_float32_loop1_captured run_float32_loop1_in
     cdef run_float32_loop1_totals run_float32_loop1_out[2]
     cdef int status
-    cdef float greatest, out, greatest_so_far, greatest_before
-    cdef int64_t done, width, lane, i, lane_2, lane_3
-    cdef int64_t element, done_2, lane_4, group, lane_5, lane_6
-    cdef int64_t group_2, lane_7, lane_8
-    cdef float greatest_lanes[64]
-    cdef float greatest_lanes_2[32]
-    cdef float greatest_lanes_3[8]
-    cdef float greatest_lanes_4[4]
+    cdef float greatest, greatest_so_far, greatest_before, out
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5
+    cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
     cdef int64_t fuel = FUEL
-    done = 0
-    if n < 12:
-        while True:
-            if done >= batch_size:
-                break
-            width = minimum[int64_t](batch_size - done, 64)
-            for lane in range(width):
-                greatest = <float>-INFINITY
-                greatest_lanes[lane] = greatest
-            for i in range(n):
-                for lane_2 in range(width):
-                    greatest = greatest_lanes[lane_2]
-                    greatest = maximum[float](greatest, x[(done + lane_2) * x_step + i])
-                    greatest_lanes[lane_2] = greatest
-            fuel -= n
-            for lane_3 in range(width):
-                greatest = greatest_lanes[lane_3]
-                out = greatest
-                out_data[(done + lane_3) * out_step] = out
-            done = done + width
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-    for element in range(done, batch_size):
+    for element in range(batch_size):
         greatest = <float>-INFINITY
-        done_2 = 0
+        if rarely(n <= 0):
+            return 1  # ValueError
+        done = 0
         if n > 1024:
             greatest_so_far = greatest
             run_float32_loop1_in.v_x = x
@@ -146,46 +123,108 @@ cdef int run_float32_body(
                 return status
             greatest_so_far = run_float32_loop1_out[0].v_greatest_so_far
             greatest = greatest_so_far
-            done_2 = (n >> 9) * 512
-        if n >= done_2 + 8:
+            done = (n >> 9) * 512
+        if n >= done + 8:
             greatest_before = greatest
-            for lane_4 in range(32):
-                greatest_lanes_2[lane_4] = <float>-INFINITY
-            for group in range(shift_right[int64_t](n - done_2, 5)):
-                for lane_5 in range(32):
-                    greatest = greatest_lanes_2[lane_5]
-                    i = done_2 + lane_5
+            for lane in range(32):
+                greatest_lanes[lane] = <float>-INFINITY
+            for group in range(shift_right[int64_t](n - done, 5)):
+                for lane_2 in range(32):
+                    greatest = greatest_lanes[lane_2]
+                    i = done + lane_2
                     greatest = maximum[float](greatest, x[element * x_step + i])
-                    greatest_lanes_2[lane_5] = greatest
-                done_2 = done_2 + 32
-            for lane_6 in range(8):
-                greatest_lanes_3[lane_6] = maximum[float](maximum[float](greatest_lanes_2[lane_6], greatest_lanes_2[lane_6 + 16]), maximum[float](greatest_lanes_2[lane_6 + 8], greatest_lanes_2[lane_6 + 8 + 16]))
-            for group_2 in range(shift_right[int64_t](n - done_2, 3)):
-                for lane_7 in range(8):
-                    greatest = greatest_lanes_3[lane_7]
-                    i = done_2 + lane_7
+                    greatest_lanes[lane_2] = greatest
+                done = done + 32
+            for lane_3 in range(8):
+                greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                for lane_4 in range(8):
+                    greatest = greatest_lanes_2[lane_4]
+                    i = done + lane_4
                     greatest = maximum[float](greatest, x[element * x_step + i])
-                    greatest_lanes_3[lane_7] = greatest
-                done_2 = done_2 + 8
-            for lane_8 in range(4):
-                greatest_lanes_4[lane_8] = maximum[float](greatest_lanes_3[lane_8], greatest_lanes_3[lane_8 + 4])
-            greatest = maximum[float](maximum[float](greatest_lanes_4[0], greatest_lanes_4[2]), maximum[float](greatest_lanes_4[1], greatest_lanes_4[3]))
+                    greatest_lanes_2[lane_4] = greatest
+                done = done + 8
+            for lane_5 in range(4):
+                greatest_lanes_3[lane_5] = maximum[float](greatest_lanes_2[lane_5], greatest_lanes_2[lane_5 + 4])
+            greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
             greatest = maximum[float](greatest_before, greatest)
-        for i in range(done_2, n):
+        for i in range(done, n):
             greatest = maximum[float](greatest, x[element * x_step + i])
         out = greatest
         out_data[element * out_step] = out
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
     return 0
 
 
+cdef int run_float32_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_across_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <float*>frame.data[1],
+    )
+
+
+cdef int run_float32_across_body(
+    Frame* frame, int64_t batch_size,
+    const float* x,
+    only_float out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef float greatest, out
+    cdef int64_t done, width, lane, i, lane_2, lane_3
+    cdef int64_t element
+    cdef float greatest_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            greatest = <float>-INFINITY
+            greatest_lanes[lane] = greatest
+        if n <= 0:
+            break
+        for i in range(n):
+            for lane_2 in range(width):
+                greatest = greatest_lanes[lane_2]
+                greatest = maximum[float](greatest, x[done + lane_2 + i * x_stride])
+                greatest_lanes[lane_2] = greatest
+        fuel -= n
+        for lane_3 in range(width):
+            greatest = greatest_lanes[lane_3]
+            out = greatest
+            out_data[done + lane_3] = out
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    for element in range(done, batch_size):
+        greatest = <float>-INFINITY
+        if rarely(n <= 0):
+            return 1  # ValueError
+        for i in range(n):
+            greatest = maximum[float](greatest, x[element + i * x_stride])
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        out = greatest
+        out_data[element] = out
+    return 0
+
+
 cdef double run_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](n, 0) * 0.07 + 2.25
+    return <double>maximum[int64_t](n, 0) * 0.07 + 2.27
 
 
 cdef struct run_float64_loop1_captured:
@@ -234,7 +273,7 @@ cdef int run_float64_loop1_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 greatest = greatest_lanes[lane_2]
-                # along_axis.yaml:29
+                # along_axis.yaml:39
                 i = block * 512 + group + lane_2
                 greatest = maximum[double](greatest, x[element * x_step + i])
                 greatest_lanes[lane_2] = greatest
@@ -267,43 +306,18 @@ cdef int run_float64_body(
     cdef run_float64_loop1_captured run_float64_loop1_in
     cdef run_float64_loop1_totals run_float64_loop1_out[2]
     cdef int status
-    cdef double greatest, out, greatest_so_far, greatest_before
-    cdef int64_t done, width, lane, i, lane_2, lane_3
-    cdef int64_t element, done_2, lane_4, group, lane_5, lane_6
-    cdef int64_t group_2, lane_7, lane_8
-    cdef double greatest_lanes[64]
-    cdef double greatest_lanes_2[32]
-    cdef double greatest_lanes_3[8]
-    cdef double greatest_lanes_4[4]
+    cdef double greatest, greatest_so_far, greatest_before, out
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5
+    cdef double greatest_lanes[32]
+    cdef double greatest_lanes_2[8]
+    cdef double greatest_lanes_3[4]
     cdef int64_t fuel = FUEL
-    done = 0
-    if n < 12:
-        while True:
-            if done >= batch_size:
-                break
-            width = minimum[int64_t](batch_size - done, 64)
-            for lane in range(width):
-                greatest = <double>-INFINITY
-                greatest_lanes[lane] = greatest
-            for i in range(n):
-                for lane_2 in range(width):
-                    greatest = greatest_lanes[lane_2]
-                    greatest = maximum[double](greatest, x[(done + lane_2) * x_step + i])
-                    greatest_lanes[lane_2] = greatest
-            fuel -= n
-            for lane_3 in range(width):
-                greatest = greatest_lanes[lane_3]
-                out = greatest
-                out_data[(done + lane_3) * out_step] = out
-            done = done + width
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-    for element in range(done, batch_size):
+    for element in range(batch_size):
         greatest = <double>-INFINITY
-        done_2 = 0
+        if rarely(n <= 0):
+            return 1  # ValueError
+        done = 0
         if n > 1024:
             greatest_so_far = greatest
             run_float64_loop1_in.v_x = x
@@ -318,46 +332,540 @@ cdef int run_float64_body(
                 return status
             greatest_so_far = run_float64_loop1_out[0].v_greatest_so_far
             greatest = greatest_so_far
-            done_2 = (n >> 9) * 512
-        if n >= done_2 + 8:
+            done = (n >> 9) * 512
+        if n >= done + 8:
             greatest_before = greatest
-            for lane_4 in range(32):
-                greatest_lanes_2[lane_4] = <double>-INFINITY
-            for group in range(shift_right[int64_t](n - done_2, 5)):
-                for lane_5 in range(32):
-                    greatest = greatest_lanes_2[lane_5]
-                    i = done_2 + lane_5
+            for lane in range(32):
+                greatest_lanes[lane] = <double>-INFINITY
+            for group in range(shift_right[int64_t](n - done, 5)):
+                for lane_2 in range(32):
+                    greatest = greatest_lanes[lane_2]
+                    i = done + lane_2
                     greatest = maximum[double](greatest, x[element * x_step + i])
-                    greatest_lanes_2[lane_5] = greatest
-                done_2 = done_2 + 32
-            for lane_6 in range(8):
-                greatest_lanes_3[lane_6] = maximum[double](maximum[double](greatest_lanes_2[lane_6], greatest_lanes_2[lane_6 + 16]), maximum[double](greatest_lanes_2[lane_6 + 8], greatest_lanes_2[lane_6 + 8 + 16]))
-            for group_2 in range(shift_right[int64_t](n - done_2, 3)):
-                for lane_7 in range(8):
-                    greatest = greatest_lanes_3[lane_7]
-                    i = done_2 + lane_7
+                    greatest_lanes[lane_2] = greatest
+                done = done + 32
+            for lane_3 in range(8):
+                greatest_lanes_2[lane_3] = maximum[double](maximum[double](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[double](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                for lane_4 in range(8):
+                    greatest = greatest_lanes_2[lane_4]
+                    i = done + lane_4
                     greatest = maximum[double](greatest, x[element * x_step + i])
-                    greatest_lanes_3[lane_7] = greatest
-                done_2 = done_2 + 8
-            for lane_8 in range(4):
-                greatest_lanes_4[lane_8] = maximum[double](greatest_lanes_3[lane_8], greatest_lanes_3[lane_8 + 4])
-            greatest = maximum[double](maximum[double](greatest_lanes_4[0], greatest_lanes_4[2]), maximum[double](greatest_lanes_4[1], greatest_lanes_4[3]))
+                    greatest_lanes_2[lane_4] = greatest
+                done = done + 8
+            for lane_5 in range(4):
+                greatest_lanes_3[lane_5] = maximum[double](greatest_lanes_2[lane_5], greatest_lanes_2[lane_5 + 4])
+            greatest = maximum[double](maximum[double](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[double](greatest_lanes_3[1], greatest_lanes_3[3]))
             greatest = maximum[double](greatest_before, greatest)
-        for i in range(done_2, n):
+        for i in range(done, n):
             greatest = maximum[double](greatest, x[element * x_step + i])
         out = greatest
         out_data[element * out_step] = out
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
     return 0
 
 
+cdef int run_float64_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_across_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <double*>frame.data[1],
+    )
+
+
+cdef int run_float64_across_body(
+    Frame* frame, int64_t batch_size,
+    const double* x,
+    only_double out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef double greatest, out
+    cdef int64_t done, width, lane, i, lane_2, lane_3
+    cdef int64_t element
+    cdef double greatest_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            greatest = <double>-INFINITY
+            greatest_lanes[lane] = greatest
+        if n <= 0:
+            break
+        for i in range(n):
+            for lane_2 in range(width):
+                greatest = greatest_lanes[lane_2]
+                greatest = maximum[double](greatest, x[done + lane_2 + i * x_stride])
+                greatest_lanes[lane_2] = greatest
+        fuel -= n
+        for lane_3 in range(width):
+            greatest = greatest_lanes[lane_3]
+            out = greatest
+            out_data[done + lane_3] = out
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    for element in range(done, batch_size):
+        greatest = <double>-INFINITY
+        if rarely(n <= 0):
+            return 1  # ValueError
+        for i in range(n):
+            greatest = maximum[double](greatest, x[element + i * x_stride])
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        out = greatest
+        out_data[element] = out
+    return 0
+
+
 cdef double run_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](n, 0) * 0.14 + 2.5
+    return <double>maximum[int64_t](n, 0) * 0.14 + 2.52
+
+
+cdef struct run_float16_loop1_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_float16_loop1_totals:
+    float v_greatest_so_far
+
+
+cdef void run_float16_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef float greatest_so_far = (<run_float16_loop1_totals*>merged).v_greatest_so_far
+    cdef float greatest_next = (<run_float16_loop1_totals*>partial).v_greatest_so_far
+    greatest_so_far = maximum[float](greatest_so_far, greatest_next)
+    (<run_float16_loop1_totals*>merged).v_greatest_so_far = greatest_so_far
+
+
+cdef int run_float16_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_loop1_captured* shared = <const run_float16_loop1_captured*>captured
+    return run_float16_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float16_loop1_body(
+    Frame* frame, const run_float16_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float greatest_so_far, greatest
+    cdef int64_t block, lane, group, lane_2, lane_3, lane_4
+    cdef float greatest_lanes[32]
+    cdef float x_group[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    greatest_so_far = <float>-INFINITY
+    for block in range(first, last):
+        for lane in range(32):
+            greatest_lanes[lane] = <float>-INFINITY
+        for group in range(0, 512, 32):
+            widen_group(x_group, &x[element * x_step + (block * 512 + group + 0)], 32)
+            for lane_2 in range(32):
+                greatest = greatest_lanes[lane_2]
+                # along_axis.yaml:39
+                greatest = maximum[float](greatest, x_group[lane_2])
+                greatest_lanes[lane_2] = greatest
+        for lane_3 in range(8):
+            greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+        for lane_4 in range(4):
+            greatest_lanes_3[lane_4] = maximum[float](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
+        greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+        greatest_so_far = maximum[float](greatest_so_far, greatest)
+    (<run_float16_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
+    return 0
+
+
+cdef int run_float16(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_float16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t out_step = frame.steps[1]
+    cdef run_float16_loop1_captured run_float16_loop1_in
+    cdef run_float16_loop1_totals run_float16_loop1_out[2]
+    cdef int status
+    cdef float greatest, greatest_so_far, greatest_before, out
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5
+    cdef float greatest_lanes[32]
+    cdef float x_group[32]
+    cdef float greatest_lanes_2[8]
+    cdef float x_group_2[8]
+    cdef float greatest_lanes_3[4]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        greatest = <float>-INFINITY
+        if rarely(n <= 0):
+            return 1  # ValueError
+        done = 0
+        if n > 1024:
+            greatest_so_far = greatest
+            run_float16_loop1_in.v_x = x
+            run_float16_loop1_in.v_element = element
+            run_float16_loop1_in.v_x_step = x_step
+            run_float16_loop1_out[0].v_greatest_so_far = greatest_so_far
+            status = run_loop(
+                frame, run_float16_loop1, &run_float16_loop1_in, n >> 9, 20.48,
+                run_float16_loop1_merge, run_float16_loop1_out, sizeof(run_float16_loop1_totals),
+            )
+            if status:
+                return status
+            greatest_so_far = run_float16_loop1_out[0].v_greatest_so_far
+            greatest = greatest_so_far
+            done = (n >> 9) * 512
+        if n >= done + 8:
+            greatest_before = greatest
+            for lane in range(32):
+                greatest_lanes[lane] = <float>-INFINITY
+            for group in range(shift_right[int64_t](n - done, 5)):
+                widen_group(x_group, &x[element * x_step + (done + 0)], 32)
+                for lane_2 in range(32):
+                    greatest = greatest_lanes[lane_2]
+                    i = done + lane_2
+                    greatest = maximum[float](greatest, x_group[lane_2])
+                    greatest_lanes[lane_2] = greatest
+                done = done + 32
+            for lane_3 in range(8):
+                greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                widen_group(x_group_2, &x[element * x_step + (done + 0)], 8)
+                for lane_4 in range(8):
+                    greatest = greatest_lanes_2[lane_4]
+                    i = done + lane_4
+                    greatest = maximum[float](greatest, x_group_2[lane_4])
+                    greatest_lanes_2[lane_4] = greatest
+                done = done + 8
+            for lane_5 in range(4):
+                greatest_lanes_3[lane_5] = maximum[float](greatest_lanes_2[lane_5], greatest_lanes_2[lane_5 + 4])
+            greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+            greatest = maximum[float](greatest_before, greatest)
+        for i in range(done, n):
+            greatest = maximum[float](greatest, float16_to_f32(x[element * x_step + i]))
+        out = greatest
+        out_data[element * out_step] = f32_to_float16(out)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_float16_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_across_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_float16_across_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef float greatest, out
+    cdef int64_t done, width, lane, i, lane_2, done_2
+    cdef int64_t group, lane_3, lane_4, element
+    cdef float greatest_lanes[1024]
+    cdef float out_group[32]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            greatest = <float>-INFINITY
+            greatest_lanes[lane] = greatest
+        if n <= 0:
+            break
+        for i in range(n):
+            for lane_2 in range(width):
+                greatest = greatest_lanes[lane_2]
+                greatest = maximum[float](greatest, float16_to_f32(x[done + lane_2 + i * x_stride]))
+                greatest_lanes[lane_2] = greatest
+        fuel -= n
+        done_2 = 0
+        for group in range(shift_right[int64_t](maximum[int64_t](width, 0), 5)):
+            for lane_3 in range(32):
+                lane_4 = done_2 + lane_3
+                greatest = greatest_lanes[lane_4]
+                out = greatest
+                out_group[lane_3] = out
+            narrow_group(&out_data[done + (done_2 + 0)], out_group, 32)
+            done_2 = done_2 + 32
+        for lane_4 in range(done_2, width):
+            greatest = greatest_lanes[lane_4]
+            out = greatest
+            out_data[done + lane_4] = f32_to_float16(out)
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    for element in range(done, batch_size):
+        greatest = <float>-INFINITY
+        if rarely(n <= 0):
+            return 1  # ValueError
+        for i in range(n):
+            greatest = maximum[float](greatest, float16_to_f32(x[element + i * x_stride]))
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        out = greatest
+        out_data[element] = f32_to_float16(out)
+    return 0
+
+
+cdef double run_float16_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 0.04 + 2.15
+
+
+cdef struct run_bfloat16_loop1_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_bfloat16_loop1_totals:
+    float v_greatest_so_far
+
+
+cdef void run_bfloat16_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef float greatest_so_far = (<run_bfloat16_loop1_totals*>merged).v_greatest_so_far
+    cdef float greatest_next = (<run_bfloat16_loop1_totals*>partial).v_greatest_so_far
+    greatest_so_far = maximum[float](greatest_so_far, greatest_next)
+    (<run_bfloat16_loop1_totals*>merged).v_greatest_so_far = greatest_so_far
+
+
+cdef int run_bfloat16_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_loop1_captured* shared = <const run_bfloat16_loop1_captured*>captured
+    return run_bfloat16_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_bfloat16_loop1_body(
+    Frame* frame, const run_bfloat16_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float greatest_so_far, greatest
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef int64_t lane_4
+    cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    greatest_so_far = <float>-INFINITY
+    for block in range(first, last):
+        for lane in range(32):
+            greatest_lanes[lane] = <float>-INFINITY
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                greatest = greatest_lanes[lane_2]
+                # along_axis.yaml:39
+                i = block * 512 + group + lane_2
+                greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + i]))
+                greatest_lanes[lane_2] = greatest
+        for lane_3 in range(8):
+            greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+        for lane_4 in range(4):
+            greatest_lanes_3[lane_4] = maximum[float](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
+        greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+        greatest_so_far = maximum[float](greatest_so_far, greatest)
+    (<run_bfloat16_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
+    return 0
+
+
+cdef int run_bfloat16(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_bfloat16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t out_step = frame.steps[1]
+    cdef run_bfloat16_loop1_captured run_bfloat16_loop1_in
+    cdef run_bfloat16_loop1_totals run_bfloat16_loop1_out[2]
+    cdef int status
+    cdef float greatest, greatest_so_far, greatest_before, out
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5
+    cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        greatest = <float>-INFINITY
+        if rarely(n <= 0):
+            return 1  # ValueError
+        done = 0
+        if n > 1024:
+            greatest_so_far = greatest
+            run_bfloat16_loop1_in.v_x = x
+            run_bfloat16_loop1_in.v_element = element
+            run_bfloat16_loop1_in.v_x_step = x_step
+            run_bfloat16_loop1_out[0].v_greatest_so_far = greatest_so_far
+            status = run_loop(
+                frame, run_bfloat16_loop1, &run_bfloat16_loop1_in, n >> 9, 20.48,
+                run_bfloat16_loop1_merge, run_bfloat16_loop1_out, sizeof(run_bfloat16_loop1_totals),
+            )
+            if status:
+                return status
+            greatest_so_far = run_bfloat16_loop1_out[0].v_greatest_so_far
+            greatest = greatest_so_far
+            done = (n >> 9) * 512
+        if n >= done + 8:
+            greatest_before = greatest
+            for lane in range(32):
+                greatest_lanes[lane] = <float>-INFINITY
+            for group in range(shift_right[int64_t](n - done, 5)):
+                for lane_2 in range(32):
+                    greatest = greatest_lanes[lane_2]
+                    i = done + lane_2
+                    greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + i]))
+                    greatest_lanes[lane_2] = greatest
+                done = done + 32
+            for lane_3 in range(8):
+                greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                for lane_4 in range(8):
+                    greatest = greatest_lanes_2[lane_4]
+                    i = done + lane_4
+                    greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + i]))
+                    greatest_lanes_2[lane_4] = greatest
+                done = done + 8
+            for lane_5 in range(4):
+                greatest_lanes_3[lane_5] = maximum[float](greatest_lanes_2[lane_5], greatest_lanes_2[lane_5 + 4])
+            greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+            greatest = maximum[float](greatest_before, greatest)
+        for i in range(done, n):
+            greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + i]))
+        out = greatest
+        out_data[element * out_step] = f32_to_bfloat16(out)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_bfloat16_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_across_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_bfloat16_across_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef float greatest, out
+    cdef int64_t done, width, lane, i, lane_2, lane_3
+    cdef int64_t element
+    cdef float greatest_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            greatest = <float>-INFINITY
+            greatest_lanes[lane] = greatest
+        if n <= 0:
+            break
+        for i in range(n):
+            for lane_2 in range(width):
+                greatest = greatest_lanes[lane_2]
+                greatest = maximum[float](greatest, bfloat16_to_f32(x[done + lane_2 + i * x_stride]))
+                greatest_lanes[lane_2] = greatest
+        fuel -= n
+        for lane_3 in range(width):
+            greatest = greatest_lanes[lane_3]
+            out = greatest
+            out_data[done + lane_3] = f32_to_bfloat16(out)
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    for element in range(done, batch_size):
+        greatest = <float>-INFINITY
+        if rarely(n <= 0):
+            return 1  # ValueError
+        for i in range(n):
+            greatest = maximum[float](greatest, bfloat16_to_f32(x[element + i * x_stride]))
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        out = greatest
+        out_data[element] = f32_to_bfloat16(out)
+    return 0
+
+
+cdef double run_bfloat16_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 0.04 + 2.15
 
 
 cdef struct run_int32_loop1_captured:
@@ -396,7 +904,7 @@ cdef int run_int32_loop1_body(
     cdef int64_t greatest_so_far, greatest, i
     greatest_so_far = INT64_MIN
     greatest = INT64_MIN
-    # along_axis.yaml:29
+    # along_axis.yaml:39
     for i in range(first * 512, last * 512):
         greatest = maximum[int64_t](greatest, <int64_t>x[element * x_step + i])
     greatest_so_far = maximum[int64_t](greatest_so_far, greatest)
@@ -423,38 +931,13 @@ cdef int run_int32_body(
     cdef run_int32_loop1_captured run_int32_loop1_in
     cdef run_int32_loop1_totals run_int32_loop1_out[2]
     cdef int status
-    cdef int64_t done, width, lane, greatest, i, lane_2
-    cdef int64_t lane_3, out, element, done_2, greatest_so_far
-    cdef int64_t greatest_lanes[64]
+    cdef int64_t element, greatest, done, greatest_so_far, i, out
     cdef int64_t fuel = FUEL
-    done = 0
-    if n < 12:
-        while True:
-            if done >= batch_size:
-                break
-            width = minimum[int64_t](batch_size - done, 64)
-            for lane in range(width):
-                greatest = INT64_MIN
-                greatest_lanes[lane] = greatest
-            for i in range(n):
-                for lane_2 in range(width):
-                    greatest = greatest_lanes[lane_2]
-                    greatest = maximum[int64_t](greatest, <int64_t>x[(done + lane_2) * x_step + i])
-                    greatest_lanes[lane_2] = greatest
-            fuel -= n
-            for lane_3 in range(width):
-                greatest = greatest_lanes[lane_3]
-                out = greatest
-                out_data[(done + lane_3) * out_step] = <int32_t>out
-            done = done + width
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-    for element in range(done, batch_size):
+    for element in range(batch_size):
         greatest = INT64_MIN
-        done_2 = 0
+        if rarely(n <= 0):
+            return 1  # ValueError
+        done = 0
         if n > 4096:
             greatest_so_far = greatest
             run_int32_loop1_in.v_x = x
@@ -469,22 +952,83 @@ cdef int run_int32_body(
                 return status
             greatest_so_far = run_int32_loop1_out[0].v_greatest_so_far
             greatest = greatest_so_far
-            done_2 = (n >> 9) * 512
-        for i in range(done_2, n):
+            done = (n >> 9) * 512
+        for i in range(done, n):
             greatest = maximum[int64_t](greatest, <int64_t>x[element * x_step + i])
         out = greatest
         out_data[element * out_step] = <int32_t>out
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
     return 0
 
 
+cdef int run_int32_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_int32_across_body(
+        frame, count,
+        <const int32_t*>frame.data[0],
+        <int32_t*>frame.data[1],
+    )
+
+
+cdef int run_int32_across_body(
+    Frame* frame, int64_t batch_size,
+    const int32_t* x,
+    only_int32_t out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef int64_t done, width, lane, greatest, i, lane_2
+    cdef int64_t lane_3, out, element
+    cdef int64_t greatest_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            greatest = INT64_MIN
+            greatest_lanes[lane] = greatest
+        if n <= 0:
+            break
+        for i in range(n):
+            for lane_2 in range(width):
+                greatest = greatest_lanes[lane_2]
+                greatest = maximum[int64_t](greatest, <int64_t>x[done + lane_2 + i * x_stride])
+                greatest_lanes[lane_2] = greatest
+        fuel -= n
+        for lane_3 in range(width):
+            greatest = greatest_lanes[lane_3]
+            out = greatest
+            out_data[done + lane_3] = <int32_t>out
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    for element in range(done, batch_size):
+        greatest = INT64_MIN
+        if rarely(n <= 0):
+            return 1  # ValueError
+        for i in range(n):
+            greatest = maximum[int64_t](greatest, <int64_t>x[element + i * x_stride])
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        out = greatest
+        out_data[element] = <int32_t>out
+    return 0
+
+
 cdef double run_int32_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](n, 0) * 0.09 + 2.25
+    return <double>maximum[int64_t](n, 0) * 0.09 + 2.27
 
 
 cdef struct run_int64_loop1_captured:
@@ -523,7 +1067,7 @@ cdef int run_int64_loop1_body(
     cdef int64_t greatest_so_far, greatest, i
     greatest_so_far = INT64_MIN
     greatest = INT64_MIN
-    # along_axis.yaml:29
+    # along_axis.yaml:39
     for i in range(first * 512, last * 512):
         greatest = maximum[int64_t](greatest, x[element * x_step + i])
     greatest_so_far = maximum[int64_t](greatest_so_far, greatest)
@@ -550,38 +1094,13 @@ cdef int run_int64_body(
     cdef run_int64_loop1_captured run_int64_loop1_in
     cdef run_int64_loop1_totals run_int64_loop1_out[2]
     cdef int status
-    cdef int64_t done, width, lane, greatest, i, lane_2
-    cdef int64_t lane_3, out, element, done_2, greatest_so_far
-    cdef int64_t greatest_lanes[64]
+    cdef int64_t element, greatest, done, greatest_so_far, i, out
     cdef int64_t fuel = FUEL
-    done = 0
-    if n < 12:
-        while True:
-            if done >= batch_size:
-                break
-            width = minimum[int64_t](batch_size - done, 64)
-            for lane in range(width):
-                greatest = INT64_MIN
-                greatest_lanes[lane] = greatest
-            for i in range(n):
-                for lane_2 in range(width):
-                    greatest = greatest_lanes[lane_2]
-                    greatest = maximum[int64_t](greatest, x[(done + lane_2) * x_step + i])
-                    greatest_lanes[lane_2] = greatest
-            fuel -= n
-            for lane_3 in range(width):
-                greatest = greatest_lanes[lane_3]
-                out = greatest
-                out_data[(done + lane_3) * out_step] = out
-            done = done + width
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-    for element in range(done, batch_size):
+    for element in range(batch_size):
         greatest = INT64_MIN
-        done_2 = 0
+        if rarely(n <= 0):
+            return 1  # ValueError
+        done = 0
         if n > 4096:
             greatest_so_far = greatest
             run_int64_loop1_in.v_x = x
@@ -596,31 +1115,102 @@ cdef int run_int64_body(
                 return status
             greatest_so_far = run_int64_loop1_out[0].v_greatest_so_far
             greatest = greatest_so_far
-            done_2 = (n >> 9) * 512
-        for i in range(done_2, n):
+            done = (n >> 9) * 512
+        for i in range(done, n):
             greatest = maximum[int64_t](greatest, x[element * x_step + i])
         out = greatest
         out_data[element * out_step] = out
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
     return 0
 
 
+cdef int run_int64_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_int64_across_body(
+        frame, count,
+        <const int64_t*>frame.data[0],
+        <int64_t*>frame.data[1],
+    )
+
+
+cdef int run_int64_across_body(
+    Frame* frame, int64_t batch_size,
+    const int64_t* x,
+    only_int64_t out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef int64_t done, width, lane, greatest, i, lane_2
+    cdef int64_t lane_3, out, element
+    cdef int64_t greatest_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            greatest = INT64_MIN
+            greatest_lanes[lane] = greatest
+        if n <= 0:
+            break
+        for i in range(n):
+            for lane_2 in range(width):
+                greatest = greatest_lanes[lane_2]
+                greatest = maximum[int64_t](greatest, x[done + lane_2 + i * x_stride])
+                greatest_lanes[lane_2] = greatest
+        fuel -= n
+        for lane_3 in range(width):
+            greatest = greatest_lanes[lane_3]
+            out = greatest
+            out_data[done + lane_3] = out
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    for element in range(done, batch_size):
+        greatest = INT64_MIN
+        if rarely(n <= 0):
+            return 1  # ValueError
+        for i in range(n):
+            greatest = maximum[int64_t](greatest, x[element + i * x_stride])
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        out = greatest
+        out_data[element] = out
+    return 0
+
+
 cdef double run_int64_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](n, 0) * 0.14 + 2.5
+    return <double>maximum[int64_t](n, 0) * 0.14 + 2.52
 
 
-cdef Kernel table[4]
+cdef Kernel table[6]
 table[0].run = run_float32
 table[0].cost = run_float32_cost
+table[0].across = run_float32_across
 table[1].run = run_float64
 table[1].cost = run_float64_cost
-table[2].run = run_int32
-table[2].cost = run_int32_cost
-table[3].run = run_int64
-table[3].cost = run_int64_cost
+table[1].across = run_float64_across
+table[2].run = run_float16
+table[2].cost = run_float16_cost
+table[2].across = run_float16_across
+table[3].run = run_bfloat16
+table[3].cost = run_bfloat16_cost
+table[3].across = run_bfloat16_across
+table[4].run = run_int32
+table[4].cost = run_int32_cost
+table[4].across = run_int32_across
+table[5].run = run_int64
+table[5].cost = run_int64_cost
+table[5].across = run_int64_across
 kernels = PyCapsule_New(table, "opforge.kernels.1", NULL)

@@ -11,9 +11,11 @@ from libc.string cimport memset
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 from opforge.kernel_support.arithmetic cimport corrected, maximum, minimum, rounding_error
 from opforge.kernel_support.checks cimport range_length, rarely
+from opforge.kernel_support.groups cimport narrow_group, widen_group
 from opforge.kernel_support.host cimport run_loop
 from opforge.kernel_support.integers cimport shift_right
-from opforge.kernel_support.pointers cimport only_double, only_float
+from opforge.kernel_support.pointers cimport only_double, only_float, only_uint16_t
+from opforge.vmath.half cimport bfloat16_to_f32, f32_to_bfloat16, f32_to_float16, float16_to_f32
 
 
 cdef struct run_float32_loop1_captured:
@@ -63,7 +65,7 @@ cdef int run_float32_loop1_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 total = total_lanes[lane_2]
-                # along_axis.yaml:19
+                # along_axis.yaml:25
                 i = block * 512 + group + lane_2
                 total = total + x[element * x_step + i]
                 total_lanes[lane_2] = total
@@ -92,125 +94,147 @@ cdef int run_float32_body(
 ) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
+    cdef int64_t extent_n = frame.values[2].integer
     cdef int64_t out_step = frame.steps[1]
     cdef run_float32_loop1_captured run_float32_loop1_in
     cdef run_float32_loop1_totals run_float32_loop1_out[2]
     cdef int status
-    cdef float total, out, total_before, total_bulk
-    cdef double total_so_far, total_so_far_2
-    cdef int64_t done, width, lane, lane_2, block, i
-    cdef int64_t lane_3, lane_4, lane_5, lane_6, element, done_2
-    cdef int64_t lane_7, group, lane_8, lane_9, group_2, lane_10
-    cdef int64_t lane_11
-    cdef float total_lanes[64]
-    cdef double total_so_far_lanes[64]
-    cdef float total_lanes_2[32]
-    cdef float total_lanes_3[8]
-    cdef float total_lanes_4[4]
+    cdef float total, total_before, total_bulk, out
+    cdef double total_so_far
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     cdef int64_t fuel = FUEL
-    done = 0
-    if n < 12:
-        while True:
-            if done >= batch_size:
-                break
-            width = minimum[int64_t](batch_size - done, 64)
-            for lane in range(width):
-                total = <float>0.0
-                total_lanes[lane] = total
-            if n > 32:
-                for lane_2 in range(width):
-                    total = total_lanes[lane_2]
-                    total_so_far = <double>total
-                    total = <float>0.0
-                    total_lanes[lane_2] = total
-                    total_so_far_lanes[lane_2] = total_so_far
-            for block in range(0, n, 32):
-                for i in range(block, minimum[int64_t](block + 32, n)):
-                    for lane_3 in range(width):
-                        total = total_lanes[lane_3]
-                        total = total + x[(done + lane_3) * x_step + i]
-                        total_lanes[lane_3] = total
-                fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
-                if n > 32:
-                    for lane_4 in range(width):
-                        total_so_far = total_so_far_lanes[lane_4]
-                        total = total_lanes[lane_4]
-                        total_so_far = total_so_far + <double>total
-                        total = <float>0.0
-                        total_so_far_lanes[lane_4] = total_so_far
-                        total_lanes[lane_4] = total
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
-            fuel -= range_length(0, n, 32)
-            if n > 32:
-                for lane_5 in range(width):
-                    total_so_far = total_so_far_lanes[lane_5]
-                    total = <float>total_so_far
-                    total_lanes[lane_5] = total
-            for lane_6 in range(width):
-                total = total_lanes[lane_6]
-                out = total / <float>n
-                out_data[(done + lane_6) * out_step] = out
-            done = done + width
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-    for element in range(done, batch_size):
+    for element in range(batch_size):
         total = <float>0.0
-        done_2 = 0
+        done = 0
         if n > 1024:
-            total_so_far_2 = <double>total
+            total_so_far = <double>total
             run_float32_loop1_in.v_x = x
             run_float32_loop1_in.v_element = element
             run_float32_loop1_in.v_x_step = x_step
-            run_float32_loop1_out[0].v_total_so_far = total_so_far_2
+            run_float32_loop1_out[0].v_total_so_far = total_so_far
             status = run_loop(
                 frame, run_float32_loop1, &run_float32_loop1_in, n >> 9, 35.84,
                 run_float32_loop1_merge, run_float32_loop1_out, sizeof(run_float32_loop1_totals),
             )
             if status:
                 return status
-            total_so_far_2 = run_float32_loop1_out[0].v_total_so_far
-            total = <float>total_so_far_2
-            done_2 = (n >> 9) * 512
-        if n >= done_2 + 8:
+            total_so_far = run_float32_loop1_out[0].v_total_so_far
+            total = <float>total_so_far
+            done = (n >> 9) * 512
+        if n >= done + 8:
             total_before = total
-            for lane_7 in range(32):
-                total_lanes_2[lane_7] = <float>0.0
-            for group in range(shift_right[int64_t](n - done_2, 5)):
-                for lane_8 in range(32):
-                    total = total_lanes_2[lane_8]
-                    i = done_2 + lane_8
+            for lane in range(32):
+                total_lanes[lane] = <float>0.0
+            for group in range(shift_right[int64_t](n - done, 5)):
+                for lane_2 in range(32):
+                    total = total_lanes[lane_2]
+                    i = done + lane_2
                     total = total + x[element * x_step + i]
-                    total_lanes_2[lane_8] = total
-                done_2 = done_2 + 32
-            for lane_9 in range(8):
-                total_lanes_3[lane_9] = total_lanes_2[lane_9] + total_lanes_2[lane_9 + 16] + (total_lanes_2[lane_9 + 8] + total_lanes_2[lane_9 + 8 + 16])
-            for group_2 in range(shift_right[int64_t](n - done_2, 3)):
-                for lane_10 in range(8):
-                    total = total_lanes_3[lane_10]
-                    i = done_2 + lane_10
+                    total_lanes[lane_2] = total
+                done = done + 32
+            for lane_3 in range(8):
+                total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                for lane_4 in range(8):
+                    total = total_lanes_2[lane_4]
+                    i = done + lane_4
                     total = total + x[element * x_step + i]
-                    total_lanes_3[lane_10] = total
-                done_2 = done_2 + 8
-            for lane_11 in range(4):
-                total_lanes_4[lane_11] = total_lanes_3[lane_11] + total_lanes_3[lane_11 + 4]
-            total = total_lanes_4[0] + total_lanes_4[2] + (total_lanes_4[1] + total_lanes_4[3])
+                    total_lanes_2[lane_4] = total
+                done = done + 8
+            for lane_5 in range(4):
+                total_lanes_3[lane_5] = total_lanes_2[lane_5] + total_lanes_2[lane_5 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
             total = total_before + total
         total_bulk = total
         total = <float>0.0
-        for i in range(done_2, n):
+        for i in range(done, n):
             total = total + x[element * x_step + i]
         total = total_bulk + total
-        out = total / <float>n
+        out = total / <float>extent_n
         out_data[element * out_step] = out
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_float32_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_across_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <float*>frame.data[1],
+    )
+
+
+cdef int run_float32_across_body(
+    Frame* frame, int64_t batch_size,
+    const float* x,
+    only_float out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef int64_t extent_n = frame.values[2].integer
+    cdef float total, out
+    cdef double total_so_far
+    cdef int64_t done, width, lane, lane_2, block, i
+    cdef int64_t lane_3, lane_4, lane_5, lane_6, element
+    cdef float total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            total = <float>0.0
+            total_lanes[lane] = total
+        if n > 32:
+            for lane_2 in range(width):
+                total = total_lanes[lane_2]
+                total_so_far = <double>total
+                total = <float>0.0
+                total_lanes[lane_2] = total
+                total_so_far_lanes[lane_2] = total_so_far
+        for block in range(0, n, 32):
+            for i in range(block, minimum[int64_t](block + 32, n)):
+                for lane_3 in range(width):
+                    total = total_lanes[lane_3]
+                    total = total + x[done + lane_3 + i * x_stride]
+                    total_lanes[lane_3] = total
+            fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+            if n > 32:
+                for lane_4 in range(width):
+                    total_so_far = total_so_far_lanes[lane_4]
+                    total = total_lanes[lane_4]
+                    total_so_far = total_so_far + <double>total
+                    total = <float>0.0
+                    total_so_far_lanes[lane_4] = total_so_far
+                    total_lanes[lane_4] = total
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_5 in range(width):
+                total_so_far = total_so_far_lanes[lane_5]
+                total = <float>total_so_far
+                total_lanes[lane_5] = total
+        for lane_6 in range(width):
+            total = total_lanes[lane_6]
+            out = total / <float>extent_n
+            out_data[done + lane_6] = out
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -275,7 +299,7 @@ cdef int run_float64_loop1_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 total = total_lanes[lane_2]
-                # along_axis.yaml:19
+                # along_axis.yaml:25
                 i = block * 512 + group + lane_2
                 total = total + x[element * x_step + i]
                 total_lanes[lane_2] = total
@@ -306,135 +330,155 @@ cdef int run_float64_body(
 ) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
+    cdef int64_t extent_n = frame.values[2].integer
     cdef int64_t out_step = frame.steps[1]
     cdef run_float64_loop1_captured run_float64_loop1_in
     cdef run_float64_loop1_totals run_float64_loop1_out[2]
     cdef int status
-    cdef double total, total_so_far, total_so_far_error, out, total_so_far_2, total_so_far_error_2
-    cdef double total_before, total_bulk
-    cdef int64_t done, width, lane, lane_2, block, i
-    cdef int64_t lane_3, lane_4, lane_5, lane_6, element, done_2
-    cdef int64_t lane_7, group, lane_8, lane_9, group_2, lane_10
-    cdef int64_t lane_11
-    cdef double total_lanes[64]
-    cdef double total_so_far_lanes[64]
-    cdef double total_so_far_error_lanes[64]
-    cdef double total_lanes_2[32]
-    cdef double total_lanes_3[8]
-    cdef double total_lanes_4[4]
+    cdef double total, total_so_far, total_so_far_error, total_before, total_bulk, out
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5
+    cdef double total_lanes[32]
+    cdef double total_lanes_2[8]
+    cdef double total_lanes_3[4]
     cdef int64_t fuel = FUEL
-    done = 0
-    if n < 12:
-        while True:
-            if done >= batch_size:
-                break
-            width = minimum[int64_t](batch_size - done, 64)
-            for lane in range(width):
-                total = 0.0
-                total_lanes[lane] = total
-            if n > 32:
-                for lane_2 in range(width):
-                    total = total_lanes[lane_2]
-                    total_so_far = total
-                    total_so_far_error = 0.0
-                    total = 0.0
-                    total_lanes[lane_2] = total
-                    total_so_far_lanes[lane_2] = total_so_far
-                    total_so_far_error_lanes[lane_2] = total_so_far_error
-            for block in range(0, n, 32):
-                for i in range(block, minimum[int64_t](block + 32, n)):
-                    for lane_3 in range(width):
-                        total = total_lanes[lane_3]
-                        total = total + x[(done + lane_3) * x_step + i]
-                        total_lanes[lane_3] = total
-                fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
-                if n > 32:
-                    for lane_4 in range(width):
-                        total_so_far_error = total_so_far_error_lanes[lane_4]
-                        total_so_far = total_so_far_lanes[lane_4]
-                        total = total_lanes[lane_4]
-                        total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
-                        total_so_far = total_so_far + total
-                        total = 0.0
-                        total_so_far_error_lanes[lane_4] = total_so_far_error
-                        total_so_far_lanes[lane_4] = total_so_far
-                        total_lanes[lane_4] = total
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
-            fuel -= range_length(0, n, 32)
-            if n > 32:
-                for lane_5 in range(width):
-                    total_so_far = total_so_far_lanes[lane_5]
-                    total_so_far_error = total_so_far_error_lanes[lane_5]
-                    total = corrected(total_so_far, total_so_far_error)
-                    total_lanes[lane_5] = total
-            for lane_6 in range(width):
-                total = total_lanes[lane_6]
-                out = total / <double>n
-                out_data[(done + lane_6) * out_step] = out
-            done = done + width
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-    for element in range(done, batch_size):
+    for element in range(batch_size):
         total = 0.0
-        done_2 = 0
+        done = 0
         if n > 1024:
-            total_so_far_2 = total
-            total_so_far_error_2 = 0.0
+            total_so_far = total
+            total_so_far_error = 0.0
             run_float64_loop1_in.v_x = x
             run_float64_loop1_in.v_element = element
             run_float64_loop1_in.v_x_step = x_step
-            run_float64_loop1_out[0].v_total_so_far = total_so_far_2
-            run_float64_loop1_out[0].v_total_so_far_error = total_so_far_error_2
+            run_float64_loop1_out[0].v_total_so_far = total_so_far
+            run_float64_loop1_out[0].v_total_so_far_error = total_so_far_error
             status = run_loop(
                 frame, run_float64_loop1, &run_float64_loop1_in, n >> 9, 71.68,
                 run_float64_loop1_merge, run_float64_loop1_out, sizeof(run_float64_loop1_totals),
             )
             if status:
                 return status
-            total_so_far_2 = run_float64_loop1_out[0].v_total_so_far
-            total_so_far_error_2 = run_float64_loop1_out[0].v_total_so_far_error
-            total = corrected(total_so_far_2, total_so_far_error_2)
-            done_2 = (n >> 9) * 512
-        if n >= done_2 + 8:
+            total_so_far = run_float64_loop1_out[0].v_total_so_far
+            total_so_far_error = run_float64_loop1_out[0].v_total_so_far_error
+            total = corrected(total_so_far, total_so_far_error)
+            done = (n >> 9) * 512
+        if n >= done + 8:
             total_before = total
-            for lane_7 in range(32):
-                total_lanes_2[lane_7] = 0.0
-            for group in range(shift_right[int64_t](n - done_2, 5)):
-                for lane_8 in range(32):
-                    total = total_lanes_2[lane_8]
-                    i = done_2 + lane_8
+            for lane in range(32):
+                total_lanes[lane] = 0.0
+            for group in range(shift_right[int64_t](n - done, 5)):
+                for lane_2 in range(32):
+                    total = total_lanes[lane_2]
+                    i = done + lane_2
                     total = total + x[element * x_step + i]
-                    total_lanes_2[lane_8] = total
-                done_2 = done_2 + 32
-            for lane_9 in range(8):
-                total_lanes_3[lane_9] = total_lanes_2[lane_9] + total_lanes_2[lane_9 + 16] + (total_lanes_2[lane_9 + 8] + total_lanes_2[lane_9 + 8 + 16])
-            for group_2 in range(shift_right[int64_t](n - done_2, 3)):
-                for lane_10 in range(8):
-                    total = total_lanes_3[lane_10]
-                    i = done_2 + lane_10
+                    total_lanes[lane_2] = total
+                done = done + 32
+            for lane_3 in range(8):
+                total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                for lane_4 in range(8):
+                    total = total_lanes_2[lane_4]
+                    i = done + lane_4
                     total = total + x[element * x_step + i]
-                    total_lanes_3[lane_10] = total
-                done_2 = done_2 + 8
-            for lane_11 in range(4):
-                total_lanes_4[lane_11] = total_lanes_3[lane_11] + total_lanes_3[lane_11 + 4]
-            total = total_lanes_4[0] + total_lanes_4[2] + (total_lanes_4[1] + total_lanes_4[3])
+                    total_lanes_2[lane_4] = total
+                done = done + 8
+            for lane_5 in range(4):
+                total_lanes_3[lane_5] = total_lanes_2[lane_5] + total_lanes_2[lane_5 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
             total = total_before + total
         total_bulk = total
         total = 0.0
-        for i in range(done_2, n):
+        for i in range(done, n):
             total = total + x[element * x_step + i]
         total = total_bulk + total
-        out = total / <double>n
+        out = total / <double>extent_n
         out_data[element * out_step] = out
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_float64_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_across_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <double*>frame.data[1],
+    )
+
+
+cdef int run_float64_across_body(
+    Frame* frame, int64_t batch_size,
+    const double* x,
+    only_double out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef int64_t extent_n = frame.values[2].integer
+    cdef double total, total_so_far, total_so_far_error, out
+    cdef int64_t done, width, lane, lane_2, block, i
+    cdef int64_t lane_3, lane_4, lane_5, lane_6, element
+    cdef double total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef double total_so_far_error_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            total = 0.0
+            total_lanes[lane] = total
+        if n > 32:
+            for lane_2 in range(width):
+                total = total_lanes[lane_2]
+                total_so_far = total
+                total_so_far_error = 0.0
+                total = 0.0
+                total_lanes[lane_2] = total
+                total_so_far_lanes[lane_2] = total_so_far
+                total_so_far_error_lanes[lane_2] = total_so_far_error
+        for block in range(0, n, 32):
+            for i in range(block, minimum[int64_t](block + 32, n)):
+                for lane_3 in range(width):
+                    total = total_lanes[lane_3]
+                    total = total + x[done + lane_3 + i * x_stride]
+                    total_lanes[lane_3] = total
+            fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+            if n > 32:
+                for lane_4 in range(width):
+                    total_so_far_error = total_so_far_error_lanes[lane_4]
+                    total_so_far = total_so_far_lanes[lane_4]
+                    total = total_lanes[lane_4]
+                    total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
+                    total_so_far = total_so_far + total
+                    total = 0.0
+                    total_so_far_error_lanes[lane_4] = total_so_far_error
+                    total_so_far_lanes[lane_4] = total_so_far
+                    total_lanes[lane_4] = total
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_5 in range(width):
+                total_so_far = total_so_far_lanes[lane_5]
+                total_so_far_error = total_so_far_error_lanes[lane_5]
+                total = corrected(total_so_far, total_so_far_error)
+                total_lanes[lane_5] = total
+        for lane_6 in range(width):
+            total = total_lanes[lane_6]
+            out = total / <double>extent_n
+            out_data[done + lane_6] = out
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -446,9 +490,909 @@ cdef double run_float64_cost(const Value* values) noexcept nogil:
     return <double>maximum[int64_t](n, 0) * 0.14 + 4.0
 
 
-cdef Kernel table[2]
+cdef struct run_float16_loop1_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_float16_loop1_totals:
+    double v_total_so_far
+
+
+cdef void run_float16_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_float16_loop1_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_float16_loop1_totals*>partial).v_total_so_far
+    total_so_far = total_so_far + total_next
+    (<run_float16_loop1_totals*>merged).v_total_so_far = total_so_far
+
+
+cdef int run_float16_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_loop1_captured* shared = <const run_float16_loop1_captured*>captured
+    return run_float16_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float16_loop1_body(
+    Frame* frame, const run_float16_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float total
+    cdef double total_so_far
+    cdef int64_t block, lane, group, lane_2, lane_3, lane_4
+    cdef float total_lanes[32]
+    cdef float x_group[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
+    total_so_far = 0.0
+    for block in range(first, last):
+        for lane in range(32):
+            total_lanes[lane] = <float>0.0
+        for group in range(0, 512, 32):
+            widen_group(x_group, &x[element * x_step + (block * 512 + group + 0)], 32)
+            for lane_2 in range(32):
+                total = total_lanes[lane_2]
+                # along_axis.yaml:25
+                total = total + x_group[lane_2]
+                total_lanes[lane_2] = total
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
+        total_so_far = total_so_far + <double>total
+    (<run_float16_loop1_totals*>partial).v_total_so_far = total_so_far
+    return 0
+
+
+cdef int run_float16(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_float16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t extent_n = frame.values[2].integer
+    cdef int64_t out_step = frame.steps[1]
+    cdef run_float16_loop1_captured run_float16_loop1_in
+    cdef run_float16_loop1_totals run_float16_loop1_out[2]
+    cdef int status
+    cdef float total, total_before, total_bulk, out
+    cdef double total_so_far
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5
+    cdef float total_lanes[32]
+    cdef float x_group[32]
+    cdef float total_lanes_2[8]
+    cdef float x_group_2[8]
+    cdef float total_lanes_3[4]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        total = <float>0.0
+        done = 0
+        if n > 1024:
+            total_so_far = <double>total
+            run_float16_loop1_in.v_x = x
+            run_float16_loop1_in.v_element = element
+            run_float16_loop1_in.v_x_step = x_step
+            run_float16_loop1_out[0].v_total_so_far = total_so_far
+            status = run_loop(
+                frame, run_float16_loop1, &run_float16_loop1_in, n >> 9, 20.48,
+                run_float16_loop1_merge, run_float16_loop1_out, sizeof(run_float16_loop1_totals),
+            )
+            if status:
+                return status
+            total_so_far = run_float16_loop1_out[0].v_total_so_far
+            total = <float>total_so_far
+            done = (n >> 9) * 512
+        if n >= done + 8:
+            total_before = total
+            for lane in range(32):
+                total_lanes[lane] = <float>0.0
+            for group in range(shift_right[int64_t](n - done, 5)):
+                widen_group(x_group, &x[element * x_step + (done + 0)], 32)
+                for lane_2 in range(32):
+                    total = total_lanes[lane_2]
+                    i = done + lane_2
+                    total = total + x_group[lane_2]
+                    total_lanes[lane_2] = total
+                done = done + 32
+            for lane_3 in range(8):
+                total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                widen_group(x_group_2, &x[element * x_step + (done + 0)], 8)
+                for lane_4 in range(8):
+                    total = total_lanes_2[lane_4]
+                    i = done + lane_4
+                    total = total + x_group_2[lane_4]
+                    total_lanes_2[lane_4] = total
+                done = done + 8
+            for lane_5 in range(4):
+                total_lanes_3[lane_5] = total_lanes_2[lane_5] + total_lanes_2[lane_5 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
+            total = total_before + total
+        total_bulk = total
+        total = <float>0.0
+        for i in range(done, n):
+            total = total + float16_to_f32(x[element * x_step + i])
+        total = total_bulk + total
+        out = total / <float>extent_n
+        out_data[element * out_step] = f32_to_float16(out)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_float16_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_across_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_float16_across_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef int64_t extent_n = frame.values[2].integer
+    cdef float total, out
+    cdef double total_so_far
+    cdef int64_t done, width, lane, lane_2, block, i
+    cdef int64_t lane_3, lane_4, lane_5, done_2, group, lane_6
+    cdef int64_t lane_7, element
+    cdef float total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef float out_group[32]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            total = <float>0.0
+            total_lanes[lane] = total
+        if n > 32:
+            for lane_2 in range(width):
+                total = total_lanes[lane_2]
+                total_so_far = <double>total
+                total = <float>0.0
+                total_lanes[lane_2] = total
+                total_so_far_lanes[lane_2] = total_so_far
+        for block in range(0, n, 32):
+            for i in range(block, minimum[int64_t](block + 32, n)):
+                for lane_3 in range(width):
+                    total = total_lanes[lane_3]
+                    total = total + float16_to_f32(x[done + lane_3 + i * x_stride])
+                    total_lanes[lane_3] = total
+            fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+            if n > 32:
+                for lane_4 in range(width):
+                    total_so_far = total_so_far_lanes[lane_4]
+                    total = total_lanes[lane_4]
+                    total_so_far = total_so_far + <double>total
+                    total = <float>0.0
+                    total_so_far_lanes[lane_4] = total_so_far
+                    total_lanes[lane_4] = total
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_5 in range(width):
+                total_so_far = total_so_far_lanes[lane_5]
+                total = <float>total_so_far
+                total_lanes[lane_5] = total
+        done_2 = 0
+        for group in range(shift_right[int64_t](maximum[int64_t](width, 0), 5)):
+            for lane_6 in range(32):
+                lane_7 = done_2 + lane_6
+                total = total_lanes[lane_7]
+                out = total / <float>extent_n
+                out_group[lane_6] = out
+            narrow_group(&out_data[done + (done_2 + 0)], out_group, 32)
+            done_2 = done_2 + 32
+        for lane_7 in range(done_2, width):
+            total = total_lanes[lane_7]
+            out = total / <float>extent_n
+            out_data[done + lane_7] = f32_to_float16(out)
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_float16_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 0.04 + 2.88
+
+
+cdef struct run_bfloat16_loop1_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_bfloat16_loop1_totals:
+    double v_total_so_far
+
+
+cdef void run_bfloat16_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_bfloat16_loop1_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_bfloat16_loop1_totals*>partial).v_total_so_far
+    total_so_far = total_so_far + total_next
+    (<run_bfloat16_loop1_totals*>merged).v_total_so_far = total_so_far
+
+
+cdef int run_bfloat16_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_loop1_captured* shared = <const run_bfloat16_loop1_captured*>captured
+    return run_bfloat16_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_bfloat16_loop1_body(
+    Frame* frame, const run_bfloat16_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float total
+    cdef double total_so_far
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef int64_t lane_4
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
+    total_so_far = 0.0
+    for block in range(first, last):
+        for lane in range(32):
+            total_lanes[lane] = <float>0.0
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                total = total_lanes[lane_2]
+                # along_axis.yaml:25
+                i = block * 512 + group + lane_2
+                total = total + bfloat16_to_f32(x[element * x_step + i])
+                total_lanes[lane_2] = total
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
+        total_so_far = total_so_far + <double>total
+    (<run_bfloat16_loop1_totals*>partial).v_total_so_far = total_so_far
+    return 0
+
+
+cdef int run_bfloat16(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_bfloat16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t extent_n = frame.values[2].integer
+    cdef int64_t out_step = frame.steps[1]
+    cdef run_bfloat16_loop1_captured run_bfloat16_loop1_in
+    cdef run_bfloat16_loop1_totals run_bfloat16_loop1_out[2]
+    cdef int status
+    cdef float total, total_before, total_bulk, out
+    cdef double total_so_far
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        total = <float>0.0
+        done = 0
+        if n > 1024:
+            total_so_far = <double>total
+            run_bfloat16_loop1_in.v_x = x
+            run_bfloat16_loop1_in.v_element = element
+            run_bfloat16_loop1_in.v_x_step = x_step
+            run_bfloat16_loop1_out[0].v_total_so_far = total_so_far
+            status = run_loop(
+                frame, run_bfloat16_loop1, &run_bfloat16_loop1_in, n >> 9, 20.48,
+                run_bfloat16_loop1_merge, run_bfloat16_loop1_out, sizeof(run_bfloat16_loop1_totals),
+            )
+            if status:
+                return status
+            total_so_far = run_bfloat16_loop1_out[0].v_total_so_far
+            total = <float>total_so_far
+            done = (n >> 9) * 512
+        if n >= done + 8:
+            total_before = total
+            for lane in range(32):
+                total_lanes[lane] = <float>0.0
+            for group in range(shift_right[int64_t](n - done, 5)):
+                for lane_2 in range(32):
+                    total = total_lanes[lane_2]
+                    i = done + lane_2
+                    total = total + bfloat16_to_f32(x[element * x_step + i])
+                    total_lanes[lane_2] = total
+                done = done + 32
+            for lane_3 in range(8):
+                total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                for lane_4 in range(8):
+                    total = total_lanes_2[lane_4]
+                    i = done + lane_4
+                    total = total + bfloat16_to_f32(x[element * x_step + i])
+                    total_lanes_2[lane_4] = total
+                done = done + 8
+            for lane_5 in range(4):
+                total_lanes_3[lane_5] = total_lanes_2[lane_5] + total_lanes_2[lane_5 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
+            total = total_before + total
+        total_bulk = total
+        total = <float>0.0
+        for i in range(done, n):
+            total = total + bfloat16_to_f32(x[element * x_step + i])
+        total = total_bulk + total
+        out = total / <float>extent_n
+        out_data[element * out_step] = f32_to_bfloat16(out)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_bfloat16_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_across_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_bfloat16_across_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef int64_t extent_n = frame.values[2].integer
+    cdef float total, out
+    cdef double total_so_far
+    cdef int64_t done, width, lane, lane_2, block, i
+    cdef int64_t lane_3, lane_4, lane_5, lane_6, element
+    cdef float total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            total = <float>0.0
+            total_lanes[lane] = total
+        if n > 32:
+            for lane_2 in range(width):
+                total = total_lanes[lane_2]
+                total_so_far = <double>total
+                total = <float>0.0
+                total_lanes[lane_2] = total
+                total_so_far_lanes[lane_2] = total_so_far
+        for block in range(0, n, 32):
+            for i in range(block, minimum[int64_t](block + 32, n)):
+                for lane_3 in range(width):
+                    total = total_lanes[lane_3]
+                    total = total + bfloat16_to_f32(x[done + lane_3 + i * x_stride])
+                    total_lanes[lane_3] = total
+            fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+            if n > 32:
+                for lane_4 in range(width):
+                    total_so_far = total_so_far_lanes[lane_4]
+                    total = total_lanes[lane_4]
+                    total_so_far = total_so_far + <double>total
+                    total = <float>0.0
+                    total_so_far_lanes[lane_4] = total_so_far
+                    total_lanes[lane_4] = total
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_5 in range(width):
+                total_so_far = total_so_far_lanes[lane_5]
+                total = <float>total_so_far
+                total_lanes[lane_5] = total
+        for lane_6 in range(width):
+            total = total_lanes[lane_6]
+            out = total / <float>extent_n
+            out_data[done + lane_6] = f32_to_bfloat16(out)
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_bfloat16_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 0.04 + 2.88
+
+
+cdef struct run_complex64_loop1_captured:
+    const float* v_x
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_complex64_loop1_totals:
+    double v_total_re_so_far
+    double v_total_im_so_far
+
+
+cdef void run_complex64_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_re_so_far = (<run_complex64_loop1_totals*>merged).v_total_re_so_far
+    cdef double total_re_next = (<run_complex64_loop1_totals*>partial).v_total_re_so_far
+    cdef double total_im_so_far = (<run_complex64_loop1_totals*>merged).v_total_im_so_far
+    cdef double total_im_next = (<run_complex64_loop1_totals*>partial).v_total_im_so_far
+    total_re_so_far = total_re_so_far + total_re_next
+    total_im_so_far = total_im_so_far + total_im_next
+    (<run_complex64_loop1_totals*>merged).v_total_re_so_far = total_re_so_far
+    (<run_complex64_loop1_totals*>merged).v_total_im_so_far = total_im_so_far
+
+
+cdef int run_complex64_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_complex64_loop1_captured* shared = <const run_complex64_loop1_captured*>captured
+    return run_complex64_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_complex64_loop1_body(
+    Frame* frame, const run_complex64_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const float* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float total_re, total_im
+    cdef double total_re_so_far, total_im_so_far
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef int64_t lane_4
+    cdef float total_re_lanes[32]
+    cdef float total_im_lanes[32]
+    cdef float total_re_lanes_2[8]
+    cdef float total_im_lanes_2[8]
+    cdef float total_re_lanes_3[4]
+    cdef float total_im_lanes_3[4]
+    total_re_so_far = 0.0
+    total_im_so_far = 0.0
+    for block in range(first, last):
+        for lane in range(32):
+            total_re_lanes[lane] = <float>0.0
+            total_im_lanes[lane] = <float>0.0
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                total_re = total_re_lanes[lane_2]
+                total_im = total_im_lanes[lane_2]
+                # along_axis.yaml:25
+                i = block * 512 + group + lane_2
+                total_re = total_re + x[element * (x_step * 2) + i * 2]
+                total_im = total_im + x[element * (x_step * 2) + i * 2 + 1]
+                total_re_lanes[lane_2] = total_re
+                total_im_lanes[lane_2] = total_im
+        for lane_3 in range(8):
+            total_re_lanes_2[lane_3] = total_re_lanes[lane_3] + total_re_lanes[lane_3 + 16] + (total_re_lanes[lane_3 + 8] + total_re_lanes[lane_3 + 8 + 16])
+            total_im_lanes_2[lane_3] = total_im_lanes[lane_3] + total_im_lanes[lane_3 + 16] + (total_im_lanes[lane_3 + 8] + total_im_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_re_lanes_3[lane_4] = total_re_lanes_2[lane_4] + total_re_lanes_2[lane_4 + 4]
+            total_im_lanes_3[lane_4] = total_im_lanes_2[lane_4] + total_im_lanes_2[lane_4 + 4]
+        total_re = total_re_lanes_3[0] + total_re_lanes_3[2] + (total_re_lanes_3[1] + total_re_lanes_3[3])
+        total_im = total_im_lanes_3[0] + total_im_lanes_3[2] + (total_im_lanes_3[1] + total_im_lanes_3[3])
+        total_re_so_far = total_re_so_far + <double>total_re
+        total_im_so_far = total_im_so_far + <double>total_im
+    (<run_complex64_loop1_totals*>partial).v_total_re_so_far = total_re_so_far
+    (<run_complex64_loop1_totals*>partial).v_total_im_so_far = total_im_so_far
+    return 0
+
+
+cdef int run_complex64(Frame* frame, int64_t count) noexcept nogil:
+    return run_complex64_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <float*>frame.data[1],
+    )
+
+
+cdef int run_complex64_body(
+    Frame* frame, int64_t batch_size,
+    const float* x,
+    only_float out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t extent_n = frame.values[2].integer
+    cdef int64_t out_step = frame.steps[1]
+    cdef run_complex64_loop1_captured run_complex64_loop1_in
+    cdef run_complex64_loop1_totals run_complex64_loop1_out[2]
+    cdef int status
+    cdef float total_re, total_im, total_re_before, total_im_before, total_re_bulk, total_im_bulk
+    cdef float part, out_re, out_im
+    cdef double total_re_so_far, total_im_so_far
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5
+    cdef float total_re_lanes[32]
+    cdef float total_im_lanes[32]
+    cdef float total_re_lanes_2[8]
+    cdef float total_im_lanes_2[8]
+    cdef float total_re_lanes_3[4]
+    cdef float total_im_lanes_3[4]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        total_re = <float>0.0
+        total_im = <float>0.0
+        done = 0
+        if n > 1024:
+            total_re_so_far = <double>total_re
+            total_im_so_far = <double>total_im
+            run_complex64_loop1_in.v_x = x
+            run_complex64_loop1_in.v_element = element
+            run_complex64_loop1_in.v_x_step = x_step
+            run_complex64_loop1_out[0].v_total_re_so_far = total_re_so_far
+            run_complex64_loop1_out[0].v_total_im_so_far = total_im_so_far
+            status = run_loop(
+                frame, run_complex64_loop1, &run_complex64_loop1_in, n >> 9, 112.64,
+                run_complex64_loop1_merge, run_complex64_loop1_out, sizeof(run_complex64_loop1_totals),
+            )
+            if status:
+                return status
+            total_re_so_far = run_complex64_loop1_out[0].v_total_re_so_far
+            total_im_so_far = run_complex64_loop1_out[0].v_total_im_so_far
+            total_re = <float>total_re_so_far
+            total_im = <float>total_im_so_far
+            done = (n >> 9) * 512
+        if n >= done + 8:
+            total_re_before = total_re
+            total_im_before = total_im
+            for lane in range(32):
+                total_re_lanes[lane] = <float>0.0
+                total_im_lanes[lane] = <float>0.0
+            for group in range(shift_right[int64_t](n - done, 5)):
+                for lane_2 in range(32):
+                    total_re = total_re_lanes[lane_2]
+                    total_im = total_im_lanes[lane_2]
+                    i = done + lane_2
+                    total_re = total_re + x[element * (x_step * 2) + i * 2]
+                    total_im = total_im + x[element * (x_step * 2) + i * 2 + 1]
+                    total_re_lanes[lane_2] = total_re
+                    total_im_lanes[lane_2] = total_im
+                done = done + 32
+            for lane_3 in range(8):
+                total_re_lanes_2[lane_3] = total_re_lanes[lane_3] + total_re_lanes[lane_3 + 16] + (total_re_lanes[lane_3 + 8] + total_re_lanes[lane_3 + 8 + 16])
+                total_im_lanes_2[lane_3] = total_im_lanes[lane_3] + total_im_lanes[lane_3 + 16] + (total_im_lanes[lane_3 + 8] + total_im_lanes[lane_3 + 8 + 16])
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                for lane_4 in range(8):
+                    total_re = total_re_lanes_2[lane_4]
+                    total_im = total_im_lanes_2[lane_4]
+                    i = done + lane_4
+                    total_re = total_re + x[element * (x_step * 2) + i * 2]
+                    total_im = total_im + x[element * (x_step * 2) + i * 2 + 1]
+                    total_re_lanes_2[lane_4] = total_re
+                    total_im_lanes_2[lane_4] = total_im
+                done = done + 8
+            for lane_5 in range(4):
+                total_re_lanes_3[lane_5] = total_re_lanes_2[lane_5] + total_re_lanes_2[lane_5 + 4]
+                total_im_lanes_3[lane_5] = total_im_lanes_2[lane_5] + total_im_lanes_2[lane_5 + 4]
+            total_re = total_re_lanes_3[0] + total_re_lanes_3[2] + (total_re_lanes_3[1] + total_re_lanes_3[3])
+            total_im = total_im_lanes_3[0] + total_im_lanes_3[2] + (total_im_lanes_3[1] + total_im_lanes_3[3])
+            total_re = total_re_before + total_re
+            total_im = total_im_before + total_im
+        total_re_bulk = total_re
+        total_im_bulk = total_im
+        total_re = <float>0.0
+        total_im = <float>0.0
+        for i in range(done, n):
+            total_re = total_re + x[element * (x_step * 2) + i * 2]
+            total_im = total_im + x[element * (x_step * 2) + i * 2 + 1]
+        total_re = total_re_bulk + total_re
+        total_im = total_im_bulk + total_im
+        part = <float>extent_n
+        out_re = total_re / part
+        out_im = total_im / part
+        out_data[element * (out_step * 2)] = out_re
+        out_data[element * (out_step * 2) + 1] = out_im
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_complex64_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 0.22 + 4.4
+
+
+cdef struct run_complex128_loop1_captured:
+    const double* v_x
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_complex128_loop1_totals:
+    double v_total_re_so_far
+    double v_total_re_so_far_error
+    double v_total_im_so_far
+    double v_total_im_so_far_error
+
+
+cdef void run_complex128_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_re_so_far = (<run_complex128_loop1_totals*>merged).v_total_re_so_far
+    cdef double total_re_next = (<run_complex128_loop1_totals*>partial).v_total_re_so_far
+    cdef double total_re_so_far_error = (<run_complex128_loop1_totals*>merged).v_total_re_so_far_error
+    cdef double total_re_next_error = (<run_complex128_loop1_totals*>partial).v_total_re_so_far_error
+    cdef double total_im_so_far = (<run_complex128_loop1_totals*>merged).v_total_im_so_far
+    cdef double total_im_next = (<run_complex128_loop1_totals*>partial).v_total_im_so_far
+    cdef double total_im_so_far_error = (<run_complex128_loop1_totals*>merged).v_total_im_so_far_error
+    cdef double total_im_next_error = (<run_complex128_loop1_totals*>partial).v_total_im_so_far_error
+    total_re_so_far_error = total_re_so_far_error + rounding_error(total_re_so_far, total_re_next)
+    total_re_so_far = total_re_so_far + total_re_next
+    total_re_so_far_error = total_re_so_far_error + total_re_next_error
+    total_im_so_far_error = total_im_so_far_error + rounding_error(total_im_so_far, total_im_next)
+    total_im_so_far = total_im_so_far + total_im_next
+    total_im_so_far_error = total_im_so_far_error + total_im_next_error
+    (<run_complex128_loop1_totals*>merged).v_total_re_so_far = total_re_so_far
+    (<run_complex128_loop1_totals*>merged).v_total_re_so_far_error = total_re_so_far_error
+    (<run_complex128_loop1_totals*>merged).v_total_im_so_far = total_im_so_far
+    (<run_complex128_loop1_totals*>merged).v_total_im_so_far_error = total_im_so_far_error
+
+
+cdef int run_complex128_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_complex128_loop1_captured* shared = <const run_complex128_loop1_captured*>captured
+    return run_complex128_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_complex128_loop1_body(
+    Frame* frame, const run_complex128_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const double* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef double total_re_so_far, total_re_so_far_error, total_im_so_far, total_im_so_far_error, total_re, total_im
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef int64_t lane_4
+    cdef double total_re_lanes[16]
+    cdef double total_im_lanes[16]
+    cdef double total_re_lanes_2[8]
+    cdef double total_im_lanes_2[8]
+    cdef double total_re_lanes_3[4]
+    cdef double total_im_lanes_3[4]
+    total_re_so_far = 0.0
+    total_re_so_far_error = 0.0
+    total_im_so_far = 0.0
+    total_im_so_far_error = 0.0
+    for block in range(first, last):
+        for lane in range(16):
+            total_re_lanes[lane] = 0.0
+            total_im_lanes[lane] = 0.0
+        for group in range(0, 256, 16):
+            for lane_2 in range(16):
+                total_re = total_re_lanes[lane_2]
+                total_im = total_im_lanes[lane_2]
+                # along_axis.yaml:25
+                i = block * 256 + group + lane_2
+                total_re = total_re + x[element * (x_step * 2) + i * 2]
+                total_im = total_im + x[element * (x_step * 2) + i * 2 + 1]
+                total_re_lanes[lane_2] = total_re
+                total_im_lanes[lane_2] = total_im
+        for lane_3 in range(8):
+            total_re_lanes_2[lane_3] = total_re_lanes[lane_3] + total_re_lanes[lane_3 + 8]
+            total_im_lanes_2[lane_3] = total_im_lanes[lane_3] + total_im_lanes[lane_3 + 8]
+        for lane_4 in range(4):
+            total_re_lanes_3[lane_4] = total_re_lanes_2[lane_4] + total_re_lanes_2[lane_4 + 4]
+            total_im_lanes_3[lane_4] = total_im_lanes_2[lane_4] + total_im_lanes_2[lane_4 + 4]
+        total_re = total_re_lanes_3[0] + total_re_lanes_3[2] + (total_re_lanes_3[1] + total_re_lanes_3[3])
+        total_im = total_im_lanes_3[0] + total_im_lanes_3[2] + (total_im_lanes_3[1] + total_im_lanes_3[3])
+        total_re_so_far_error = total_re_so_far_error + rounding_error(total_re_so_far, total_re)
+        total_re_so_far = total_re_so_far + total_re
+        total_im_so_far_error = total_im_so_far_error + rounding_error(total_im_so_far, total_im)
+        total_im_so_far = total_im_so_far + total_im
+    (<run_complex128_loop1_totals*>partial).v_total_re_so_far = total_re_so_far
+    (<run_complex128_loop1_totals*>partial).v_total_re_so_far_error = total_re_so_far_error
+    (<run_complex128_loop1_totals*>partial).v_total_im_so_far = total_im_so_far
+    (<run_complex128_loop1_totals*>partial).v_total_im_so_far_error = total_im_so_far_error
+    return 0
+
+
+cdef int run_complex128(Frame* frame, int64_t count) noexcept nogil:
+    return run_complex128_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <double*>frame.data[1],
+    )
+
+
+cdef int run_complex128_body(
+    Frame* frame, int64_t batch_size,
+    const double* x,
+    only_double out_data,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t extent_n = frame.values[2].integer
+    cdef int64_t out_step = frame.steps[1]
+    cdef run_complex128_loop1_captured run_complex128_loop1_in
+    cdef run_complex128_loop1_totals run_complex128_loop1_out[2]
+    cdef int status
+    cdef double total_re, total_im, total_re_so_far, total_re_so_far_error, total_im_so_far, total_im_so_far_error
+    cdef double total_re_before, total_im_before, total_re_bulk, total_im_bulk, part, out_re
+    cdef double out_im
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5
+    cdef double total_re_lanes[16]
+    cdef double total_im_lanes[16]
+    cdef double total_re_lanes_2[8]
+    cdef double total_im_lanes_2[8]
+    cdef double total_re_lanes_3[4]
+    cdef double total_im_lanes_3[4]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        total_re = 0.0
+        total_im = 0.0
+        done = 0
+        if n > 512:
+            total_re_so_far = total_re
+            total_re_so_far_error = 0.0
+            total_im_so_far = total_im
+            total_im_so_far_error = 0.0
+            run_complex128_loop1_in.v_x = x
+            run_complex128_loop1_in.v_element = element
+            run_complex128_loop1_in.v_x_step = x_step
+            run_complex128_loop1_out[0].v_total_re_so_far = total_re_so_far
+            run_complex128_loop1_out[0].v_total_re_so_far_error = total_re_so_far_error
+            run_complex128_loop1_out[0].v_total_im_so_far = total_im_so_far
+            run_complex128_loop1_out[0].v_total_im_so_far_error = total_im_so_far_error
+            status = run_loop(
+                frame, run_complex128_loop1, &run_complex128_loop1_in, n >> 8, 92.16,
+                run_complex128_loop1_merge, run_complex128_loop1_out, sizeof(run_complex128_loop1_totals),
+            )
+            if status:
+                return status
+            total_re_so_far = run_complex128_loop1_out[0].v_total_re_so_far
+            total_re_so_far_error = run_complex128_loop1_out[0].v_total_re_so_far_error
+            total_im_so_far = run_complex128_loop1_out[0].v_total_im_so_far
+            total_im_so_far_error = run_complex128_loop1_out[0].v_total_im_so_far_error
+            total_re = corrected(total_re_so_far, total_re_so_far_error)
+            total_im = corrected(total_im_so_far, total_im_so_far_error)
+            done = (n >> 8) * 256
+        if n >= done + 8:
+            total_re_before = total_re
+            total_im_before = total_im
+            for lane in range(16):
+                total_re_lanes[lane] = 0.0
+                total_im_lanes[lane] = 0.0
+            for group in range(shift_right[int64_t](n - done, 4)):
+                for lane_2 in range(16):
+                    total_re = total_re_lanes[lane_2]
+                    total_im = total_im_lanes[lane_2]
+                    i = done + lane_2
+                    total_re = total_re + x[element * (x_step * 2) + i * 2]
+                    total_im = total_im + x[element * (x_step * 2) + i * 2 + 1]
+                    total_re_lanes[lane_2] = total_re
+                    total_im_lanes[lane_2] = total_im
+                done = done + 16
+            for lane_3 in range(8):
+                total_re_lanes_2[lane_3] = total_re_lanes[lane_3] + total_re_lanes[lane_3 + 8]
+                total_im_lanes_2[lane_3] = total_im_lanes[lane_3] + total_im_lanes[lane_3 + 8]
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                for lane_4 in range(8):
+                    total_re = total_re_lanes_2[lane_4]
+                    total_im = total_im_lanes_2[lane_4]
+                    i = done + lane_4
+                    total_re = total_re + x[element * (x_step * 2) + i * 2]
+                    total_im = total_im + x[element * (x_step * 2) + i * 2 + 1]
+                    total_re_lanes_2[lane_4] = total_re
+                    total_im_lanes_2[lane_4] = total_im
+                done = done + 8
+            for lane_5 in range(4):
+                total_re_lanes_3[lane_5] = total_re_lanes_2[lane_5] + total_re_lanes_2[lane_5 + 4]
+                total_im_lanes_3[lane_5] = total_im_lanes_2[lane_5] + total_im_lanes_2[lane_5 + 4]
+            total_re = total_re_lanes_3[0] + total_re_lanes_3[2] + (total_re_lanes_3[1] + total_re_lanes_3[3])
+            total_im = total_im_lanes_3[0] + total_im_lanes_3[2] + (total_im_lanes_3[1] + total_im_lanes_3[3])
+            total_re = total_re_before + total_re
+            total_im = total_im_before + total_im
+        total_re_bulk = total_re
+        total_im_bulk = total_im
+        total_re = 0.0
+        total_im = 0.0
+        for i in range(done, n):
+            total_re = total_re + x[element * (x_step * 2) + i * 2]
+            total_im = total_im + x[element * (x_step * 2) + i * 2 + 1]
+        total_re = total_re_bulk + total_re
+        total_im = total_im_bulk + total_im
+        part = <double>extent_n
+        out_re = total_re / part
+        out_im = total_im / part
+        out_data[element * (out_step * 2)] = out_re
+        out_data[element * (out_step * 2) + 1] = out_im
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_complex128_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 0.36 + 6.4
+
+
+cdef Kernel table[6]
 table[0].run = run_float32
 table[0].cost = run_float32_cost
+table[0].across = run_float32_across
 table[1].run = run_float64
 table[1].cost = run_float64_cost
+table[1].across = run_float64_across
+table[2].run = run_float16
+table[2].cost = run_float16_cost
+table[2].across = run_float16_across
+table[3].run = run_bfloat16
+table[3].cost = run_bfloat16_cost
+table[3].across = run_bfloat16_across
+table[4].run = run_complex64
+table[4].cost = run_complex64_cost
+table[5].run = run_complex128
+table[5].cost = run_complex128_cost
 kernels = PyCapsule_New(table, "opforge.kernels.1", NULL)

@@ -11,11 +11,13 @@ from libc.string cimport memset
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 from opforge.kernel_support.arithmetic cimport corrected, maximum, minimum, rounding_error, square
 from opforge.kernel_support.checks cimport range_length, rarely
+from opforge.kernel_support.groups cimport narrow_group, stream_group, widen_group
 from opforge.kernel_support.host cimport run_loop
 from opforge.kernel_support.integers cimport shift_right
-from opforge.kernel_support.pointers cimport only_double, only_float
+from opforge.kernel_support.pointers cimport only_double, only_float, only_uint16_t
 from opforge.vmath.basic cimport sqrt_f32, sqrt_f64
 from opforge.vmath.bits cimport fma_f32, fma_f64
+from opforge.vmath.half cimport bfloat16_to_f32, f32_to_bfloat16, f32_to_float16, float16_to_f32
 
 
 cdef struct run_float32_loop1_captured:
@@ -65,7 +67,7 @@ cdef int run_float32_loop1_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 total = total_lanes[lane_2]
-                # network.yaml:13
+                # network.yaml:15
                 i = block * 512 + group + lane_2
                 total = fma_f32(x[element * x_step + i], x[element * x_step + i], total)
                 total_lanes[lane_2] = total
@@ -80,13 +82,13 @@ cdef int run_float32_loop1_body(
 
 
 cdef struct run_float32_loop2_captured:
-    float* v_y
     const float* v_x
     const float* v_weight
+    float* v_y
     int64_t v_element
-    int64_t v_y_step
     int64_t v_x_step
     float v_inverse
+    int64_t v_y_step
 
 
 cdef int run_float32_loop2(
@@ -95,26 +97,36 @@ cdef int run_float32_loop2(
     cdef const run_float32_loop2_captured* shared = <const run_float32_loop2_captured*>captured
     return run_float32_loop2_body(
         frame, shared, first, last, partial,
-        shared.v_y,
         shared.v_x,
         shared.v_weight,
+        shared.v_y,
     )
 
 
 cdef int run_float32_loop2_body(
     Frame* frame, const run_float32_loop2_captured* shared, int64_t first, int64_t last, void* partial,
-    only_float y,
     const float* x,
     const float* weight,
+    only_float y,
 ) noexcept nogil:
     cdef int64_t element = shared.v_element
-    cdef int64_t y_step = shared.v_y_step
     cdef int64_t x_step = shared.v_x_step
     cdef float inverse = shared.v_inverse
-    cdef int64_t i
-    # network.yaml:15
-    for i in range(first * 512, last * 512):
-        # network.yaml:16
+    cdef int64_t y_step = shared.v_y_step
+    cdef int64_t done, group, lane, i
+    cdef float y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # network.yaml:17
+            i = done + lane
+            # network.yaml:18
+            y_group[lane] = x[element * x_step + i] * inverse * weight[i]
+        stream_group(&y[element * y_step + (done + 0)], y_group, 32 * sizeof(float), frame.streams)
+        done = done + 32
+    # network.yaml:17
+    for i in range(done, last * 512):
+        # network.yaml:18
         y[element * y_step + i] = x[element * x_step + i] * inverse * weight[i]
     return 0
 
@@ -123,16 +135,16 @@ cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
     return run_float32_body(
         frame, count,
         <const float*>frame.data[0],
-        <float*>frame.data[2],
         <const float*>frame.data[1],
+        <float*>frame.data[2],
     )
 
 
 cdef int run_float32_body(
     Frame* frame, int64_t batch_size,
     const float* x,
-    only_float y,
     const float* weight,
+    only_float y,
 ) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
@@ -142,154 +154,190 @@ cdef int run_float32_body(
     cdef run_float32_loop1_totals run_float32_loop1_out[2]
     cdef run_float32_loop2_captured run_float32_loop2_in
     cdef int status
-    cdef float total, mean_square, inverse, total_before, total_bulk
-    cdef double total_so_far, total_so_far_2
-    cdef int64_t done, width, lane, lane_2, block, i
-    cdef int64_t lane_3, lane_4, lane_5, lane_6, i_2, lane_7
-    cdef int64_t element, done_2, lane_8, group, lane_9, lane_10
-    cdef int64_t group_2, lane_11, lane_12, done_3
-    cdef float total_lanes[64]
-    cdef double total_so_far_lanes[64]
-    cdef float inverse_lanes[64]
-    cdef float total_lanes_2[32]
-    cdef float total_lanes_3[8]
-    cdef float total_lanes_4[4]
+    cdef float total, total_before, total_bulk, mean_square, inverse
+    cdef double total_so_far
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, done_3
+    cdef int64_t group_3, lane_6, i_2
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
+    cdef float y_group[32]
     cdef int64_t fuel = FUEL
-    done = 0
-    if n < 12:
-        while True:
-            if done >= batch_size:
-                break
-            width = minimum[int64_t](batch_size - done, 64)
-            for lane in range(width):
-                # network.yaml:13
-                total = <float>0.0
-                total_lanes[lane] = total
-            if n > 32:
-                for lane_2 in range(width):
-                    total = total_lanes[lane_2]
-                    total_so_far = <double>total
-                    total = <float>0.0
-                    total_lanes[lane_2] = total
-                    total_so_far_lanes[lane_2] = total_so_far
-            for block in range(0, n, 32):
-                for i in range(block, minimum[int64_t](block + 32, n)):
-                    for lane_3 in range(width):
-                        total = total_lanes[lane_3]
-                        total = total + square[float](x[(done + lane_3) * x_step + i])
-                        total_lanes[lane_3] = total
-                fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
-                if n > 32:
-                    for lane_4 in range(width):
-                        total_so_far = total_so_far_lanes[lane_4]
-                        total = total_lanes[lane_4]
-                        total_so_far = total_so_far + <double>total
-                        total = <float>0.0
-                        total_so_far_lanes[lane_4] = total_so_far
-                        total_lanes[lane_4] = total
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
-            fuel -= range_length(0, n, 32)
-            if n > 32:
-                for lane_5 in range(width):
-                    total_so_far = total_so_far_lanes[lane_5]
-                    total = <float>total_so_far
-                    total_lanes[lane_5] = total
-            for lane_6 in range(width):
-                total = total_lanes[lane_6]
-                mean_square = total / <float>n
-                # network.yaml:14
-                inverse = <float>1.0 / sqrt_f32(mean_square + <float>eps)
-                inverse_lanes[lane_6] = inverse
-            # network.yaml:15
-            for i_2 in range(n):
-                for lane_7 in range(width):
-                    inverse = inverse_lanes[lane_7]
-                    # network.yaml:16
-                    y[(done + lane_7) * y_step + i_2] = x[(done + lane_7) * x_step + i_2] * inverse * weight[i_2]
-            fuel -= n
-            done = done + width
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-    for element in range(done, batch_size):
-        # network.yaml:13
+    for element in range(batch_size):
+        # network.yaml:15
         total = <float>0.0
-        done_2 = 0
+        done = 0
         if n > 1024:
-            total_so_far_2 = <double>total
+            total_so_far = <double>total
             run_float32_loop1_in.v_x = x
             run_float32_loop1_in.v_element = element
             run_float32_loop1_in.v_x_step = x_step
-            run_float32_loop1_out[0].v_total_so_far = total_so_far_2
+            run_float32_loop1_out[0].v_total_so_far = total_so_far
             status = run_loop(
                 frame, run_float32_loop1, &run_float32_loop1_in, n >> 9, 46.08,
                 run_float32_loop1_merge, run_float32_loop1_out, sizeof(run_float32_loop1_totals),
             )
             if status:
                 return status
-            total_so_far_2 = run_float32_loop1_out[0].v_total_so_far
-            total = <float>total_so_far_2
-            done_2 = (n >> 9) * 512
-        if n >= done_2 + 8:
+            total_so_far = run_float32_loop1_out[0].v_total_so_far
+            total = <float>total_so_far
+            done = (n >> 9) * 512
+        if n >= done + 8:
             total_before = total
-            for lane_8 in range(32):
-                total_lanes_2[lane_8] = <float>0.0
-            for group in range(shift_right[int64_t](n - done_2, 5)):
-                for lane_9 in range(32):
-                    total = total_lanes_2[lane_9]
-                    i = done_2 + lane_9
+            for lane in range(32):
+                total_lanes[lane] = <float>0.0
+            for group in range(shift_right[int64_t](n - done, 5)):
+                for lane_2 in range(32):
+                    total = total_lanes[lane_2]
+                    i = done + lane_2
                     total = fma_f32(x[element * x_step + i], x[element * x_step + i], total)
-                    total_lanes_2[lane_9] = total
-                done_2 = done_2 + 32
-            for lane_10 in range(8):
-                total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 16] + (total_lanes_2[lane_10 + 8] + total_lanes_2[lane_10 + 8 + 16])
-            for group_2 in range(shift_right[int64_t](n - done_2, 3)):
-                for lane_11 in range(8):
-                    total = total_lanes_3[lane_11]
-                    i = done_2 + lane_11
+                    total_lanes[lane_2] = total
+                done = done + 32
+            for lane_3 in range(8):
+                total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                for lane_4 in range(8):
+                    total = total_lanes_2[lane_4]
+                    i = done + lane_4
                     total = fma_f32(x[element * x_step + i], x[element * x_step + i], total)
-                    total_lanes_3[lane_11] = total
-                done_2 = done_2 + 8
-            for lane_12 in range(4):
-                total_lanes_4[lane_12] = total_lanes_3[lane_12] + total_lanes_3[lane_12 + 4]
-            total = total_lanes_4[0] + total_lanes_4[2] + (total_lanes_4[1] + total_lanes_4[3])
+                    total_lanes_2[lane_4] = total
+                done = done + 8
+            for lane_5 in range(4):
+                total_lanes_3[lane_5] = total_lanes_2[lane_5] + total_lanes_2[lane_5 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
             total = total_before + total
         total_bulk = total
         total = <float>0.0
-        for i in range(done_2, n):
+        for i in range(done, n):
             total = total + square[float](x[element * x_step + i])
         total = total_bulk + total
         mean_square = total / <float>n
-        # network.yaml:14
+        # network.yaml:16
         inverse = <float>1.0 / sqrt_f32(mean_square + <float>eps)
-        # network.yaml:15
-        done_3 = 0
+        # network.yaml:17
+        done_2 = 0
         if n > 4096:
-            run_float32_loop2_in.v_y = y
             run_float32_loop2_in.v_x = x
             run_float32_loop2_in.v_weight = weight
+            run_float32_loop2_in.v_y = y
             run_float32_loop2_in.v_element = element
-            run_float32_loop2_in.v_y_step = y_step
             run_float32_loop2_in.v_x_step = x_step
             run_float32_loop2_in.v_inverse = inverse
+            run_float32_loop2_in.v_y_step = y_step
             status = run_loop(
                 frame, run_float32_loop2, &run_float32_loop2_in, n >> 9, 97.28,
                 NULL, NULL, 0,
             )
             if status:
                 return status
-            done_3 = (n >> 9) * 512
+            done_2 = (n >> 9) * 512
+        done_3 = done_2
+        for group_3 in range(shift_right[int64_t](maximum[int64_t](n - done_2, 0), 5)):
+            for lane_6 in range(32):
+                i_2 = done_3 + lane_6
+                # network.yaml:18
+                y_group[lane_6] = x[element * x_step + i_2] * inverse * weight[i_2]
+            stream_group(&y[element * y_step + (done_3 + 0)], y_group, 32 * sizeof(float), frame.streams)
+            done_3 = done_3 + 32
+        # network.yaml:17
         for i_2 in range(done_3, n):
-            # network.yaml:16
+            # network.yaml:18
             y[element * y_step + i_2] = x[element * x_step + i_2] * inverse * weight[i_2]
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_float32_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float32_across_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <float*>frame.data[2],
+        <const float*>frame.data[1],
+    )
+
+
+cdef int run_float32_across_body(
+    Frame* frame, int64_t batch_size,
+    const float* x,
+    only_float y,
+    const float* weight,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef double eps = frame.values[1].real
+    cdef int64_t y_stride = frame.strides[2]
+    cdef float total, mean_square, inverse
+    cdef double total_so_far
+    cdef int64_t done, width, lane, lane_2, block, i
+    cdef int64_t lane_3, lane_4, lane_5, lane_6, i_2, lane_7
+    cdef int64_t element
+    cdef float total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef float inverse_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # network.yaml:15
+            total = <float>0.0
+            total_lanes[lane] = total
+        if n > 32:
+            for lane_2 in range(width):
+                total = total_lanes[lane_2]
+                total_so_far = <double>total
+                total = <float>0.0
+                total_lanes[lane_2] = total
+                total_so_far_lanes[lane_2] = total_so_far
+        for block in range(0, n, 32):
+            for i in range(block, minimum[int64_t](block + 32, n)):
+                for lane_3 in range(width):
+                    total = total_lanes[lane_3]
+                    total = total + square[float](x[done + lane_3 + i * x_stride])
+                    total_lanes[lane_3] = total
+            fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+            if n > 32:
+                for lane_4 in range(width):
+                    total_so_far = total_so_far_lanes[lane_4]
+                    total = total_lanes[lane_4]
+                    total_so_far = total_so_far + <double>total
+                    total = <float>0.0
+                    total_so_far_lanes[lane_4] = total_so_far
+                    total_lanes[lane_4] = total
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_5 in range(width):
+                total_so_far = total_so_far_lanes[lane_5]
+                total = <float>total_so_far
+                total_lanes[lane_5] = total
+        for lane_6 in range(width):
+            total = total_lanes[lane_6]
+            mean_square = total / <float>n
+            # network.yaml:16
+            inverse = <float>1.0 / sqrt_f32(mean_square + <float>eps)
+            inverse_lanes[lane_6] = inverse
+        # network.yaml:17
+        for i_2 in range(n):
+            for lane_7 in range(width):
+                inverse = inverse_lanes[lane_7]
+                # network.yaml:18
+                y[done + lane_7 + i_2 * y_stride] = x[done + lane_7 + i_2 * x_stride] * inverse * weight[i_2]
+        fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -354,7 +402,7 @@ cdef int run_float64_loop1_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 total = total_lanes[lane_2]
-                # network.yaml:13
+                # network.yaml:15
                 i = block * 512 + group + lane_2
                 total = fma_f64(x[element * x_step + i], x[element * x_step + i], total)
                 total_lanes[lane_2] = total
@@ -371,13 +419,13 @@ cdef int run_float64_loop1_body(
 
 
 cdef struct run_float64_loop2_captured:
-    double* v_y
     const double* v_x
     const double* v_weight
+    double* v_y
     int64_t v_element
-    int64_t v_y_step
     int64_t v_x_step
     double v_inverse
+    int64_t v_y_step
 
 
 cdef int run_float64_loop2(
@@ -386,26 +434,36 @@ cdef int run_float64_loop2(
     cdef const run_float64_loop2_captured* shared = <const run_float64_loop2_captured*>captured
     return run_float64_loop2_body(
         frame, shared, first, last, partial,
-        shared.v_y,
         shared.v_x,
         shared.v_weight,
+        shared.v_y,
     )
 
 
 cdef int run_float64_loop2_body(
     Frame* frame, const run_float64_loop2_captured* shared, int64_t first, int64_t last, void* partial,
-    only_double y,
     const double* x,
     const double* weight,
+    only_double y,
 ) noexcept nogil:
     cdef int64_t element = shared.v_element
-    cdef int64_t y_step = shared.v_y_step
     cdef int64_t x_step = shared.v_x_step
     cdef double inverse = shared.v_inverse
-    cdef int64_t i
-    # network.yaml:15
-    for i in range(first * 512, last * 512):
-        # network.yaml:16
+    cdef int64_t y_step = shared.v_y_step
+    cdef int64_t done, group, lane, i
+    cdef double y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # network.yaml:17
+            i = done + lane
+            # network.yaml:18
+            y_group[lane] = x[element * x_step + i] * inverse * weight[i]
+        stream_group(&y[element * y_step + (done + 0)], y_group, 32 * sizeof(double), frame.streams)
+        done = done + 32
+    # network.yaml:17
+    for i in range(done, last * 512):
+        # network.yaml:18
         y[element * y_step + i] = x[element * x_step + i] * inverse * weight[i]
     return 0
 
@@ -414,16 +472,16 @@ cdef int run_float64(Frame* frame, int64_t count) noexcept nogil:
     return run_float64_body(
         frame, count,
         <const double*>frame.data[0],
-        <double*>frame.data[2],
         <const double*>frame.data[1],
+        <double*>frame.data[2],
     )
 
 
 cdef int run_float64_body(
     Frame* frame, int64_t batch_size,
     const double* x,
-    only_double y,
     const double* weight,
+    only_double y,
 ) noexcept nogil:
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
@@ -433,164 +491,199 @@ cdef int run_float64_body(
     cdef run_float64_loop1_totals run_float64_loop1_out[2]
     cdef run_float64_loop2_captured run_float64_loop2_in
     cdef int status
-    cdef double total, total_so_far, total_so_far_error, mean_square, inverse, total_so_far_2
-    cdef double total_so_far_error_2, total_before, total_bulk
-    cdef int64_t done, width, lane, lane_2, block, i
-    cdef int64_t lane_3, lane_4, lane_5, lane_6, i_2, lane_7
-    cdef int64_t element, done_2, lane_8, group, lane_9, lane_10
-    cdef int64_t group_2, lane_11, lane_12, done_3
-    cdef double total_lanes[64]
-    cdef double total_so_far_lanes[64]
-    cdef double total_so_far_error_lanes[64]
-    cdef double inverse_lanes[64]
-    cdef double total_lanes_2[32]
-    cdef double total_lanes_3[8]
-    cdef double total_lanes_4[4]
+    cdef double total, total_so_far, total_so_far_error, total_before, total_bulk, mean_square
+    cdef double inverse
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, done_3
+    cdef int64_t group_3, lane_6, i_2
+    cdef double total_lanes[32]
+    cdef double total_lanes_2[8]
+    cdef double total_lanes_3[4]
+    cdef double y_group[32]
     cdef int64_t fuel = FUEL
-    done = 0
-    if n < 12:
-        while True:
-            if done >= batch_size:
-                break
-            width = minimum[int64_t](batch_size - done, 64)
-            for lane in range(width):
-                # network.yaml:13
-                total = 0.0
-                total_lanes[lane] = total
-            if n > 32:
-                for lane_2 in range(width):
-                    total = total_lanes[lane_2]
-                    total_so_far = total
-                    total_so_far_error = 0.0
-                    total = 0.0
-                    total_lanes[lane_2] = total
-                    total_so_far_lanes[lane_2] = total_so_far
-                    total_so_far_error_lanes[lane_2] = total_so_far_error
-            for block in range(0, n, 32):
-                for i in range(block, minimum[int64_t](block + 32, n)):
-                    for lane_3 in range(width):
-                        total = total_lanes[lane_3]
-                        total = total + square[double](x[(done + lane_3) * x_step + i])
-                        total_lanes[lane_3] = total
-                fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
-                if n > 32:
-                    for lane_4 in range(width):
-                        total_so_far_error = total_so_far_error_lanes[lane_4]
-                        total_so_far = total_so_far_lanes[lane_4]
-                        total = total_lanes[lane_4]
-                        total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
-                        total_so_far = total_so_far + total
-                        total = 0.0
-                        total_so_far_error_lanes[lane_4] = total_so_far_error
-                        total_so_far_lanes[lane_4] = total_so_far
-                        total_lanes[lane_4] = total
-                fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
-                    fuel = FUEL
-                    if frame.host.poll(frame):
-                        return INTERRUPTED
-            fuel -= range_length(0, n, 32)
-            if n > 32:
-                for lane_5 in range(width):
-                    total_so_far = total_so_far_lanes[lane_5]
-                    total_so_far_error = total_so_far_error_lanes[lane_5]
-                    total = corrected(total_so_far, total_so_far_error)
-                    total_lanes[lane_5] = total
-            for lane_6 in range(width):
-                total = total_lanes[lane_6]
-                mean_square = total / <double>n
-                # network.yaml:14
-                inverse = 1.0 / sqrt_f64(mean_square + eps)
-                inverse_lanes[lane_6] = inverse
-            # network.yaml:15
-            for i_2 in range(n):
-                for lane_7 in range(width):
-                    inverse = inverse_lanes[lane_7]
-                    # network.yaml:16
-                    y[(done + lane_7) * y_step + i_2] = x[(done + lane_7) * x_step + i_2] * inverse * weight[i_2]
-            fuel -= n
-            done = done + width
-            fuel -= 1
-            if rarely(<uint64_t>fuel > FUEL):
-                fuel = FUEL
-                if frame.host.poll(frame):
-                    return INTERRUPTED
-    for element in range(done, batch_size):
-        # network.yaml:13
+    for element in range(batch_size):
+        # network.yaml:15
         total = 0.0
-        done_2 = 0
+        done = 0
         if n > 1024:
-            total_so_far_2 = total
-            total_so_far_error_2 = 0.0
+            total_so_far = total
+            total_so_far_error = 0.0
             run_float64_loop1_in.v_x = x
             run_float64_loop1_in.v_element = element
             run_float64_loop1_in.v_x_step = x_step
-            run_float64_loop1_out[0].v_total_so_far = total_so_far_2
-            run_float64_loop1_out[0].v_total_so_far_error = total_so_far_error_2
+            run_float64_loop1_out[0].v_total_so_far = total_so_far
+            run_float64_loop1_out[0].v_total_so_far_error = total_so_far_error
             status = run_loop(
                 frame, run_float64_loop1, &run_float64_loop1_in, n >> 9, 92.16,
                 run_float64_loop1_merge, run_float64_loop1_out, sizeof(run_float64_loop1_totals),
             )
             if status:
                 return status
-            total_so_far_2 = run_float64_loop1_out[0].v_total_so_far
-            total_so_far_error_2 = run_float64_loop1_out[0].v_total_so_far_error
-            total = corrected(total_so_far_2, total_so_far_error_2)
-            done_2 = (n >> 9) * 512
-        if n >= done_2 + 8:
+            total_so_far = run_float64_loop1_out[0].v_total_so_far
+            total_so_far_error = run_float64_loop1_out[0].v_total_so_far_error
+            total = corrected(total_so_far, total_so_far_error)
+            done = (n >> 9) * 512
+        if n >= done + 8:
             total_before = total
-            for lane_8 in range(32):
-                total_lanes_2[lane_8] = 0.0
-            for group in range(shift_right[int64_t](n - done_2, 5)):
-                for lane_9 in range(32):
-                    total = total_lanes_2[lane_9]
-                    i = done_2 + lane_9
+            for lane in range(32):
+                total_lanes[lane] = 0.0
+            for group in range(shift_right[int64_t](n - done, 5)):
+                for lane_2 in range(32):
+                    total = total_lanes[lane_2]
+                    i = done + lane_2
                     total = fma_f64(x[element * x_step + i], x[element * x_step + i], total)
-                    total_lanes_2[lane_9] = total
-                done_2 = done_2 + 32
-            for lane_10 in range(8):
-                total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 16] + (total_lanes_2[lane_10 + 8] + total_lanes_2[lane_10 + 8 + 16])
-            for group_2 in range(shift_right[int64_t](n - done_2, 3)):
-                for lane_11 in range(8):
-                    total = total_lanes_3[lane_11]
-                    i = done_2 + lane_11
+                    total_lanes[lane_2] = total
+                done = done + 32
+            for lane_3 in range(8):
+                total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                for lane_4 in range(8):
+                    total = total_lanes_2[lane_4]
+                    i = done + lane_4
                     total = fma_f64(x[element * x_step + i], x[element * x_step + i], total)
-                    total_lanes_3[lane_11] = total
-                done_2 = done_2 + 8
-            for lane_12 in range(4):
-                total_lanes_4[lane_12] = total_lanes_3[lane_12] + total_lanes_3[lane_12 + 4]
-            total = total_lanes_4[0] + total_lanes_4[2] + (total_lanes_4[1] + total_lanes_4[3])
+                    total_lanes_2[lane_4] = total
+                done = done + 8
+            for lane_5 in range(4):
+                total_lanes_3[lane_5] = total_lanes_2[lane_5] + total_lanes_2[lane_5 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
             total = total_before + total
         total_bulk = total
         total = 0.0
-        for i in range(done_2, n):
+        for i in range(done, n):
             total = total + square[double](x[element * x_step + i])
         total = total_bulk + total
         mean_square = total / <double>n
-        # network.yaml:14
+        # network.yaml:16
         inverse = 1.0 / sqrt_f64(mean_square + eps)
-        # network.yaml:15
-        done_3 = 0
+        # network.yaml:17
+        done_2 = 0
         if n > 4096:
-            run_float64_loop2_in.v_y = y
             run_float64_loop2_in.v_x = x
             run_float64_loop2_in.v_weight = weight
+            run_float64_loop2_in.v_y = y
             run_float64_loop2_in.v_element = element
-            run_float64_loop2_in.v_y_step = y_step
             run_float64_loop2_in.v_x_step = x_step
             run_float64_loop2_in.v_inverse = inverse
+            run_float64_loop2_in.v_y_step = y_step
             status = run_loop(
                 frame, run_float64_loop2, &run_float64_loop2_in, n >> 9, 194.56,
                 NULL, NULL, 0,
             )
             if status:
                 return status
-            done_3 = (n >> 9) * 512
+            done_2 = (n >> 9) * 512
+        done_3 = done_2
+        for group_3 in range(shift_right[int64_t](maximum[int64_t](n - done_2, 0), 5)):
+            for lane_6 in range(32):
+                i_2 = done_3 + lane_6
+                # network.yaml:18
+                y_group[lane_6] = x[element * x_step + i_2] * inverse * weight[i_2]
+            stream_group(&y[element * y_step + (done_3 + 0)], y_group, 32 * sizeof(double), frame.streams)
+            done_3 = done_3 + 32
+        # network.yaml:17
         for i_2 in range(done_3, n):
-            # network.yaml:16
+            # network.yaml:18
             y[element * y_step + i_2] = x[element * x_step + i_2] * inverse * weight[i_2]
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_float64_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float64_across_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <double*>frame.data[2],
+        <const double*>frame.data[1],
+    )
+
+
+cdef int run_float64_across_body(
+    Frame* frame, int64_t batch_size,
+    const double* x,
+    only_double y,
+    const double* weight,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef double eps = frame.values[1].real
+    cdef int64_t y_stride = frame.strides[2]
+    cdef double total, total_so_far, total_so_far_error, mean_square, inverse
+    cdef int64_t done, width, lane, lane_2, block, i
+    cdef int64_t lane_3, lane_4, lane_5, lane_6, i_2, lane_7
+    cdef int64_t element
+    cdef double total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef double total_so_far_error_lanes[1024]
+    cdef double inverse_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # network.yaml:15
+            total = 0.0
+            total_lanes[lane] = total
+        if n > 32:
+            for lane_2 in range(width):
+                total = total_lanes[lane_2]
+                total_so_far = total
+                total_so_far_error = 0.0
+                total = 0.0
+                total_lanes[lane_2] = total
+                total_so_far_lanes[lane_2] = total_so_far
+                total_so_far_error_lanes[lane_2] = total_so_far_error
+        for block in range(0, n, 32):
+            for i in range(block, minimum[int64_t](block + 32, n)):
+                for lane_3 in range(width):
+                    total = total_lanes[lane_3]
+                    total = total + square[double](x[done + lane_3 + i * x_stride])
+                    total_lanes[lane_3] = total
+            fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+            if n > 32:
+                for lane_4 in range(width):
+                    total_so_far_error = total_so_far_error_lanes[lane_4]
+                    total_so_far = total_so_far_lanes[lane_4]
+                    total = total_lanes[lane_4]
+                    total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
+                    total_so_far = total_so_far + total
+                    total = 0.0
+                    total_so_far_error_lanes[lane_4] = total_so_far_error
+                    total_so_far_lanes[lane_4] = total_so_far
+                    total_lanes[lane_4] = total
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_5 in range(width):
+                total_so_far = total_so_far_lanes[lane_5]
+                total_so_far_error = total_so_far_error_lanes[lane_5]
+                total = corrected(total_so_far, total_so_far_error)
+                total_lanes[lane_5] = total
+        for lane_6 in range(width):
+            total = total_lanes[lane_6]
+            mean_square = total / <double>n
+            # network.yaml:16
+            inverse = 1.0 / sqrt_f64(mean_square + eps)
+            inverse_lanes[lane_6] = inverse
+        # network.yaml:17
+        for i_2 in range(n):
+            for lane_7 in range(width):
+                inverse = inverse_lanes[lane_7]
+                # network.yaml:18
+                y[done + lane_7 + i_2 * y_stride] = x[done + lane_7 + i_2 * x_stride] * inverse * weight[i_2]
+        fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -602,9 +695,687 @@ cdef double run_float64_cost(const Value* values) noexcept nogil:
     return <double>maximum[int64_t](n, 0) * 0.18 + <double>maximum[int64_t](n, 0) * 0.38 + 9.2
 
 
-cdef Kernel table[2]
+cdef struct run_float16_loop1_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_float16_loop1_totals:
+    double v_total_so_far
+
+
+cdef void run_float16_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_float16_loop1_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_float16_loop1_totals*>partial).v_total_so_far
+    total_so_far = total_so_far + total_next
+    (<run_float16_loop1_totals*>merged).v_total_so_far = total_so_far
+
+
+cdef int run_float16_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_loop1_captured* shared = <const run_float16_loop1_captured*>captured
+    return run_float16_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float16_loop1_body(
+    Frame* frame, const run_float16_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float total
+    cdef double total_so_far
+    cdef int64_t block, lane, group, lane_2, lane_3, lane_4
+    cdef float total_lanes[32]
+    cdef float x_group[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
+    total_so_far = 0.0
+    for block in range(first, last):
+        for lane in range(32):
+            total_lanes[lane] = <float>0.0
+        for group in range(0, 512, 32):
+            widen_group(x_group, &x[element * x_step + (block * 512 + group + 0)], 32)
+            for lane_2 in range(32):
+                total = total_lanes[lane_2]
+                # network.yaml:15
+                total = fma_f32(x_group[lane_2], x_group[lane_2], total)
+                total_lanes[lane_2] = total
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
+        total_so_far = total_so_far + <double>total
+    (<run_float16_loop1_totals*>partial).v_total_so_far = total_so_far
+    return 0
+
+
+cdef struct run_float16_loop2_captured:
+    const uint16_t* v_x
+    const uint16_t* v_weight
+    uint16_t* v_y
+    int64_t v_element
+    int64_t v_x_step
+    float v_inverse
+    int64_t v_y_step
+
+
+cdef int run_float16_loop2(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_loop2_captured* shared = <const run_float16_loop2_captured*>captured
+    return run_float16_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_weight,
+        shared.v_y,
+    )
+
+
+cdef int run_float16_loop2_body(
+    Frame* frame, const run_float16_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+    const uint16_t* weight,
+    only_uint16_t y,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float inverse = shared.v_inverse
+    cdef int64_t y_step = shared.v_y_step
+    cdef int64_t done, group, lane, i
+    cdef float x_group[32]
+    cdef float weight_group[32]
+    cdef float y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        widen_group(x_group, &x[element * x_step + (done + 0)], 32)
+        widen_group(weight_group, &weight[done + 0], 32)
+        for lane in range(32):
+            # network.yaml:17
+            i = done + lane
+            # network.yaml:18
+            y_group[lane] = x_group[lane] * inverse * weight_group[lane]
+        narrow_group(&y[element * y_step + (done + 0)], y_group, 32)
+        done = done + 32
+    # network.yaml:17
+    for i in range(done, last * 512):
+        # network.yaml:18
+        y[element * y_step + i] = f32_to_float16(float16_to_f32(x[element * x_step + i]) * inverse * float16_to_f32(weight[i]))
+    return 0
+
+
+cdef int run_float16(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <const uint16_t*>frame.data[1],
+        <uint16_t*>frame.data[2],
+    )
+
+
+cdef int run_float16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    const uint16_t* weight,
+    only_uint16_t y,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef double eps = frame.values[1].real
+    cdef int64_t y_step = frame.steps[2]
+    cdef run_float16_loop1_captured run_float16_loop1_in
+    cdef run_float16_loop1_totals run_float16_loop1_out[2]
+    cdef run_float16_loop2_captured run_float16_loop2_in
+    cdef int status
+    cdef float total, total_before, total_bulk, mean_square, inverse
+    cdef double total_so_far
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, done_3
+    cdef int64_t group_3, lane_6, i_2
+    cdef float total_lanes[32]
+    cdef float x_group[32]
+    cdef float total_lanes_2[8]
+    cdef float x_group_2[8]
+    cdef float total_lanes_3[4]
+    cdef float x_group_3[32]
+    cdef float weight_group[32]
+    cdef float y_group[32]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        # network.yaml:15
+        total = <float>0.0
+        done = 0
+        if n > 1024:
+            total_so_far = <double>total
+            run_float16_loop1_in.v_x = x
+            run_float16_loop1_in.v_element = element
+            run_float16_loop1_in.v_x_step = x_step
+            run_float16_loop1_out[0].v_total_so_far = total_so_far
+            status = run_loop(
+                frame, run_float16_loop1, &run_float16_loop1_in, n >> 9, 35.84,
+                run_float16_loop1_merge, run_float16_loop1_out, sizeof(run_float16_loop1_totals),
+            )
+            if status:
+                return status
+            total_so_far = run_float16_loop1_out[0].v_total_so_far
+            total = <float>total_so_far
+            done = (n >> 9) * 512
+        if n >= done + 8:
+            total_before = total
+            for lane in range(32):
+                total_lanes[lane] = <float>0.0
+            for group in range(shift_right[int64_t](n - done, 5)):
+                widen_group(x_group, &x[element * x_step + (done + 0)], 32)
+                for lane_2 in range(32):
+                    total = total_lanes[lane_2]
+                    i = done + lane_2
+                    total = fma_f32(x_group[lane_2], x_group[lane_2], total)
+                    total_lanes[lane_2] = total
+                done = done + 32
+            for lane_3 in range(8):
+                total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                widen_group(x_group_2, &x[element * x_step + (done + 0)], 8)
+                for lane_4 in range(8):
+                    total = total_lanes_2[lane_4]
+                    i = done + lane_4
+                    total = fma_f32(x_group_2[lane_4], x_group_2[lane_4], total)
+                    total_lanes_2[lane_4] = total
+                done = done + 8
+            for lane_5 in range(4):
+                total_lanes_3[lane_5] = total_lanes_2[lane_5] + total_lanes_2[lane_5 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
+            total = total_before + total
+        total_bulk = total
+        total = <float>0.0
+        for i in range(done, n):
+            total = total + square[float](float16_to_f32(x[element * x_step + i]))
+        total = total_bulk + total
+        mean_square = total / <float>n
+        # network.yaml:16
+        inverse = <float>1.0 / sqrt_f32(mean_square + <float>eps)
+        # network.yaml:17
+        done_2 = 0
+        if n > 4096:
+            run_float16_loop2_in.v_x = x
+            run_float16_loop2_in.v_weight = weight
+            run_float16_loop2_in.v_y = y
+            run_float16_loop2_in.v_element = element
+            run_float16_loop2_in.v_x_step = x_step
+            run_float16_loop2_in.v_inverse = inverse
+            run_float16_loop2_in.v_y_step = y_step
+            status = run_loop(
+                frame, run_float16_loop2, &run_float16_loop2_in, n >> 9, 56.32,
+                NULL, NULL, 0,
+            )
+            if status:
+                return status
+            done_2 = (n >> 9) * 512
+        done_3 = done_2
+        for group_3 in range(shift_right[int64_t](maximum[int64_t](n - done_2, 0), 5)):
+            widen_group(x_group_3, &x[element * x_step + (done_3 + 0)], 32)
+            widen_group(weight_group, &weight[done_3 + 0], 32)
+            for lane_6 in range(32):
+                i_2 = done_3 + lane_6
+                # network.yaml:18
+                y_group[lane_6] = x_group_3[lane_6] * inverse * weight_group[lane_6]
+            narrow_group(&y[element * y_step + (done_3 + 0)], y_group, 32)
+            done_3 = done_3 + 32
+        # network.yaml:17
+        for i_2 in range(done_3, n):
+            # network.yaml:18
+            y[element * y_step + i_2] = f32_to_float16(float16_to_f32(x[element * x_step + i_2]) * inverse * float16_to_f32(weight[i_2]))
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_float16_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_across_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[2],
+        <const uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_float16_across_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t y,
+    const uint16_t* weight,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef double eps = frame.values[1].real
+    cdef int64_t y_stride = frame.strides[2]
+    cdef float total, mean_square, inverse
+    cdef double total_so_far
+    cdef int64_t done, width, lane, lane_2, block, i
+    cdef int64_t lane_3, lane_4, lane_5, lane_6, i_2, lane_7
+    cdef int64_t element
+    cdef float total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef float inverse_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # network.yaml:15
+            total = <float>0.0
+            total_lanes[lane] = total
+        if n > 32:
+            for lane_2 in range(width):
+                total = total_lanes[lane_2]
+                total_so_far = <double>total
+                total = <float>0.0
+                total_lanes[lane_2] = total
+                total_so_far_lanes[lane_2] = total_so_far
+        for block in range(0, n, 32):
+            for i in range(block, minimum[int64_t](block + 32, n)):
+                for lane_3 in range(width):
+                    total = total_lanes[lane_3]
+                    total = total + square[float](float16_to_f32(x[done + lane_3 + i * x_stride]))
+                    total_lanes[lane_3] = total
+            fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+            if n > 32:
+                for lane_4 in range(width):
+                    total_so_far = total_so_far_lanes[lane_4]
+                    total = total_lanes[lane_4]
+                    total_so_far = total_so_far + <double>total
+                    total = <float>0.0
+                    total_so_far_lanes[lane_4] = total_so_far
+                    total_lanes[lane_4] = total
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_5 in range(width):
+                total_so_far = total_so_far_lanes[lane_5]
+                total = <float>total_so_far
+                total_lanes[lane_5] = total
+        for lane_6 in range(width):
+            total = total_lanes[lane_6]
+            mean_square = total / <float>n
+            # network.yaml:16
+            inverse = <float>1.0 / sqrt_f32(mean_square + <float>eps)
+            inverse_lanes[lane_6] = inverse
+        # network.yaml:17
+        for i_2 in range(n):
+            for lane_7 in range(width):
+                inverse = inverse_lanes[lane_7]
+                # network.yaml:18
+                y[done + lane_7 + i_2 * y_stride] = f32_to_float16(float16_to_f32(x[done + lane_7 + i_2 * x_stride]) * inverse * float16_to_f32(weight[i_2]))
+        fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_float16_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 0.07 + <double>maximum[int64_t](n, 0) * 0.11 + 6.6
+
+
+cdef struct run_bfloat16_loop1_captured:
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_bfloat16_loop1_totals:
+    double v_total_so_far
+
+
+cdef void run_bfloat16_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_bfloat16_loop1_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_bfloat16_loop1_totals*>partial).v_total_so_far
+    total_so_far = total_so_far + total_next
+    (<run_bfloat16_loop1_totals*>merged).v_total_so_far = total_so_far
+
+
+cdef int run_bfloat16_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_loop1_captured* shared = <const run_bfloat16_loop1_captured*>captured
+    return run_bfloat16_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_bfloat16_loop1_body(
+    Frame* frame, const run_bfloat16_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float total
+    cdef double total_so_far
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef int64_t lane_4
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
+    total_so_far = 0.0
+    for block in range(first, last):
+        for lane in range(32):
+            total_lanes[lane] = <float>0.0
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                total = total_lanes[lane_2]
+                # network.yaml:15
+                i = block * 512 + group + lane_2
+                total = fma_f32(bfloat16_to_f32(x[element * x_step + i]), bfloat16_to_f32(x[element * x_step + i]), total)
+                total_lanes[lane_2] = total
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
+        total_so_far = total_so_far + <double>total
+    (<run_bfloat16_loop1_totals*>partial).v_total_so_far = total_so_far
+    return 0
+
+
+cdef struct run_bfloat16_loop2_captured:
+    const uint16_t* v_x
+    const uint16_t* v_weight
+    uint16_t* v_y
+    int64_t v_element
+    int64_t v_x_step
+    float v_inverse
+    int64_t v_y_step
+
+
+cdef int run_bfloat16_loop2(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_loop2_captured* shared = <const run_bfloat16_loop2_captured*>captured
+    return run_bfloat16_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_weight,
+        shared.v_y,
+    )
+
+
+cdef int run_bfloat16_loop2_body(
+    Frame* frame, const run_bfloat16_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+    const uint16_t* weight,
+    only_uint16_t y,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef float inverse = shared.v_inverse
+    cdef int64_t y_step = shared.v_y_step
+    cdef int64_t done, group, lane, i
+    cdef uint16_t y_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # network.yaml:17
+            i = done + lane
+            # network.yaml:18
+            y_group[lane] = f32_to_bfloat16(bfloat16_to_f32(x[element * x_step + i]) * inverse * bfloat16_to_f32(weight[i]))
+        stream_group(&y[element * y_step + (done + 0)], y_group, 32 * sizeof(uint16_t), frame.streams)
+        done = done + 32
+    # network.yaml:17
+    for i in range(done, last * 512):
+        # network.yaml:18
+        y[element * y_step + i] = f32_to_bfloat16(bfloat16_to_f32(x[element * x_step + i]) * inverse * bfloat16_to_f32(weight[i]))
+    return 0
+
+
+cdef int run_bfloat16(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <const uint16_t*>frame.data[1],
+        <uint16_t*>frame.data[2],
+    )
+
+
+cdef int run_bfloat16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    const uint16_t* weight,
+    only_uint16_t y,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef double eps = frame.values[1].real
+    cdef int64_t y_step = frame.steps[2]
+    cdef run_bfloat16_loop1_captured run_bfloat16_loop1_in
+    cdef run_bfloat16_loop1_totals run_bfloat16_loop1_out[2]
+    cdef run_bfloat16_loop2_captured run_bfloat16_loop2_in
+    cdef int status
+    cdef float total, total_before, total_bulk, mean_square, inverse
+    cdef double total_so_far
+    cdef int64_t element, done, lane, group, lane_2, i
+    cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, done_3
+    cdef int64_t group_3, lane_6, i_2
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
+    cdef uint16_t y_group[32]
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        # network.yaml:15
+        total = <float>0.0
+        done = 0
+        if n > 1024:
+            total_so_far = <double>total
+            run_bfloat16_loop1_in.v_x = x
+            run_bfloat16_loop1_in.v_element = element
+            run_bfloat16_loop1_in.v_x_step = x_step
+            run_bfloat16_loop1_out[0].v_total_so_far = total_so_far
+            status = run_loop(
+                frame, run_bfloat16_loop1, &run_bfloat16_loop1_in, n >> 9, 35.84,
+                run_bfloat16_loop1_merge, run_bfloat16_loop1_out, sizeof(run_bfloat16_loop1_totals),
+            )
+            if status:
+                return status
+            total_so_far = run_bfloat16_loop1_out[0].v_total_so_far
+            total = <float>total_so_far
+            done = (n >> 9) * 512
+        if n >= done + 8:
+            total_before = total
+            for lane in range(32):
+                total_lanes[lane] = <float>0.0
+            for group in range(shift_right[int64_t](n - done, 5)):
+                for lane_2 in range(32):
+                    total = total_lanes[lane_2]
+                    i = done + lane_2
+                    total = fma_f32(bfloat16_to_f32(x[element * x_step + i]), bfloat16_to_f32(x[element * x_step + i]), total)
+                    total_lanes[lane_2] = total
+                done = done + 32
+            for lane_3 in range(8):
+                total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+            for group_2 in range(shift_right[int64_t](n - done, 3)):
+                for lane_4 in range(8):
+                    total = total_lanes_2[lane_4]
+                    i = done + lane_4
+                    total = fma_f32(bfloat16_to_f32(x[element * x_step + i]), bfloat16_to_f32(x[element * x_step + i]), total)
+                    total_lanes_2[lane_4] = total
+                done = done + 8
+            for lane_5 in range(4):
+                total_lanes_3[lane_5] = total_lanes_2[lane_5] + total_lanes_2[lane_5 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
+            total = total_before + total
+        total_bulk = total
+        total = <float>0.0
+        for i in range(done, n):
+            total = total + square[float](bfloat16_to_f32(x[element * x_step + i]))
+        total = total_bulk + total
+        mean_square = total / <float>n
+        # network.yaml:16
+        inverse = <float>1.0 / sqrt_f32(mean_square + <float>eps)
+        # network.yaml:17
+        done_2 = 0
+        if n > 4096:
+            run_bfloat16_loop2_in.v_x = x
+            run_bfloat16_loop2_in.v_weight = weight
+            run_bfloat16_loop2_in.v_y = y
+            run_bfloat16_loop2_in.v_element = element
+            run_bfloat16_loop2_in.v_x_step = x_step
+            run_bfloat16_loop2_in.v_inverse = inverse
+            run_bfloat16_loop2_in.v_y_step = y_step
+            status = run_loop(
+                frame, run_bfloat16_loop2, &run_bfloat16_loop2_in, n >> 9, 56.32,
+                NULL, NULL, 0,
+            )
+            if status:
+                return status
+            done_2 = (n >> 9) * 512
+        done_3 = done_2
+        for group_3 in range(shift_right[int64_t](maximum[int64_t](n - done_2, 0), 5)):
+            for lane_6 in range(32):
+                i_2 = done_3 + lane_6
+                # network.yaml:18
+                y_group[lane_6] = f32_to_bfloat16(bfloat16_to_f32(x[element * x_step + i_2]) * inverse * bfloat16_to_f32(weight[i_2]))
+            stream_group(&y[element * y_step + (done_3 + 0)], y_group, 32 * sizeof(uint16_t), frame.streams)
+            done_3 = done_3 + 32
+        # network.yaml:17
+        for i_2 in range(done_3, n):
+            # network.yaml:18
+            y[element * y_step + i_2] = f32_to_bfloat16(bfloat16_to_f32(x[element * x_step + i_2]) * inverse * bfloat16_to_f32(weight[i_2]))
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef int run_bfloat16_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_across_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[2],
+        <const uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_bfloat16_across_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t y,
+    const uint16_t* weight,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef double eps = frame.values[1].real
+    cdef int64_t y_stride = frame.strides[2]
+    cdef float total, mean_square, inverse
+    cdef double total_so_far
+    cdef int64_t done, width, lane, lane_2, block, i
+    cdef int64_t lane_3, lane_4, lane_5, lane_6, i_2, lane_7
+    cdef int64_t element
+    cdef float total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef float inverse_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # network.yaml:15
+            total = <float>0.0
+            total_lanes[lane] = total
+        if n > 32:
+            for lane_2 in range(width):
+                total = total_lanes[lane_2]
+                total_so_far = <double>total
+                total = <float>0.0
+                total_lanes[lane_2] = total
+                total_so_far_lanes[lane_2] = total_so_far
+        for block in range(0, n, 32):
+            for i in range(block, minimum[int64_t](block + 32, n)):
+                for lane_3 in range(width):
+                    total = total_lanes[lane_3]
+                    total = total + square[float](bfloat16_to_f32(x[done + lane_3 + i * x_stride]))
+                    total_lanes[lane_3] = total
+            fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+            if n > 32:
+                for lane_4 in range(width):
+                    total_so_far = total_so_far_lanes[lane_4]
+                    total = total_lanes[lane_4]
+                    total_so_far = total_so_far + <double>total
+                    total = <float>0.0
+                    total_so_far_lanes[lane_4] = total_so_far
+                    total_lanes[lane_4] = total
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_5 in range(width):
+                total_so_far = total_so_far_lanes[lane_5]
+                total = <float>total_so_far
+                total_lanes[lane_5] = total
+        for lane_6 in range(width):
+            total = total_lanes[lane_6]
+            mean_square = total / <float>n
+            # network.yaml:16
+            inverse = <float>1.0 / sqrt_f32(mean_square + <float>eps)
+            inverse_lanes[lane_6] = inverse
+        # network.yaml:17
+        for i_2 in range(n):
+            for lane_7 in range(width):
+                inverse = inverse_lanes[lane_7]
+                # network.yaml:18
+                y[done + lane_7 + i_2 * y_stride] = f32_to_bfloat16(bfloat16_to_f32(x[done + lane_7 + i_2 * x_stride]) * inverse * bfloat16_to_f32(weight[i_2]))
+        fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_bfloat16_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 0.07 + <double>maximum[int64_t](n, 0) * 0.11 + 6.6
+
+
+cdef Kernel table[4]
 table[0].run = run_float32
 table[0].cost = run_float32_cost
+table[0].across = run_float32_across
 table[1].run = run_float64
 table[1].cost = run_float64_cost
+table[1].across = run_float64_across
+table[2].run = run_float16
+table[2].cost = run_float16_cost
+table[2].across = run_float16_across
+table[3].run = run_bfloat16
+table[3].cost = run_bfloat16_cost
+table[3].across = run_bfloat16_across
 kernels = PyCapsule_New(table, "opforge.kernels.1", NULL)

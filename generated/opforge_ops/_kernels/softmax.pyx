@@ -9,43 +9,45 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
-from opforge.kernel_support.arithmetic cimport corrected, maximum, rounding_error
-from opforge.kernel_support.checks cimport rarely
-from opforge.kernel_support.host cimport run_loop
+from opforge.kernel_support.arithmetic cimport corrected, maximum, minimum, rounding_error
+from opforge.kernel_support.checks cimport range_length, rarely
+from opforge.kernel_support.groups cimport narrow_group, stream_group, widen_group
+from opforge.kernel_support.host cimport borrow, run_loop
 from opforge.kernel_support.integers cimport shift_right
-from opforge.kernel_support.pointers cimport only_double, only_float
+from opforge.kernel_support.pointers cimport only_double, only_float, only_uint16_t
 from opforge.vmath.exp cimport exp_f32, exp_f64
+from opforge.vmath.half cimport bfloat16_to_f32, f32_to_bfloat16, f32_to_float16, float16_to_f32
 
 
-cdef struct run_float32_loop1_captured:
+cdef struct run_overload1_float32_loop1_captured:
     const float* v_x
     int64_t v_element
     int64_t v_x_step
 
 
-cdef struct run_float32_loop1_totals:
+cdef struct run_overload1_float32_loop1_totals:
     float v_greatest_so_far
 
 
-cdef void run_float32_loop1_merge(void* merged, const void* partial) noexcept nogil:
-    cdef float greatest_so_far = (<run_float32_loop1_totals*>merged).v_greatest_so_far
-    cdef float greatest_next = (<run_float32_loop1_totals*>partial).v_greatest_so_far
+cdef void run_overload1_float32_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef float greatest_so_far = (<run_overload1_float32_loop1_totals*>merged).v_greatest_so_far
+    cdef float greatest_next = (<run_overload1_float32_loop1_totals*>partial).v_greatest_so_far
     greatest_so_far = maximum[float](greatest_so_far, greatest_next)
-    (<run_float32_loop1_totals*>merged).v_greatest_so_far = greatest_so_far
+    (<run_overload1_float32_loop1_totals*>merged).v_greatest_so_far = greatest_so_far
 
 
-cdef int run_float32_loop1(
+cdef int run_overload1_float32_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
-    cdef const run_float32_loop1_captured* shared = <const run_float32_loop1_captured*>captured
-    return run_float32_loop1_body(
+    cdef const run_overload1_float32_loop1_captured* shared = <const run_overload1_float32_loop1_captured*>captured
+    return run_overload1_float32_loop1_body(
         frame, shared, first, last, partial,
         shared.v_x,
     )
 
 
-cdef int run_float32_loop1_body(
-    Frame* frame, const run_float32_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+cdef int run_overload1_float32_loop1_body(
+    Frame* frame, const run_overload1_float32_loop1_captured* shared, int64_t first, int64_t last, void* partial,
     const float* x,
 ) noexcept nogil:
     cdef int64_t element = shared.v_element
@@ -63,7 +65,7 @@ cdef int run_float32_loop1_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 greatest = greatest_lanes[lane_2]
-                # along_axis.yaml:55
+                # along_axis.yaml:67
                 i = block * 512 + group + lane_2
                 greatest = maximum[float](greatest, x[element * x_step + i])
                 greatest_lanes[lane_2] = greatest
@@ -73,11 +75,11 @@ cdef int run_float32_loop1_body(
             greatest_lanes_3[lane_4] = maximum[float](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
         greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
         greatest_so_far = maximum[float](greatest_so_far, greatest)
-    (<run_float32_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
+    (<run_overload1_float32_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
     return 0
 
 
-cdef struct run_float32_loop2_captured:
+cdef struct run_overload1_float32_loop2_captured:
     const float* v_x
     float* v_out
     int64_t v_element
@@ -86,30 +88,30 @@ cdef struct run_float32_loop2_captured:
     int64_t v_out_step
 
 
-cdef struct run_float32_loop2_totals:
+cdef struct run_overload1_float32_loop2_totals:
     double v_total_so_far
 
 
-cdef void run_float32_loop2_merge(void* merged, const void* partial) noexcept nogil:
-    cdef double total_so_far = (<run_float32_loop2_totals*>merged).v_total_so_far
-    cdef double total_next = (<run_float32_loop2_totals*>partial).v_total_so_far
+cdef void run_overload1_float32_loop2_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_overload1_float32_loop2_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_overload1_float32_loop2_totals*>partial).v_total_so_far
     total_so_far = total_so_far + total_next
-    (<run_float32_loop2_totals*>merged).v_total_so_far = total_so_far
+    (<run_overload1_float32_loop2_totals*>merged).v_total_so_far = total_so_far
 
 
-cdef int run_float32_loop2(
+cdef int run_overload1_float32_loop2(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
-    cdef const run_float32_loop2_captured* shared = <const run_float32_loop2_captured*>captured
-    return run_float32_loop2_body(
+    cdef const run_overload1_float32_loop2_captured* shared = <const run_overload1_float32_loop2_captured*>captured
+    return run_overload1_float32_loop2_body(
         frame, shared, first, last, partial,
         shared.v_x,
         shared.v_out,
     )
 
 
-cdef int run_float32_loop2_body(
-    Frame* frame, const run_float32_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+cdef int run_overload1_float32_loop2_body(
+    Frame* frame, const run_overload1_float32_loop2_captured* shared, int64_t first, int64_t last, void* partial,
     const float* x,
     only_float out,
 ) noexcept nogil:
@@ -129,64 +131,64 @@ cdef int run_float32_loop2_body(
         for group in range(0, 128, 8):
             for lane_2 in range(8):
                 total = total_lanes[lane_2]
-                # along_axis.yaml:91
+                # along_axis.yaml:104
                 i = block * 128 + group + lane_2
-                # along_axis.yaml:92
+                # along_axis.yaml:105
                 weight = exp_f32(x[element * x_step + i] - top)
-                # along_axis.yaml:93
+                # along_axis.yaml:106
                 out[element * out_step + i] = weight
-                # along_axis.yaml:94
+                # along_axis.yaml:107
                 total = total + weight
                 total_lanes[lane_2] = total
         for lane_3 in range(4):
             total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
         total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
         total_so_far = total_so_far + <double>total
-    (<run_float32_loop2_totals*>partial).v_total_so_far = total_so_far
+    (<run_overload1_float32_loop2_totals*>partial).v_total_so_far = total_so_far
     return 0
 
 
-cdef struct run_float32_loop3_captured:
+cdef struct run_overload1_float32_loop3_captured:
     float* v_out
     int64_t v_element
     int64_t v_out_step
     float v_scale
 
 
-cdef int run_float32_loop3(
+cdef int run_overload1_float32_loop3(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
-    cdef const run_float32_loop3_captured* shared = <const run_float32_loop3_captured*>captured
-    return run_float32_loop3_body(
+    cdef const run_overload1_float32_loop3_captured* shared = <const run_overload1_float32_loop3_captured*>captured
+    return run_overload1_float32_loop3_body(
         frame, shared, first, last, partial,
         shared.v_out,
     )
 
 
-cdef int run_float32_loop3_body(
-    Frame* frame, const run_float32_loop3_captured* shared, int64_t first, int64_t last, void* partial,
+cdef int run_overload1_float32_loop3_body(
+    Frame* frame, const run_overload1_float32_loop3_captured* shared, int64_t first, int64_t last, void* partial,
     only_float out,
 ) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t out_step = shared.v_out_step
     cdef float scale = shared.v_scale
     cdef int64_t i
-    # along_axis.yaml:96
+    # along_axis.yaml:109
     for i in range(first * 512, last * 512):
-        # along_axis.yaml:97
+        # along_axis.yaml:110
         out[element * out_step + i] = out[element * out_step + i] * scale
     return 0
 
 
-cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
-    return run_float32_body(
+cdef int run_overload1_float32(Frame* frame, int64_t count) noexcept nogil:
+    return run_overload1_float32_body(
         frame, count,
         <const float*>frame.data[0],
         <float*>frame.data[1],
     )
 
 
-cdef int run_float32_body(
+cdef int run_overload1_float32_body(
     Frame* frame, int64_t batch_size,
     const float* x,
     only_float out,
@@ -194,11 +196,11 @@ cdef int run_float32_body(
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
-    cdef run_float32_loop1_captured run_float32_loop1_in
-    cdef run_float32_loop1_totals run_float32_loop1_out[2]
-    cdef run_float32_loop2_captured run_float32_loop2_in
-    cdef run_float32_loop2_totals run_float32_loop2_out[2]
-    cdef run_float32_loop3_captured run_float32_loop3_in
+    cdef run_overload1_float32_loop1_captured run_overload1_float32_loop1_in
+    cdef run_overload1_float32_loop1_totals run_overload1_float32_loop1_out[2]
+    cdef run_overload1_float32_loop2_captured run_overload1_float32_loop2_in
+    cdef run_overload1_float32_loop2_totals run_overload1_float32_loop2_out[2]
+    cdef run_overload1_float32_loop3_captured run_overload1_float32_loop3_in
     cdef int status
     cdef float greatest, greatest_so_far, greatest_before, top, total, total_before
     cdef float weight, total_bulk, scale
@@ -213,24 +215,24 @@ cdef int run_float32_body(
     cdef float total_lanes_2[4]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
-        # along_axis.yaml:55
+        # along_axis.yaml:67
         greatest = <float>-INFINITY
         if rarely(n <= 0):
             return 1  # ValueError
         done = 0
         if n > 1024:
             greatest_so_far = greatest
-            run_float32_loop1_in.v_x = x
-            run_float32_loop1_in.v_element = element
-            run_float32_loop1_in.v_x_step = x_step
-            run_float32_loop1_out[0].v_greatest_so_far = greatest_so_far
+            run_overload1_float32_loop1_in.v_x = x
+            run_overload1_float32_loop1_in.v_element = element
+            run_overload1_float32_loop1_in.v_x_step = x_step
+            run_overload1_float32_loop1_out[0].v_greatest_so_far = greatest_so_far
             status = run_loop(
-                frame, run_float32_loop1, &run_float32_loop1_in, n >> 9, 35.84,
-                run_float32_loop1_merge, run_float32_loop1_out, sizeof(run_float32_loop1_totals),
+                frame, run_overload1_float32_loop1, &run_overload1_float32_loop1_in, n >> 9, 35.84,
+                run_overload1_float32_loop1_merge, run_overload1_float32_loop1_out, sizeof(run_overload1_float32_loop1_totals),
             )
             if status:
                 return status
-            greatest_so_far = run_float32_loop1_out[0].v_greatest_so_far
+            greatest_so_far = run_overload1_float32_loop1_out[0].v_greatest_so_far
             greatest = greatest_so_far
             done = (n >> 9) * 512
         if n >= done + 8:
@@ -259,28 +261,28 @@ cdef int run_float32_body(
             greatest = maximum[float](greatest_before, greatest)
         for i in range(done, n):
             greatest = maximum[float](greatest, x[element * x_step + i])
-        # along_axis.yaml:89
+        # along_axis.yaml:119
         top = greatest
-        # along_axis.yaml:90
+        # along_axis.yaml:103
         total = <float>0.0
-        # along_axis.yaml:91
+        # along_axis.yaml:104
         done_2 = 0
         if n > 256:
             total_so_far = <double>total
-            run_float32_loop2_in.v_x = x
-            run_float32_loop2_in.v_out = out
-            run_float32_loop2_in.v_element = element
-            run_float32_loop2_in.v_x_step = x_step
-            run_float32_loop2_in.v_top = top
-            run_float32_loop2_in.v_out_step = out_step
-            run_float32_loop2_out[0].v_total_so_far = total_so_far
+            run_overload1_float32_loop2_in.v_x = x
+            run_overload1_float32_loop2_in.v_out = out
+            run_overload1_float32_loop2_in.v_element = element
+            run_overload1_float32_loop2_in.v_x_step = x_step
+            run_overload1_float32_loop2_in.v_top = top
+            run_overload1_float32_loop2_in.v_out_step = out_step
+            run_overload1_float32_loop2_out[0].v_total_so_far = total_so_far
             status = run_loop(
-                frame, run_float32_loop2, &run_float32_loop2_in, n >> 7, 69.12,
-                run_float32_loop2_merge, run_float32_loop2_out, sizeof(run_float32_loop2_totals),
+                frame, run_overload1_float32_loop2, &run_overload1_float32_loop2_in, n >> 7, 69.12,
+                run_overload1_float32_loop2_merge, run_overload1_float32_loop2_out, sizeof(run_overload1_float32_loop2_totals),
             )
             if status:
                 return status
-            total_so_far = run_float32_loop2_out[0].v_total_so_far
+            total_so_far = run_overload1_float32_loop2_out[0].v_total_so_far
             total = <float>total_so_far
             done_2 = (n >> 7) * 128
         if n >= done_2 + 8:
@@ -291,11 +293,11 @@ cdef int run_float32_body(
                 for lane_7 in range(8):
                     total = total_lanes[lane_7]
                     i_2 = done_2 + lane_7
-                    # along_axis.yaml:92
+                    # along_axis.yaml:105
                     weight = exp_f32(x[element * x_step + i_2] - top)
-                    # along_axis.yaml:93
+                    # along_axis.yaml:106
                     out[element * out_step + i_2] = weight
-                    # along_axis.yaml:94
+                    # along_axis.yaml:107
                     total = total + weight
                     total_lanes[lane_7] = total
                 done_2 = done_2 + 8
@@ -305,76 +307,236 @@ cdef int run_float32_body(
             total = total_before + total
         total_bulk = total
         total = <float>0.0
-        # along_axis.yaml:91
+        # along_axis.yaml:104
         for i_2 in range(done_2, n):
-            # along_axis.yaml:92
+            # along_axis.yaml:105
             weight = exp_f32(x[element * x_step + i_2] - top)
-            # along_axis.yaml:93
+            # along_axis.yaml:106
             out[element * out_step + i_2] = weight
-            # along_axis.yaml:94
+            # along_axis.yaml:107
             total = total + weight
         total = total_bulk + total
-        # along_axis.yaml:95
+        # along_axis.yaml:108
         scale = <float>1.0 / total
-        # along_axis.yaml:96
+        # along_axis.yaml:109
         done_3 = 0
         if n > 4096:
-            run_float32_loop3_in.v_out = out
-            run_float32_loop3_in.v_element = element
-            run_float32_loop3_in.v_out_step = out_step
-            run_float32_loop3_in.v_scale = scale
+            run_overload1_float32_loop3_in.v_out = out
+            run_overload1_float32_loop3_in.v_element = element
+            run_overload1_float32_loop3_in.v_out_step = out_step
+            run_overload1_float32_loop3_in.v_scale = scale
             status = run_loop(
-                frame, run_float32_loop3, &run_float32_loop3_in, n >> 9, 61.44,
+                frame, run_overload1_float32_loop3, &run_overload1_float32_loop3_in, n >> 9, 61.44,
                 NULL, NULL, 0,
             )
             if status:
                 return status
             done_3 = (n >> 9) * 512
         for i_3 in range(done_3, n):
-            # along_axis.yaml:97
+            # along_axis.yaml:110
             out[element * out_step + i_3] = out[element * out_step + i_3] * scale
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
     return 0
 
 
-cdef double run_float32_cost(const Value* values) noexcept nogil:
+cdef int run_overload1_float32_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_overload1_float32_across_body(
+        frame, count,
+        <const float*>frame.data[0],
+        <float*>frame.data[1],
+    )
+
+
+cdef int run_overload1_float32_across_body(
+    Frame* frame, int64_t batch_size,
+    const float* x,
+    only_float out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef int64_t out_stride = frame.strides[1]
+    cdef float greatest, top, total, weight, scale
+    cdef double total_so_far, total_so_far_2
+    cdef int64_t done, width, lane, i, lane_2, lane_3
+    cdef int64_t lane_4, block, i_2, lane_5, lane_6, lane_7
+    cdef int64_t lane_8, i_3, lane_9, element
+    cdef float greatest_lanes[1024]
+    cdef float top_lanes[1024]
+    cdef float total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef float scale_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # along_axis.yaml:67
+            greatest = <float>-INFINITY
+            greatest_lanes[lane] = greatest
+        if n <= 0:
+            break
+        for i in range(n):
+            for lane_2 in range(width):
+                greatest = greatest_lanes[lane_2]
+                greatest = maximum[float](greatest, x[done + lane_2 + i * x_stride])
+                greatest_lanes[lane_2] = greatest
+        fuel -= n
+        for lane_3 in range(width):
+            greatest = greatest_lanes[lane_3]
+            # along_axis.yaml:119
+            top = greatest
+            # along_axis.yaml:103
+            total = <float>0.0
+            top_lanes[lane_3] = top
+            total_lanes[lane_3] = total
+        if n > 32:
+            for lane_4 in range(width):
+                total = total_lanes[lane_4]
+                total_so_far = <double>total
+                total = <float>0.0
+                total_lanes[lane_4] = total
+                total_so_far_lanes[lane_4] = total_so_far
+        for block in range(0, n, 32):
+            # along_axis.yaml:104
+            for i_2 in range(block, minimum[int64_t](block + 32, n)):
+                for lane_5 in range(width):
+                    top = top_lanes[lane_5]
+                    total = total_lanes[lane_5]
+                    # along_axis.yaml:105
+                    weight = exp_f32(x[done + lane_5 + i_2 * x_stride] - top)
+                    # along_axis.yaml:106
+                    out[done + lane_5 + i_2 * out_stride] = weight
+                    # along_axis.yaml:107
+                    total = total + weight
+                    total_lanes[lane_5] = total
+            fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+            if n > 32:
+                for lane_6 in range(width):
+                    total_so_far = total_so_far_lanes[lane_6]
+                    total = total_lanes[lane_6]
+                    total_so_far = total_so_far + <double>total
+                    total = <float>0.0
+                    total_so_far_lanes[lane_6] = total_so_far
+                    total_lanes[lane_6] = total
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_7 in range(width):
+                total_so_far = total_so_far_lanes[lane_7]
+                total = <float>total_so_far
+                total_lanes[lane_7] = total
+        for lane_8 in range(width):
+            total = total_lanes[lane_8]
+            # along_axis.yaml:108
+            scale = <float>1.0 / total
+            scale_lanes[lane_8] = scale
+        # along_axis.yaml:109
+        for i_3 in range(n):
+            for lane_9 in range(width):
+                scale = scale_lanes[lane_9]
+                # along_axis.yaml:110
+                out[done + lane_9 + i_3 * out_stride] = out[done + lane_9 + i_3 * out_stride] * scale
+        fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    for element in range(done, batch_size):
+        # along_axis.yaml:67
+        greatest = <float>-INFINITY
+        if rarely(n <= 0):
+            return 1  # ValueError
+        for i in range(n):
+            greatest = maximum[float](greatest, x[element + i * x_stride])
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        # along_axis.yaml:119
+        top = greatest
+        # along_axis.yaml:103
+        total = <float>0.0
+        total_so_far_2 = <double>total
+        total = <float>0.0
+        # along_axis.yaml:104
+        for i_2 in range(n):
+            # along_axis.yaml:105
+            weight = exp_f32(x[element + i_2 * x_stride] - top)
+            # along_axis.yaml:106
+            out[element + i_2 * out_stride] = weight
+            # along_axis.yaml:107
+            total = total + weight
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+            total_so_far_2 = total_so_far_2 + <double>total
+            total = <float>0.0
+        total_so_far_2 = total_so_far_2 + <double>total
+        total = <float>0.0
+        total = <float>total_so_far_2
+        # along_axis.yaml:108
+        scale = <float>1.0 / total
+        # along_axis.yaml:109
+        for i_3 in range(n):
+            # along_axis.yaml:110
+            out[element + i_3 * out_stride] = out[element + i_3 * out_stride] * scale
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    return 0
+
+
+cdef double run_overload1_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
     return <double>maximum[int64_t](n, 0) * 0.07 + <double>maximum[int64_t](n, 0) * 0.54 + <double>maximum[int64_t](n, 0) * 0.12 + 6.78
 
 
-cdef struct run_float64_loop1_captured:
+cdef struct run_overload1_float64_loop1_captured:
     const double* v_x
     int64_t v_element
     int64_t v_x_step
 
 
-cdef struct run_float64_loop1_totals:
+cdef struct run_overload1_float64_loop1_totals:
     double v_greatest_so_far
 
 
-cdef void run_float64_loop1_merge(void* merged, const void* partial) noexcept nogil:
-    cdef double greatest_so_far = (<run_float64_loop1_totals*>merged).v_greatest_so_far
-    cdef double greatest_next = (<run_float64_loop1_totals*>partial).v_greatest_so_far
+cdef void run_overload1_float64_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double greatest_so_far = (<run_overload1_float64_loop1_totals*>merged).v_greatest_so_far
+    cdef double greatest_next = (<run_overload1_float64_loop1_totals*>partial).v_greatest_so_far
     greatest_so_far = maximum[double](greatest_so_far, greatest_next)
-    (<run_float64_loop1_totals*>merged).v_greatest_so_far = greatest_so_far
+    (<run_overload1_float64_loop1_totals*>merged).v_greatest_so_far = greatest_so_far
 
 
-cdef int run_float64_loop1(
+cdef int run_overload1_float64_loop1(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
-    cdef const run_float64_loop1_captured* shared = <const run_float64_loop1_captured*>captured
-    return run_float64_loop1_body(
+    cdef const run_overload1_float64_loop1_captured* shared = <const run_overload1_float64_loop1_captured*>captured
+    return run_overload1_float64_loop1_body(
         frame, shared, first, last, partial,
         shared.v_x,
     )
 
 
-cdef int run_float64_loop1_body(
-    Frame* frame, const run_float64_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+cdef int run_overload1_float64_loop1_body(
+    Frame* frame, const run_overload1_float64_loop1_captured* shared, int64_t first, int64_t last, void* partial,
     const double* x,
 ) noexcept nogil:
     cdef int64_t element = shared.v_element
@@ -392,7 +554,7 @@ cdef int run_float64_loop1_body(
         for group in range(0, 512, 32):
             for lane_2 in range(32):
                 greatest = greatest_lanes[lane_2]
-                # along_axis.yaml:55
+                # along_axis.yaml:67
                 i = block * 512 + group + lane_2
                 greatest = maximum[double](greatest, x[element * x_step + i])
                 greatest_lanes[lane_2] = greatest
@@ -402,11 +564,11 @@ cdef int run_float64_loop1_body(
             greatest_lanes_3[lane_4] = maximum[double](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
         greatest = maximum[double](maximum[double](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[double](greatest_lanes_3[1], greatest_lanes_3[3]))
         greatest_so_far = maximum[double](greatest_so_far, greatest)
-    (<run_float64_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
+    (<run_overload1_float64_loop1_totals*>partial).v_greatest_so_far = greatest_so_far
     return 0
 
 
-cdef struct run_float64_loop2_captured:
+cdef struct run_overload1_float64_loop2_captured:
     const double* v_x
     double* v_out
     int64_t v_element
@@ -415,36 +577,36 @@ cdef struct run_float64_loop2_captured:
     int64_t v_out_step
 
 
-cdef struct run_float64_loop2_totals:
+cdef struct run_overload1_float64_loop2_totals:
     double v_total_so_far
     double v_total_so_far_error
 
 
-cdef void run_float64_loop2_merge(void* merged, const void* partial) noexcept nogil:
-    cdef double total_so_far = (<run_float64_loop2_totals*>merged).v_total_so_far
-    cdef double total_next = (<run_float64_loop2_totals*>partial).v_total_so_far
-    cdef double total_so_far_error = (<run_float64_loop2_totals*>merged).v_total_so_far_error
-    cdef double total_next_error = (<run_float64_loop2_totals*>partial).v_total_so_far_error
+cdef void run_overload1_float64_loop2_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_overload1_float64_loop2_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_overload1_float64_loop2_totals*>partial).v_total_so_far
+    cdef double total_so_far_error = (<run_overload1_float64_loop2_totals*>merged).v_total_so_far_error
+    cdef double total_next_error = (<run_overload1_float64_loop2_totals*>partial).v_total_so_far_error
     total_so_far_error = total_so_far_error + rounding_error(total_so_far, total_next)
     total_so_far = total_so_far + total_next
     total_so_far_error = total_so_far_error + total_next_error
-    (<run_float64_loop2_totals*>merged).v_total_so_far = total_so_far
-    (<run_float64_loop2_totals*>merged).v_total_so_far_error = total_so_far_error
+    (<run_overload1_float64_loop2_totals*>merged).v_total_so_far = total_so_far
+    (<run_overload1_float64_loop2_totals*>merged).v_total_so_far_error = total_so_far_error
 
 
-cdef int run_float64_loop2(
+cdef int run_overload1_float64_loop2(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
-    cdef const run_float64_loop2_captured* shared = <const run_float64_loop2_captured*>captured
-    return run_float64_loop2_body(
+    cdef const run_overload1_float64_loop2_captured* shared = <const run_overload1_float64_loop2_captured*>captured
+    return run_overload1_float64_loop2_body(
         frame, shared, first, last, partial,
         shared.v_x,
         shared.v_out,
     )
 
 
-cdef int run_float64_loop2_body(
-    Frame* frame, const run_float64_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+cdef int run_overload1_float64_loop2_body(
+    Frame* frame, const run_overload1_float64_loop2_captured* shared, int64_t first, int64_t last, void* partial,
     const double* x,
     only_double out,
 ) noexcept nogil:
@@ -464,13 +626,13 @@ cdef int run_float64_loop2_body(
         for group in range(0, 128, 8):
             for lane_2 in range(8):
                 total = total_lanes[lane_2]
-                # along_axis.yaml:91
+                # along_axis.yaml:104
                 i = block * 128 + group + lane_2
-                # along_axis.yaml:92
+                # along_axis.yaml:105
                 weight = exp_f64(x[element * x_step + i] - top)
-                # along_axis.yaml:93
+                # along_axis.yaml:106
                 out[element * out_step + i] = weight
-                # along_axis.yaml:94
+                # along_axis.yaml:107
                 total = total + weight
                 total_lanes[lane_2] = total
         for lane_3 in range(4):
@@ -478,52 +640,52 @@ cdef int run_float64_loop2_body(
         total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
         total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
         total_so_far = total_so_far + total
-    (<run_float64_loop2_totals*>partial).v_total_so_far = total_so_far
-    (<run_float64_loop2_totals*>partial).v_total_so_far_error = total_so_far_error
+    (<run_overload1_float64_loop2_totals*>partial).v_total_so_far = total_so_far
+    (<run_overload1_float64_loop2_totals*>partial).v_total_so_far_error = total_so_far_error
     return 0
 
 
-cdef struct run_float64_loop3_captured:
+cdef struct run_overload1_float64_loop3_captured:
     double* v_out
     int64_t v_element
     int64_t v_out_step
     double v_scale
 
 
-cdef int run_float64_loop3(
+cdef int run_overload1_float64_loop3(
     Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
 ) noexcept nogil:
-    cdef const run_float64_loop3_captured* shared = <const run_float64_loop3_captured*>captured
-    return run_float64_loop3_body(
+    cdef const run_overload1_float64_loop3_captured* shared = <const run_overload1_float64_loop3_captured*>captured
+    return run_overload1_float64_loop3_body(
         frame, shared, first, last, partial,
         shared.v_out,
     )
 
 
-cdef int run_float64_loop3_body(
-    Frame* frame, const run_float64_loop3_captured* shared, int64_t first, int64_t last, void* partial,
+cdef int run_overload1_float64_loop3_body(
+    Frame* frame, const run_overload1_float64_loop3_captured* shared, int64_t first, int64_t last, void* partial,
     only_double out,
 ) noexcept nogil:
     cdef int64_t element = shared.v_element
     cdef int64_t out_step = shared.v_out_step
     cdef double scale = shared.v_scale
     cdef int64_t i
-    # along_axis.yaml:96
+    # along_axis.yaml:109
     for i in range(first * 512, last * 512):
-        # along_axis.yaml:97
+        # along_axis.yaml:110
         out[element * out_step + i] = out[element * out_step + i] * scale
     return 0
 
 
-cdef int run_float64(Frame* frame, int64_t count) noexcept nogil:
-    return run_float64_body(
+cdef int run_overload1_float64(Frame* frame, int64_t count) noexcept nogil:
+    return run_overload1_float64_body(
         frame, count,
         <const double*>frame.data[0],
         <double*>frame.data[1],
     )
 
 
-cdef int run_float64_body(
+cdef int run_overload1_float64_body(
     Frame* frame, int64_t batch_size,
     const double* x,
     only_double out,
@@ -531,11 +693,11 @@ cdef int run_float64_body(
     cdef int64_t n = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t out_step = frame.steps[1]
-    cdef run_float64_loop1_captured run_float64_loop1_in
-    cdef run_float64_loop1_totals run_float64_loop1_out[2]
-    cdef run_float64_loop2_captured run_float64_loop2_in
-    cdef run_float64_loop2_totals run_float64_loop2_out[2]
-    cdef run_float64_loop3_captured run_float64_loop3_in
+    cdef run_overload1_float64_loop1_captured run_overload1_float64_loop1_in
+    cdef run_overload1_float64_loop1_totals run_overload1_float64_loop1_out[2]
+    cdef run_overload1_float64_loop2_captured run_overload1_float64_loop2_in
+    cdef run_overload1_float64_loop2_totals run_overload1_float64_loop2_out[2]
+    cdef run_overload1_float64_loop3_captured run_overload1_float64_loop3_in
     cdef int status
     cdef double greatest, greatest_so_far, greatest_before, top, total, total_so_far
     cdef double total_so_far_error, total_before, weight, total_bulk, scale
@@ -549,24 +711,24 @@ cdef int run_float64_body(
     cdef double total_lanes_2[4]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
-        # along_axis.yaml:55
+        # along_axis.yaml:67
         greatest = <double>-INFINITY
         if rarely(n <= 0):
             return 1  # ValueError
         done = 0
         if n > 1024:
             greatest_so_far = greatest
-            run_float64_loop1_in.v_x = x
-            run_float64_loop1_in.v_element = element
-            run_float64_loop1_in.v_x_step = x_step
-            run_float64_loop1_out[0].v_greatest_so_far = greatest_so_far
+            run_overload1_float64_loop1_in.v_x = x
+            run_overload1_float64_loop1_in.v_element = element
+            run_overload1_float64_loop1_in.v_x_step = x_step
+            run_overload1_float64_loop1_out[0].v_greatest_so_far = greatest_so_far
             status = run_loop(
-                frame, run_float64_loop1, &run_float64_loop1_in, n >> 9, 71.68,
-                run_float64_loop1_merge, run_float64_loop1_out, sizeof(run_float64_loop1_totals),
+                frame, run_overload1_float64_loop1, &run_overload1_float64_loop1_in, n >> 9, 71.68,
+                run_overload1_float64_loop1_merge, run_overload1_float64_loop1_out, sizeof(run_overload1_float64_loop1_totals),
             )
             if status:
                 return status
-            greatest_so_far = run_float64_loop1_out[0].v_greatest_so_far
+            greatest_so_far = run_overload1_float64_loop1_out[0].v_greatest_so_far
             greatest = greatest_so_far
             done = (n >> 9) * 512
         if n >= done + 8:
@@ -595,31 +757,31 @@ cdef int run_float64_body(
             greatest = maximum[double](greatest_before, greatest)
         for i in range(done, n):
             greatest = maximum[double](greatest, x[element * x_step + i])
-        # along_axis.yaml:89
+        # along_axis.yaml:119
         top = greatest
-        # along_axis.yaml:90
+        # along_axis.yaml:103
         total = 0.0
-        # along_axis.yaml:91
+        # along_axis.yaml:104
         done_2 = 0
         if n > 256:
             total_so_far = total
             total_so_far_error = 0.0
-            run_float64_loop2_in.v_x = x
-            run_float64_loop2_in.v_out = out
-            run_float64_loop2_in.v_element = element
-            run_float64_loop2_in.v_x_step = x_step
-            run_float64_loop2_in.v_top = top
-            run_float64_loop2_in.v_out_step = out_step
-            run_float64_loop2_out[0].v_total_so_far = total_so_far
-            run_float64_loop2_out[0].v_total_so_far_error = total_so_far_error
+            run_overload1_float64_loop2_in.v_x = x
+            run_overload1_float64_loop2_in.v_out = out
+            run_overload1_float64_loop2_in.v_element = element
+            run_overload1_float64_loop2_in.v_x_step = x_step
+            run_overload1_float64_loop2_in.v_top = top
+            run_overload1_float64_loop2_in.v_out_step = out_step
+            run_overload1_float64_loop2_out[0].v_total_so_far = total_so_far
+            run_overload1_float64_loop2_out[0].v_total_so_far_error = total_so_far_error
             status = run_loop(
-                frame, run_float64_loop2, &run_float64_loop2_in, n >> 7, 138.24,
-                run_float64_loop2_merge, run_float64_loop2_out, sizeof(run_float64_loop2_totals),
+                frame, run_overload1_float64_loop2, &run_overload1_float64_loop2_in, n >> 7, 138.24,
+                run_overload1_float64_loop2_merge, run_overload1_float64_loop2_out, sizeof(run_overload1_float64_loop2_totals),
             )
             if status:
                 return status
-            total_so_far = run_float64_loop2_out[0].v_total_so_far
-            total_so_far_error = run_float64_loop2_out[0].v_total_so_far_error
+            total_so_far = run_overload1_float64_loop2_out[0].v_total_so_far
+            total_so_far_error = run_overload1_float64_loop2_out[0].v_total_so_far_error
             total = corrected(total_so_far, total_so_far_error)
             done_2 = (n >> 7) * 128
         if n >= done_2 + 8:
@@ -630,11 +792,11 @@ cdef int run_float64_body(
                 for lane_7 in range(8):
                     total = total_lanes[lane_7]
                     i_2 = done_2 + lane_7
-                    # along_axis.yaml:92
+                    # along_axis.yaml:105
                     weight = exp_f64(x[element * x_step + i_2] - top)
-                    # along_axis.yaml:93
+                    # along_axis.yaml:106
                     out[element * out_step + i_2] = weight
-                    # along_axis.yaml:94
+                    # along_axis.yaml:107
                     total = total + weight
                     total_lanes[lane_7] = total
                 done_2 = done_2 + 8
@@ -644,50 +806,1031 @@ cdef int run_float64_body(
             total = total_before + total
         total_bulk = total
         total = 0.0
-        # along_axis.yaml:91
+        # along_axis.yaml:104
         for i_2 in range(done_2, n):
-            # along_axis.yaml:92
+            # along_axis.yaml:105
             weight = exp_f64(x[element * x_step + i_2] - top)
-            # along_axis.yaml:93
+            # along_axis.yaml:106
             out[element * out_step + i_2] = weight
-            # along_axis.yaml:94
+            # along_axis.yaml:107
             total = total + weight
         total = total_bulk + total
-        # along_axis.yaml:95
+        # along_axis.yaml:108
         scale = 1.0 / total
-        # along_axis.yaml:96
+        # along_axis.yaml:109
         done_3 = 0
         if n > 4096:
-            run_float64_loop3_in.v_out = out
-            run_float64_loop3_in.v_element = element
-            run_float64_loop3_in.v_out_step = out_step
-            run_float64_loop3_in.v_scale = scale
+            run_overload1_float64_loop3_in.v_out = out
+            run_overload1_float64_loop3_in.v_element = element
+            run_overload1_float64_loop3_in.v_out_step = out_step
+            run_overload1_float64_loop3_in.v_scale = scale
             status = run_loop(
-                frame, run_float64_loop3, &run_float64_loop3_in, n >> 9, 122.88,
+                frame, run_overload1_float64_loop3, &run_overload1_float64_loop3_in, n >> 9, 122.88,
                 NULL, NULL, 0,
             )
             if status:
                 return status
             done_3 = (n >> 9) * 512
         for i_3 in range(done_3, n):
-            # along_axis.yaml:97
+            # along_axis.yaml:110
             out[element * out_step + i_3] = out[element * out_step + i_3] * scale
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
     return 0
 
 
-cdef double run_float64_cost(const Value* values) noexcept nogil:
+cdef int run_overload1_float64_across(Frame* frame, int64_t count) noexcept nogil:
+    return run_overload1_float64_across_body(
+        frame, count,
+        <const double*>frame.data[0],
+        <double*>frame.data[1],
+    )
+
+
+cdef int run_overload1_float64_across_body(
+    Frame* frame, int64_t batch_size,
+    const double* x,
+    only_double out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_stride = frame.strides[0]
+    cdef int64_t out_stride = frame.strides[1]
+    cdef double greatest, top, total, total_so_far, total_so_far_error, weight
+    cdef double scale, total_so_far_2, total_so_far_error_2
+    cdef int64_t done, width, lane, i, lane_2, lane_3
+    cdef int64_t lane_4, block, i_2, lane_5, lane_6, lane_7
+    cdef int64_t lane_8, i_3, lane_9, element
+    cdef double greatest_lanes[1024]
+    cdef double top_lanes[1024]
+    cdef double total_lanes[1024]
+    cdef double total_so_far_lanes[1024]
+    cdef double total_so_far_error_lanes[1024]
+    cdef double scale_lanes[1024]
+    cdef int64_t fuel = FUEL
+    done = 0
+    while True:
+        if done >= batch_size:
+            break
+        width = minimum[int64_t](batch_size - done, 1024)
+        for lane in range(width):
+            # along_axis.yaml:67
+            greatest = <double>-INFINITY
+            greatest_lanes[lane] = greatest
+        if n <= 0:
+            break
+        for i in range(n):
+            for lane_2 in range(width):
+                greatest = greatest_lanes[lane_2]
+                greatest = maximum[double](greatest, x[done + lane_2 + i * x_stride])
+                greatest_lanes[lane_2] = greatest
+        fuel -= n
+        for lane_3 in range(width):
+            greatest = greatest_lanes[lane_3]
+            # along_axis.yaml:119
+            top = greatest
+            # along_axis.yaml:103
+            total = 0.0
+            top_lanes[lane_3] = top
+            total_lanes[lane_3] = total
+        if n > 32:
+            for lane_4 in range(width):
+                total = total_lanes[lane_4]
+                total_so_far = total
+                total_so_far_error = 0.0
+                total = 0.0
+                total_lanes[lane_4] = total
+                total_so_far_lanes[lane_4] = total_so_far
+                total_so_far_error_lanes[lane_4] = total_so_far_error
+        for block in range(0, n, 32):
+            # along_axis.yaml:104
+            for i_2 in range(block, minimum[int64_t](block + 32, n)):
+                for lane_5 in range(width):
+                    top = top_lanes[lane_5]
+                    total = total_lanes[lane_5]
+                    # along_axis.yaml:105
+                    weight = exp_f64(x[done + lane_5 + i_2 * x_stride] - top)
+                    # along_axis.yaml:106
+                    out[done + lane_5 + i_2 * out_stride] = weight
+                    # along_axis.yaml:107
+                    total = total + weight
+                    total_lanes[lane_5] = total
+            fuel -= range_length(block, minimum[int64_t](block + 32, n), 1)
+            if n > 32:
+                for lane_6 in range(width):
+                    total_so_far_error = total_so_far_error_lanes[lane_6]
+                    total_so_far = total_so_far_lanes[lane_6]
+                    total = total_lanes[lane_6]
+                    total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
+                    total_so_far = total_so_far + total
+                    total = 0.0
+                    total_so_far_error_lanes[lane_6] = total_so_far_error
+                    total_so_far_lanes[lane_6] = total_so_far
+                    total_lanes[lane_6] = total
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        fuel -= range_length(0, n, 32)
+        if n > 32:
+            for lane_7 in range(width):
+                total_so_far = total_so_far_lanes[lane_7]
+                total_so_far_error = total_so_far_error_lanes[lane_7]
+                total = corrected(total_so_far, total_so_far_error)
+                total_lanes[lane_7] = total
+        for lane_8 in range(width):
+            total = total_lanes[lane_8]
+            # along_axis.yaml:108
+            scale = 1.0 / total
+            scale_lanes[lane_8] = scale
+        # along_axis.yaml:109
+        for i_3 in range(n):
+            for lane_9 in range(width):
+                scale = scale_lanes[lane_9]
+                # along_axis.yaml:110
+                out[done + lane_9 + i_3 * out_stride] = out[done + lane_9 + i_3 * out_stride] * scale
+        fuel -= n
+        done = done + width
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    for element in range(done, batch_size):
+        # along_axis.yaml:67
+        greatest = <double>-INFINITY
+        if rarely(n <= 0):
+            return 1  # ValueError
+        for i in range(n):
+            greatest = maximum[double](greatest, x[element + i * x_stride])
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        # along_axis.yaml:119
+        top = greatest
+        # along_axis.yaml:103
+        total = 0.0
+        total_so_far_2 = total
+        total_so_far_error_2 = 0.0
+        total = 0.0
+        # along_axis.yaml:104
+        for i_2 in range(n):
+            # along_axis.yaml:105
+            weight = exp_f64(x[element + i_2 * x_stride] - top)
+            # along_axis.yaml:106
+            out[element + i_2 * out_stride] = weight
+            # along_axis.yaml:107
+            total = total + weight
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+            total_so_far_error_2 = total_so_far_error_2 + rounding_error(total_so_far_2, total)
+            total_so_far_2 = total_so_far_2 + total
+            total = 0.0
+        total_so_far_error_2 = total_so_far_error_2 + rounding_error(total_so_far_2, total)
+        total_so_far_2 = total_so_far_2 + total
+        total = 0.0
+        total = corrected(total_so_far_2, total_so_far_error_2)
+        # along_axis.yaml:108
+        scale = 1.0 / total
+        # along_axis.yaml:109
+        for i_3 in range(n):
+            # along_axis.yaml:110
+            out[element + i_3 * out_stride] = out[element + i_3 * out_stride] * scale
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+    return 0
+
+
+cdef double run_overload1_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
     return <double>maximum[int64_t](n, 0) * 0.14 + <double>maximum[int64_t](n, 0) * 1.08 + <double>maximum[int64_t](n, 0) * 0.24 + 7.53
 
 
-cdef Kernel table[2]
-table[0].run = run_float32
-table[0].cost = run_float32_cost
-table[1].run = run_float64
-table[1].cost = run_float64_cost
+cdef struct run_overload2_float16_loop1_captured:
+    const uint16_t* v_x
+    float* v_wide
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef int run_overload2_float16_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_overload2_float16_loop1_captured* shared = <const run_overload2_float16_loop1_captured*>captured
+    return run_overload2_float16_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+        shared.v_wide,
+    )
+
+
+cdef int run_overload2_float16_loop1_body(
+    Frame* frame, const run_overload2_float16_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+    only_float wide,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef int64_t done, group, lane, i
+    cdef float x_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        widen_group(x_group, &x[element * x_step + (done + 0)], 32)
+        for lane in range(32):
+            # along_axis.yaml:129
+            i = done + lane
+            # along_axis.yaml:130
+            wide[i] = x_group[lane]
+        done = done + 32
+    # along_axis.yaml:129
+    for i in range(done, last * 512):
+        # along_axis.yaml:130
+        wide[i] = float16_to_f32(x[element * x_step + i])
+    return 0
+
+
+cdef struct run_overload2_float16_loop2_captured:
+    float* v_wide
+
+
+cdef struct run_overload2_float16_loop2_totals:
+    float v_greatest_so_far
+
+
+cdef void run_overload2_float16_loop2_merge(void* merged, const void* partial) noexcept nogil:
+    cdef float greatest_so_far = (<run_overload2_float16_loop2_totals*>merged).v_greatest_so_far
+    cdef float greatest_next = (<run_overload2_float16_loop2_totals*>partial).v_greatest_so_far
+    greatest_so_far = maximum[float](greatest_so_far, greatest_next)
+    (<run_overload2_float16_loop2_totals*>merged).v_greatest_so_far = greatest_so_far
+
+
+cdef int run_overload2_float16_loop2(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_overload2_float16_loop2_captured* shared = <const run_overload2_float16_loop2_captured*>captured
+    return run_overload2_float16_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_wide,
+    )
+
+
+cdef int run_overload2_float16_loop2_body(
+    Frame* frame, const run_overload2_float16_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    only_float wide,
+) noexcept nogil:
+    cdef float greatest_so_far, greatest
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef int64_t lane_4
+    cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    greatest_so_far = <float>-INFINITY
+    for block in range(first, last):
+        for lane in range(32):
+            greatest_lanes[lane] = <float>-INFINITY
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                greatest = greatest_lanes[lane_2]
+                # along_axis.yaml:67
+                i = block * 512 + group + lane_2
+                greatest = maximum[float](greatest, wide[i])
+                greatest_lanes[lane_2] = greatest
+        for lane_3 in range(8):
+            greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+        for lane_4 in range(4):
+            greatest_lanes_3[lane_4] = maximum[float](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
+        greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+        greatest_so_far = maximum[float](greatest_so_far, greatest)
+    (<run_overload2_float16_loop2_totals*>partial).v_greatest_so_far = greatest_so_far
+    return 0
+
+
+cdef struct run_overload2_float16_loop3_captured:
+    float* v_wide
+    float v_top
+
+
+cdef struct run_overload2_float16_loop3_totals:
+    double v_total_so_far
+
+
+cdef void run_overload2_float16_loop3_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_overload2_float16_loop3_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_overload2_float16_loop3_totals*>partial).v_total_so_far
+    total_so_far = total_so_far + total_next
+    (<run_overload2_float16_loop3_totals*>merged).v_total_so_far = total_so_far
+
+
+cdef int run_overload2_float16_loop3(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_overload2_float16_loop3_captured* shared = <const run_overload2_float16_loop3_captured*>captured
+    return run_overload2_float16_loop3_body(
+        frame, shared, first, last, partial,
+        shared.v_wide,
+    )
+
+
+cdef int run_overload2_float16_loop3_body(
+    Frame* frame, const run_overload2_float16_loop3_captured* shared, int64_t first, int64_t last, void* partial,
+    only_float wide,
+) noexcept nogil:
+    cdef float top = shared.v_top
+    cdef float total, weight
+    cdef double total_so_far
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef float total_lanes[8]
+    cdef float total_lanes_2[4]
+    total_so_far = 0.0
+    for block in range(first, last):
+        for lane in range(8):
+            total_lanes[lane] = <float>0.0
+        for group in range(0, 128, 8):
+            for lane_2 in range(8):
+                total = total_lanes[lane_2]
+                # along_axis.yaml:104
+                i = block * 128 + group + lane_2
+                # along_axis.yaml:105
+                weight = exp_f32(wide[i] - top)
+                # along_axis.yaml:106
+                wide[i] = weight
+                # along_axis.yaml:107
+                total = total + weight
+                total_lanes[lane_2] = total
+        for lane_3 in range(4):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
+        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        total_so_far = total_so_far + <double>total
+    (<run_overload2_float16_loop3_totals*>partial).v_total_so_far = total_so_far
+    return 0
+
+
+cdef struct run_overload2_float16_loop4_captured:
+    float* v_wide
+    uint16_t* v_out
+    float v_scale
+    int64_t v_element
+    int64_t v_out_step
+
+
+cdef int run_overload2_float16_loop4(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_overload2_float16_loop4_captured* shared = <const run_overload2_float16_loop4_captured*>captured
+    return run_overload2_float16_loop4_body(
+        frame, shared, first, last, partial,
+        shared.v_wide,
+        shared.v_out,
+    )
+
+
+cdef int run_overload2_float16_loop4_body(
+    Frame* frame, const run_overload2_float16_loop4_captured* shared, int64_t first, int64_t last, void* partial,
+    only_float wide,
+    only_uint16_t out,
+) noexcept nogil:
+    cdef float scale = shared.v_scale
+    cdef int64_t element = shared.v_element
+    cdef int64_t out_step = shared.v_out_step
+    cdef int64_t done, group, lane, i
+    cdef float out_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # along_axis.yaml:109
+            i = done + lane
+            # along_axis.yaml:110
+            out_group[lane] = wide[i] * scale
+        narrow_group(&out[element * out_step + (done + 0)], out_group, 32)
+        done = done + 32
+    # along_axis.yaml:109
+    for i in range(done, last * 512):
+        # along_axis.yaml:110
+        out[element * out_step + i] = f32_to_float16(wide[i] * scale)
+    return 0
+
+
+cdef int run_overload2_float16(Frame* frame, int64_t count) noexcept nogil:
+    return run_overload2_float16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_overload2_float16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t out_step = frame.steps[1]
+    cdef run_overload2_float16_loop1_captured run_overload2_float16_loop1_in
+    cdef run_overload2_float16_loop2_captured run_overload2_float16_loop2_in
+    cdef run_overload2_float16_loop2_totals run_overload2_float16_loop2_out[2]
+    cdef run_overload2_float16_loop3_captured run_overload2_float16_loop3_in
+    cdef run_overload2_float16_loop3_totals run_overload2_float16_loop3_out[2]
+    cdef run_overload2_float16_loop4_captured run_overload2_float16_loop4_in
+    cdef int status
+    cdef float greatest, greatest_so_far, greatest_before, top, total, total_before
+    cdef float weight, total_bulk, scale
+    cdef double total_so_far
+    cdef int64_t element, length, done, done_2, group, lane
+    cdef int64_t i, done_3, lane_2, group_2, lane_3, i_2
+    cdef int64_t lane_4, group_3, lane_5, lane_6, done_4, lane_7
+    cdef int64_t group_4, lane_8, i_3, lane_9, done_5, done_6
+    cdef int64_t group_5, lane_10, i_4
+    cdef float x_group[32]
+    cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    cdef float total_lanes[8]
+    cdef float total_lanes_2[4]
+    cdef float out_group[32]
+    cdef float* wide
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        # along_axis.yaml:128
+        length = n
+        wide = <float*>borrow(frame, 0, length, sizeof(float))
+        if wide == NULL:
+            return OUT_OF_MEMORY
+        # along_axis.yaml:129
+        done = 0
+        if n > 4096:
+            run_overload2_float16_loop1_in.v_x = x
+            run_overload2_float16_loop1_in.v_wide = wide
+            run_overload2_float16_loop1_in.v_element = element
+            run_overload2_float16_loop1_in.v_x_step = x_step
+            status = run_loop(
+                frame, run_overload2_float16_loop1, &run_overload2_float16_loop1_in, n >> 9, 40.96,
+                NULL, NULL, 0,
+            )
+            if status:
+                return status
+            done = (n >> 9) * 512
+        done_2 = done
+        for group in range(shift_right[int64_t](maximum[int64_t](n - done, 0), 5)):
+            widen_group(x_group, &x[element * x_step + (done_2 + 0)], 32)
+            for lane in range(32):
+                i = done_2 + lane
+                # along_axis.yaml:130
+                wide[i] = x_group[lane]
+            done_2 = done_2 + 32
+        # along_axis.yaml:129
+        for i in range(done_2, n):
+            # along_axis.yaml:130
+            wide[i] = float16_to_f32(x[element * x_step + i])
+        # along_axis.yaml:67
+        greatest = <float>-INFINITY
+        if rarely(length <= 0):
+            return 1  # ValueError
+        done_3 = 0
+        if n > 1024:
+            greatest_so_far = greatest
+            run_overload2_float16_loop2_in.v_wide = wide
+            run_overload2_float16_loop2_out[0].v_greatest_so_far = greatest_so_far
+            status = run_loop(
+                frame, run_overload2_float16_loop2, &run_overload2_float16_loop2_in, n >> 9, 35.84,
+                run_overload2_float16_loop2_merge, run_overload2_float16_loop2_out, sizeof(run_overload2_float16_loop2_totals),
+            )
+            if status:
+                return status
+            greatest_so_far = run_overload2_float16_loop2_out[0].v_greatest_so_far
+            greatest = greatest_so_far
+            done_3 = (n >> 9) * 512
+        if n >= done_3 + 8:
+            greatest_before = greatest
+            for lane_2 in range(32):
+                greatest_lanes[lane_2] = <float>-INFINITY
+            for group_2 in range(shift_right[int64_t](n - done_3, 5)):
+                for lane_3 in range(32):
+                    greatest = greatest_lanes[lane_3]
+                    i_2 = done_3 + lane_3
+                    greatest = maximum[float](greatest, wide[i_2])
+                    greatest_lanes[lane_3] = greatest
+                done_3 = done_3 + 32
+            for lane_4 in range(8):
+                greatest_lanes_2[lane_4] = maximum[float](maximum[float](greatest_lanes[lane_4], greatest_lanes[lane_4 + 16]), maximum[float](greatest_lanes[lane_4 + 8], greatest_lanes[lane_4 + 8 + 16]))
+            for group_3 in range(shift_right[int64_t](n - done_3, 3)):
+                for lane_5 in range(8):
+                    greatest = greatest_lanes_2[lane_5]
+                    i_2 = done_3 + lane_5
+                    greatest = maximum[float](greatest, wide[i_2])
+                    greatest_lanes_2[lane_5] = greatest
+                done_3 = done_3 + 8
+            for lane_6 in range(4):
+                greatest_lanes_3[lane_6] = maximum[float](greatest_lanes_2[lane_6], greatest_lanes_2[lane_6 + 4])
+            greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+            greatest = maximum[float](greatest_before, greatest)
+        for i_2 in range(done_3, n):
+            greatest = maximum[float](greatest, wide[i_2])
+        # along_axis.yaml:131
+        top = greatest
+        # along_axis.yaml:103
+        total = <float>0.0
+        # along_axis.yaml:104
+        done_4 = 0
+        if n > 256:
+            total_so_far = <double>total
+            run_overload2_float16_loop3_in.v_wide = wide
+            run_overload2_float16_loop3_in.v_top = top
+            run_overload2_float16_loop3_out[0].v_total_so_far = total_so_far
+            status = run_loop(
+                frame, run_overload2_float16_loop3, &run_overload2_float16_loop3_in, n >> 7, 69.12,
+                run_overload2_float16_loop3_merge, run_overload2_float16_loop3_out, sizeof(run_overload2_float16_loop3_totals),
+            )
+            if status:
+                return status
+            total_so_far = run_overload2_float16_loop3_out[0].v_total_so_far
+            total = <float>total_so_far
+            done_4 = (n >> 7) * 128
+        if n >= done_4 + 8:
+            total_before = total
+            for lane_7 in range(8):
+                total_lanes[lane_7] = <float>0.0
+            for group_4 in range(shift_right[int64_t](n - done_4, 3)):
+                for lane_8 in range(8):
+                    total = total_lanes[lane_8]
+                    i_3 = done_4 + lane_8
+                    # along_axis.yaml:105
+                    weight = exp_f32(wide[i_3] - top)
+                    # along_axis.yaml:106
+                    wide[i_3] = weight
+                    # along_axis.yaml:107
+                    total = total + weight
+                    total_lanes[lane_8] = total
+                done_4 = done_4 + 8
+            for lane_9 in range(4):
+                total_lanes_2[lane_9] = total_lanes[lane_9] + total_lanes[lane_9 + 4]
+            total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+            total = total_before + total
+        total_bulk = total
+        total = <float>0.0
+        # along_axis.yaml:104
+        for i_3 in range(done_4, n):
+            # along_axis.yaml:105
+            weight = exp_f32(wide[i_3] - top)
+            # along_axis.yaml:106
+            wide[i_3] = weight
+            # along_axis.yaml:107
+            total = total + weight
+        total = total_bulk + total
+        # along_axis.yaml:108
+        scale = <float>1.0 / total
+        # along_axis.yaml:109
+        done_5 = 0
+        if n > 4096:
+            run_overload2_float16_loop4_in.v_wide = wide
+            run_overload2_float16_loop4_in.v_out = out
+            run_overload2_float16_loop4_in.v_scale = scale
+            run_overload2_float16_loop4_in.v_element = element
+            run_overload2_float16_loop4_in.v_out_step = out_step
+            status = run_loop(
+                frame, run_overload2_float16_loop4, &run_overload2_float16_loop4_in, n >> 9, 51.2,
+                NULL, NULL, 0,
+            )
+            if status:
+                return status
+            done_5 = (n >> 9) * 512
+        done_6 = done_5
+        for group_5 in range(shift_right[int64_t](maximum[int64_t](n - done_5, 0), 5)):
+            for lane_10 in range(32):
+                i_4 = done_6 + lane_10
+                # along_axis.yaml:110
+                out_group[lane_10] = wide[i_4] * scale
+            narrow_group(&out[element * out_step + (done_6 + 0)], out_group, 32)
+            done_6 = done_6 + 32
+        # along_axis.yaml:109
+        for i_4 in range(done_6, n):
+            # along_axis.yaml:110
+            out[element * out_step + i_4] = f32_to_float16(wide[i_4] * scale)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_overload2_float16_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 0.08 + <double>maximum[int64_t](n, 0) * 0.07 + <double>maximum[int64_t](n, 0) * 0.54 + <double>maximum[int64_t](n, 0) * 0.1 + 8.78
+
+
+cdef struct run_overload2_bfloat16_loop1_captured:
+    float* v_wide
+    const uint16_t* v_x
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef int run_overload2_bfloat16_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_overload2_bfloat16_loop1_captured* shared = <const run_overload2_bfloat16_loop1_captured*>captured
+    return run_overload2_bfloat16_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_wide,
+        shared.v_x,
+    )
+
+
+cdef int run_overload2_bfloat16_loop1_body(
+    Frame* frame, const run_overload2_bfloat16_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    only_float wide,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef int64_t i
+    # along_axis.yaml:129
+    for i in range(first * 512, last * 512):
+        # along_axis.yaml:130
+        wide[i] = bfloat16_to_f32(x[element * x_step + i])
+    return 0
+
+
+cdef struct run_overload2_bfloat16_loop2_captured:
+    float* v_wide
+
+
+cdef struct run_overload2_bfloat16_loop2_totals:
+    float v_greatest_so_far
+
+
+cdef void run_overload2_bfloat16_loop2_merge(void* merged, const void* partial) noexcept nogil:
+    cdef float greatest_so_far = (<run_overload2_bfloat16_loop2_totals*>merged).v_greatest_so_far
+    cdef float greatest_next = (<run_overload2_bfloat16_loop2_totals*>partial).v_greatest_so_far
+    greatest_so_far = maximum[float](greatest_so_far, greatest_next)
+    (<run_overload2_bfloat16_loop2_totals*>merged).v_greatest_so_far = greatest_so_far
+
+
+cdef int run_overload2_bfloat16_loop2(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_overload2_bfloat16_loop2_captured* shared = <const run_overload2_bfloat16_loop2_captured*>captured
+    return run_overload2_bfloat16_loop2_body(
+        frame, shared, first, last, partial,
+        shared.v_wide,
+    )
+
+
+cdef int run_overload2_bfloat16_loop2_body(
+    Frame* frame, const run_overload2_bfloat16_loop2_captured* shared, int64_t first, int64_t last, void* partial,
+    only_float wide,
+) noexcept nogil:
+    cdef float greatest_so_far, greatest
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef int64_t lane_4
+    cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    greatest_so_far = <float>-INFINITY
+    for block in range(first, last):
+        for lane in range(32):
+            greatest_lanes[lane] = <float>-INFINITY
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
+                greatest = greatest_lanes[lane_2]
+                # along_axis.yaml:67
+                i = block * 512 + group + lane_2
+                greatest = maximum[float](greatest, wide[i])
+                greatest_lanes[lane_2] = greatest
+        for lane_3 in range(8):
+            greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+        for lane_4 in range(4):
+            greatest_lanes_3[lane_4] = maximum[float](greatest_lanes_2[lane_4], greatest_lanes_2[lane_4 + 4])
+        greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+        greatest_so_far = maximum[float](greatest_so_far, greatest)
+    (<run_overload2_bfloat16_loop2_totals*>partial).v_greatest_so_far = greatest_so_far
+    return 0
+
+
+cdef struct run_overload2_bfloat16_loop3_captured:
+    float* v_wide
+    float v_top
+
+
+cdef struct run_overload2_bfloat16_loop3_totals:
+    double v_total_so_far
+
+
+cdef void run_overload2_bfloat16_loop3_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double total_so_far = (<run_overload2_bfloat16_loop3_totals*>merged).v_total_so_far
+    cdef double total_next = (<run_overload2_bfloat16_loop3_totals*>partial).v_total_so_far
+    total_so_far = total_so_far + total_next
+    (<run_overload2_bfloat16_loop3_totals*>merged).v_total_so_far = total_so_far
+
+
+cdef int run_overload2_bfloat16_loop3(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_overload2_bfloat16_loop3_captured* shared = <const run_overload2_bfloat16_loop3_captured*>captured
+    return run_overload2_bfloat16_loop3_body(
+        frame, shared, first, last, partial,
+        shared.v_wide,
+    )
+
+
+cdef int run_overload2_bfloat16_loop3_body(
+    Frame* frame, const run_overload2_bfloat16_loop3_captured* shared, int64_t first, int64_t last, void* partial,
+    only_float wide,
+) noexcept nogil:
+    cdef float top = shared.v_top
+    cdef float total, weight
+    cdef double total_so_far
+    cdef int64_t block, lane, group, lane_2, i, lane_3
+    cdef float total_lanes[8]
+    cdef float total_lanes_2[4]
+    total_so_far = 0.0
+    for block in range(first, last):
+        for lane in range(8):
+            total_lanes[lane] = <float>0.0
+        for group in range(0, 128, 8):
+            for lane_2 in range(8):
+                total = total_lanes[lane_2]
+                # along_axis.yaml:104
+                i = block * 128 + group + lane_2
+                # along_axis.yaml:105
+                weight = exp_f32(wide[i] - top)
+                # along_axis.yaml:106
+                wide[i] = weight
+                # along_axis.yaml:107
+                total = total + weight
+                total_lanes[lane_2] = total
+        for lane_3 in range(4):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
+        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        total_so_far = total_so_far + <double>total
+    (<run_overload2_bfloat16_loop3_totals*>partial).v_total_so_far = total_so_far
+    return 0
+
+
+cdef struct run_overload2_bfloat16_loop4_captured:
+    float* v_wide
+    uint16_t* v_out
+    float v_scale
+    int64_t v_element
+    int64_t v_out_step
+
+
+cdef int run_overload2_bfloat16_loop4(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_overload2_bfloat16_loop4_captured* shared = <const run_overload2_bfloat16_loop4_captured*>captured
+    return run_overload2_bfloat16_loop4_body(
+        frame, shared, first, last, partial,
+        shared.v_wide,
+        shared.v_out,
+    )
+
+
+cdef int run_overload2_bfloat16_loop4_body(
+    Frame* frame, const run_overload2_bfloat16_loop4_captured* shared, int64_t first, int64_t last, void* partial,
+    only_float wide,
+    only_uint16_t out,
+) noexcept nogil:
+    cdef float scale = shared.v_scale
+    cdef int64_t element = shared.v_element
+    cdef int64_t out_step = shared.v_out_step
+    cdef int64_t done, group, lane, i
+    cdef uint16_t out_group[32]
+    done = first * 512
+    for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
+        for lane in range(32):
+            # along_axis.yaml:109
+            i = done + lane
+            # along_axis.yaml:110
+            out_group[lane] = f32_to_bfloat16(wide[i] * scale)
+        stream_group(&out[element * out_step + (done + 0)], out_group, 32 * sizeof(uint16_t), frame.streams)
+        done = done + 32
+    # along_axis.yaml:109
+    for i in range(done, last * 512):
+        # along_axis.yaml:110
+        out[element * out_step + i] = f32_to_bfloat16(wide[i] * scale)
+    return 0
+
+
+cdef int run_overload2_bfloat16(Frame* frame, int64_t count) noexcept nogil:
+    return run_overload2_bfloat16_body(
+        frame, count,
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[1],
+    )
+
+
+cdef int run_overload2_bfloat16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* x,
+    only_uint16_t out,
+) noexcept nogil:
+    cdef int64_t n = frame.values[0].integer
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t out_step = frame.steps[1]
+    cdef run_overload2_bfloat16_loop1_captured run_overload2_bfloat16_loop1_in
+    cdef run_overload2_bfloat16_loop2_captured run_overload2_bfloat16_loop2_in
+    cdef run_overload2_bfloat16_loop2_totals run_overload2_bfloat16_loop2_out[2]
+    cdef run_overload2_bfloat16_loop3_captured run_overload2_bfloat16_loop3_in
+    cdef run_overload2_bfloat16_loop3_totals run_overload2_bfloat16_loop3_out[2]
+    cdef run_overload2_bfloat16_loop4_captured run_overload2_bfloat16_loop4_in
+    cdef int status
+    cdef float greatest, greatest_so_far, greatest_before, top, total, total_before
+    cdef float weight, total_bulk, scale
+    cdef double total_so_far
+    cdef int64_t element, length, done, i, done_2, lane
+    cdef int64_t group, lane_2, i_2, lane_3, group_2, lane_4
+    cdef int64_t lane_5, done_3, lane_6, group_3, lane_7, i_3
+    cdef int64_t lane_8, done_4, done_5, group_4, lane_9, i_4
+    cdef float greatest_lanes[32]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[4]
+    cdef float total_lanes[8]
+    cdef float total_lanes_2[4]
+    cdef uint16_t out_group[32]
+    cdef float* wide
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        # along_axis.yaml:128
+        length = n
+        wide = <float*>borrow(frame, 0, length, sizeof(float))
+        if wide == NULL:
+            return OUT_OF_MEMORY
+        # along_axis.yaml:129
+        done = 0
+        if n > 4096:
+            run_overload2_bfloat16_loop1_in.v_wide = wide
+            run_overload2_bfloat16_loop1_in.v_x = x
+            run_overload2_bfloat16_loop1_in.v_element = element
+            run_overload2_bfloat16_loop1_in.v_x_step = x_step
+            status = run_loop(
+                frame, run_overload2_bfloat16_loop1, &run_overload2_bfloat16_loop1_in, n >> 9, 40.96,
+                NULL, NULL, 0,
+            )
+            if status:
+                return status
+            done = (n >> 9) * 512
+        for i in range(done, n):
+            # along_axis.yaml:130
+            wide[i] = bfloat16_to_f32(x[element * x_step + i])
+        # along_axis.yaml:67
+        greatest = <float>-INFINITY
+        if rarely(length <= 0):
+            return 1  # ValueError
+        done_2 = 0
+        if n > 1024:
+            greatest_so_far = greatest
+            run_overload2_bfloat16_loop2_in.v_wide = wide
+            run_overload2_bfloat16_loop2_out[0].v_greatest_so_far = greatest_so_far
+            status = run_loop(
+                frame, run_overload2_bfloat16_loop2, &run_overload2_bfloat16_loop2_in, n >> 9, 35.84,
+                run_overload2_bfloat16_loop2_merge, run_overload2_bfloat16_loop2_out, sizeof(run_overload2_bfloat16_loop2_totals),
+            )
+            if status:
+                return status
+            greatest_so_far = run_overload2_bfloat16_loop2_out[0].v_greatest_so_far
+            greatest = greatest_so_far
+            done_2 = (n >> 9) * 512
+        if n >= done_2 + 8:
+            greatest_before = greatest
+            for lane in range(32):
+                greatest_lanes[lane] = <float>-INFINITY
+            for group in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_2 in range(32):
+                    greatest = greatest_lanes[lane_2]
+                    i_2 = done_2 + lane_2
+                    greatest = maximum[float](greatest, wide[i_2])
+                    greatest_lanes[lane_2] = greatest
+                done_2 = done_2 + 32
+            for lane_3 in range(8):
+                greatest_lanes_2[lane_3] = maximum[float](maximum[float](greatest_lanes[lane_3], greatest_lanes[lane_3 + 16]), maximum[float](greatest_lanes[lane_3 + 8], greatest_lanes[lane_3 + 8 + 16]))
+            for group_2 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_4 in range(8):
+                    greatest = greatest_lanes_2[lane_4]
+                    i_2 = done_2 + lane_4
+                    greatest = maximum[float](greatest, wide[i_2])
+                    greatest_lanes_2[lane_4] = greatest
+                done_2 = done_2 + 8
+            for lane_5 in range(4):
+                greatest_lanes_3[lane_5] = maximum[float](greatest_lanes_2[lane_5], greatest_lanes_2[lane_5 + 4])
+            greatest = maximum[float](maximum[float](greatest_lanes_3[0], greatest_lanes_3[2]), maximum[float](greatest_lanes_3[1], greatest_lanes_3[3]))
+            greatest = maximum[float](greatest_before, greatest)
+        for i_2 in range(done_2, n):
+            greatest = maximum[float](greatest, wide[i_2])
+        # along_axis.yaml:131
+        top = greatest
+        # along_axis.yaml:103
+        total = <float>0.0
+        # along_axis.yaml:104
+        done_3 = 0
+        if n > 256:
+            total_so_far = <double>total
+            run_overload2_bfloat16_loop3_in.v_wide = wide
+            run_overload2_bfloat16_loop3_in.v_top = top
+            run_overload2_bfloat16_loop3_out[0].v_total_so_far = total_so_far
+            status = run_loop(
+                frame, run_overload2_bfloat16_loop3, &run_overload2_bfloat16_loop3_in, n >> 7, 69.12,
+                run_overload2_bfloat16_loop3_merge, run_overload2_bfloat16_loop3_out, sizeof(run_overload2_bfloat16_loop3_totals),
+            )
+            if status:
+                return status
+            total_so_far = run_overload2_bfloat16_loop3_out[0].v_total_so_far
+            total = <float>total_so_far
+            done_3 = (n >> 7) * 128
+        if n >= done_3 + 8:
+            total_before = total
+            for lane_6 in range(8):
+                total_lanes[lane_6] = <float>0.0
+            for group_3 in range(shift_right[int64_t](n - done_3, 3)):
+                for lane_7 in range(8):
+                    total = total_lanes[lane_7]
+                    i_3 = done_3 + lane_7
+                    # along_axis.yaml:105
+                    weight = exp_f32(wide[i_3] - top)
+                    # along_axis.yaml:106
+                    wide[i_3] = weight
+                    # along_axis.yaml:107
+                    total = total + weight
+                    total_lanes[lane_7] = total
+                done_3 = done_3 + 8
+            for lane_8 in range(4):
+                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
+            total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+            total = total_before + total
+        total_bulk = total
+        total = <float>0.0
+        # along_axis.yaml:104
+        for i_3 in range(done_3, n):
+            # along_axis.yaml:105
+            weight = exp_f32(wide[i_3] - top)
+            # along_axis.yaml:106
+            wide[i_3] = weight
+            # along_axis.yaml:107
+            total = total + weight
+        total = total_bulk + total
+        # along_axis.yaml:108
+        scale = <float>1.0 / total
+        # along_axis.yaml:109
+        done_4 = 0
+        if n > 4096:
+            run_overload2_bfloat16_loop4_in.v_wide = wide
+            run_overload2_bfloat16_loop4_in.v_out = out
+            run_overload2_bfloat16_loop4_in.v_scale = scale
+            run_overload2_bfloat16_loop4_in.v_element = element
+            run_overload2_bfloat16_loop4_in.v_out_step = out_step
+            status = run_loop(
+                frame, run_overload2_bfloat16_loop4, &run_overload2_bfloat16_loop4_in, n >> 9, 51.2,
+                NULL, NULL, 0,
+            )
+            if status:
+                return status
+            done_4 = (n >> 9) * 512
+        done_5 = done_4
+        for group_4 in range(shift_right[int64_t](maximum[int64_t](n - done_4, 0), 5)):
+            for lane_9 in range(32):
+                i_4 = done_5 + lane_9
+                # along_axis.yaml:110
+                out_group[lane_9] = f32_to_bfloat16(wide[i_4] * scale)
+            stream_group(&out[element * out_step + (done_5 + 0)], out_group, 32 * sizeof(uint16_t), frame.streams)
+            done_5 = done_5 + 32
+        # along_axis.yaml:109
+        for i_4 in range(done_5, n):
+            # along_axis.yaml:110
+            out[element * out_step + i_4] = f32_to_bfloat16(wide[i_4] * scale)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_overload2_bfloat16_cost(const Value* values) noexcept nogil:
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](n, 0) * 0.08 + <double>maximum[int64_t](n, 0) * 0.07 + <double>maximum[int64_t](n, 0) * 0.54 + <double>maximum[int64_t](n, 0) * 0.1 + 8.78
+
+
+cdef Kernel table[4]
+table[0].run = run_overload1_float32
+table[0].cost = run_overload1_float32_cost
+table[0].across = run_overload1_float32_across
+table[1].run = run_overload1_float64
+table[1].cost = run_overload1_float64_cost
+table[1].across = run_overload1_float64_across
+table[2].run = run_overload2_float16
+table[2].cost = run_overload2_float16_cost
+table[3].run = run_overload2_bfloat16
+table[3].cost = run_overload2_bfloat16_cost
 kernels = PyCapsule_New(table, "opforge.kernels.1", NULL)

@@ -9,32 +9,68 @@ from libc.stdint cimport uint8_t, uint16_t, uint32_t, uint64_t
 from libc.string cimport memset
 
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
+from opforge.kernel_support.arithmetic cimport maximum
+from opforge.kernel_support.groups cimport narrow_group, stream_group, widen_group
+from opforge.kernel_support.integers cimport shift_right
 from opforge.vmath.exp cimport exp_f32, exp_f64
+from opforge.vmath.half cimport bfloat16_to_f32, f32_to_bfloat16, f32_to_float16, float16_to_f32
 
 
 cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
     return run_float32_body(
         frame, count,
-        <const float*>frame.data[0],
         <const float*>frame.data[1],
+        <const float*>frame.data[0],
         <float*>frame.data[2],
     )
 
 
 cdef int run_float32_body(
     Frame* frame, int64_t batch_size,
-    const float* x_data,
     const float* gate_data,
+    const float* x_data,
     float* out_data,
 ) noexcept nogil:
-    cdef float x, gate, out
-    cdef int64_t element
-    for element in range(batch_size):
-        x = x_data[element]
-        gate = gate_data[element]
-        # elementwise.yaml:131
-        out = x / (<float>1.0 + exp_f32(-x)) * gate
-        out_data[element] = out
+    cdef int64_t gate_step = frame.steps[1]
+    cdef float gate, x, gate_2, out
+    cdef int64_t done, group, lane, element, done_2, group_2
+    cdef int64_t lane_2
+    cdef float out_group[32]
+    cdef float out_group_2[32]
+    if gate_step == 0:
+        gate = gate_data[0]
+        done = 0
+        for group in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane in range(32):
+                element = done + lane
+                x = x_data[element]
+                gate_2 = gate
+                # elementwise.yaml:165
+                out = x / (<float>1.0 + exp_f32(-x)) * gate_2
+                out_group[lane] = out
+            stream_group(&out_data[done + 0], out_group, 32 * sizeof(float), frame.streams)
+            done = done + 32
+        for element in range(done, batch_size):
+            x = x_data[element]
+            gate_2 = gate
+            out = x / (<float>1.0 + exp_f32(-x)) * gate_2
+            out_data[element] = out
+    else:
+        done_2 = 0
+        for group_2 in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane_2 in range(32):
+                element = done_2 + lane_2
+                x = x_data[element]
+                gate_2 = gate_data[element]
+                out = x / (<float>1.0 + exp_f32(-x)) * gate_2
+                out_group_2[lane_2] = out
+            stream_group(&out_data[done_2 + 0], out_group_2, 32 * sizeof(float), frame.streams)
+            done_2 = done_2 + 32
+        for element in range(done_2, batch_size):
+            x = x_data[element]
+            gate_2 = gate_data[element]
+            out = x / (<float>1.0 + exp_f32(-x)) * gate_2
+            out_data[element] = out
     return 0
 
 
@@ -58,11 +94,22 @@ cdef int run_float64_body(
     double* out_data,
 ) noexcept nogil:
     cdef double x, gate, out
-    cdef int64_t element
-    for element in range(batch_size):
+    cdef int64_t done, group, lane, element
+    cdef double out_group[32]
+    done = 0
+    for group in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+        for lane in range(32):
+            element = done + lane
+            x = x_data[element]
+            gate = gate_data[element]
+            # elementwise.yaml:165
+            out = x / (1.0 + exp_f64(-x)) * gate
+            out_group[lane] = out
+        stream_group(&out_data[done + 0], out_group, 32 * sizeof(double), frame.streams)
+        done = done + 32
+    for element in range(done, batch_size):
         x = x_data[element]
         gate = gate_data[element]
-        # elementwise.yaml:131
         out = x / (1.0 + exp_f64(-x)) * gate
         out_data[element] = out
     return 0
@@ -72,9 +119,148 @@ cdef double run_float64_cost(const Value* values) noexcept nogil:
     return 1.52
 
 
-cdef Kernel table[2]
+cdef int run_float16(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_body(
+        frame, count,
+        <const uint16_t*>frame.data[1],
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[2],
+    )
+
+
+cdef int run_float16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* gate_data,
+    const uint16_t* x_data,
+    uint16_t* out_data,
+) noexcept nogil:
+    cdef int64_t gate_step = frame.steps[1]
+    cdef uint16_t gate
+    cdef float x, gate_2, out
+    cdef int64_t done, group, lane, element, done_2, group_2
+    cdef int64_t lane_2
+    cdef float x_group[32]
+    cdef float out_group[32]
+    cdef float x_group_2[32]
+    cdef float gate_group[32]
+    cdef float out_group_2[32]
+    if gate_step == 0:
+        gate = gate_data[0]
+        done = 0
+        for group in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            widen_group(x_group, &x_data[done + 0], 32)
+            for lane in range(32):
+                element = done + lane
+                x = x_group[lane]
+                gate_2 = float16_to_f32(gate)
+                # elementwise.yaml:165
+                out = x / (<float>1.0 + exp_f32(-x)) * gate_2
+                out_group[lane] = out
+            narrow_group(&out_data[done + 0], out_group, 32)
+            done = done + 32
+        for element in range(done, batch_size):
+            x = float16_to_f32(x_data[element])
+            gate_2 = float16_to_f32(gate)
+            out = x / (<float>1.0 + exp_f32(-x)) * gate_2
+            out_data[element] = f32_to_float16(out)
+    else:
+        done_2 = 0
+        for group_2 in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            widen_group(x_group_2, &x_data[done_2 + 0], 32)
+            widen_group(gate_group, &gate_data[done_2 + 0], 32)
+            for lane_2 in range(32):
+                element = done_2 + lane_2
+                x = x_group_2[lane_2]
+                gate_2 = gate_group[lane_2]
+                out = x / (<float>1.0 + exp_f32(-x)) * gate_2
+                out_group_2[lane_2] = out
+            narrow_group(&out_data[done_2 + 0], out_group_2, 32)
+            done_2 = done_2 + 32
+        for element in range(done_2, batch_size):
+            x = float16_to_f32(x_data[element])
+            gate_2 = float16_to_f32(gate_data[element])
+            out = x / (<float>1.0 + exp_f32(-x)) * gate_2
+            out_data[element] = f32_to_float16(out)
+    return 0
+
+
+cdef double run_float16_cost(const Value* values) noexcept nogil:
+    return 0.69
+
+
+cdef int run_bfloat16(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_body(
+        frame, count,
+        <const uint16_t*>frame.data[1],
+        <const uint16_t*>frame.data[0],
+        <uint16_t*>frame.data[2],
+    )
+
+
+cdef int run_bfloat16_body(
+    Frame* frame, int64_t batch_size,
+    const uint16_t* gate_data,
+    const uint16_t* x_data,
+    uint16_t* out_data,
+) noexcept nogil:
+    cdef int64_t gate_step = frame.steps[1]
+    cdef uint16_t gate
+    cdef float x, gate_2, out
+    cdef int64_t done, group, lane, element, done_2, group_2
+    cdef int64_t lane_2
+    cdef uint16_t out_group[32]
+    cdef uint16_t out_group_2[32]
+    if gate_step == 0:
+        gate = gate_data[0]
+        done = 0
+        for group in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane in range(32):
+                element = done + lane
+                x = bfloat16_to_f32(x_data[element])
+                gate_2 = bfloat16_to_f32(gate)
+                # elementwise.yaml:165
+                out = x / (<float>1.0 + exp_f32(-x)) * gate_2
+                out_group[lane] = f32_to_bfloat16(out)
+            stream_group(&out_data[done + 0], out_group, 32 * sizeof(uint16_t), frame.streams)
+            done = done + 32
+        for element in range(done, batch_size):
+            x = bfloat16_to_f32(x_data[element])
+            gate_2 = bfloat16_to_f32(gate)
+            out = x / (<float>1.0 + exp_f32(-x)) * gate_2
+            out_data[element] = f32_to_bfloat16(out)
+    else:
+        done_2 = 0
+        for group_2 in range(shift_right[int64_t](maximum[int64_t](batch_size, 0), 5)):
+            for lane_2 in range(32):
+                element = done_2 + lane_2
+                x = bfloat16_to_f32(x_data[element])
+                gate_2 = bfloat16_to_f32(gate_data[element])
+                out = x / (<float>1.0 + exp_f32(-x)) * gate_2
+                out_group_2[lane_2] = f32_to_bfloat16(out)
+            stream_group(&out_data[done_2 + 0], out_group_2, 32 * sizeof(uint16_t), frame.streams)
+            done_2 = done_2 + 32
+        for element in range(done_2, batch_size):
+            x = bfloat16_to_f32(x_data[element])
+            gate_2 = bfloat16_to_f32(gate_data[element])
+            out = x / (<float>1.0 + exp_f32(-x)) * gate_2
+            out_data[element] = f32_to_bfloat16(out)
+    return 0
+
+
+cdef double run_bfloat16_cost(const Value* values) noexcept nogil:
+    return 0.69
+
+
+cdef Kernel table[4]
 table[0].run = run_float32
 table[0].cost = run_float32_cost
+table[0].scalars = 0b10
 table[1].run = run_float64
 table[1].cost = run_float64_cost
+table[2].run = run_float16
+table[2].cost = run_float16_cost
+table[2].scalars = 0b10
+table[3].run = run_bfloat16
+table[3].cost = run_bfloat16_cost
+table[3].scalars = 0b10
 kernels = PyCapsule_New(table, "opforge.kernels.1", NULL)

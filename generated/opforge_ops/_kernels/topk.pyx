@@ -10,9 +10,281 @@ from libc.string cimport memset
 
 from opforge.abi cimport FUEL, INTERRUPTED, OUT_OF_MEMORY, Frame, Kernel, Value
 from opforge.kernel_support.arithmetic cimport maximum, minimum
-from opforge.kernel_support.checks cimport outside, range_length, rarely
-from opforge.kernel_support.pointers cimport only_double, only_float, only_int32_t, only_int64_t
+from opforge.kernel_support.checks cimport all_inside, outside, range_length, rarely
+from opforge.kernel_support.division cimport floor_divide
+from opforge.kernel_support.groups cimport widen_group
+from opforge.kernel_support.host cimport run_loop
+from opforge.kernel_support.integers cimport shift_right
+from opforge.kernel_support.pointers cimport only_double, only_float, only_int32_t, only_int64_t, only_uint16_t
 from opforge.vmath.basic cimport isnan_f32, isnan_f64
+from opforge.vmath.half cimport bfloat16_to_f32, f32_to_bfloat16, f32_to_float16, float16_to_f32
+
+
+cdef struct run_float32_loop1_captured:
+    const float* v_x
+    int64_t v_pieces
+    int64_t v_k
+    int64_t v_piece_length
+    int64_t v_width
+    int64_t v_n
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_float32_loop1_totals:
+    float v_least_so_far
+
+
+cdef void run_float32_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef float least_so_far = (<run_float32_loop1_totals*>merged).v_least_so_far
+    cdef float least_next = (<run_float32_loop1_totals*>partial).v_least_so_far
+    least_so_far = minimum[float](least_so_far, least_next)
+    (<run_float32_loop1_totals*>merged).v_least_so_far = least_so_far
+
+
+cdef int run_float32_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float32_loop1_captured* shared = <const run_float32_loop1_captured*>captured
+    return run_float32_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float32_loop1_body(
+    Frame* frame, const run_float32_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const float* x,
+) noexcept nogil:
+    cdef int64_t pieces = shared.v_pieces
+    cdef int64_t k = shared.v_k
+    cdef int64_t piece_length = shared.v_piece_length
+    cdef int64_t width = shared.v_width
+    cdef int64_t n = shared.v_n
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef bint left
+    cdef float least_so_far, least, greatest, least_so_far_2, least_before, greatest_so_far
+    cdef float greatest_before
+    cdef int64_t stop, done, lane, i, lane_2, done_2
+    cdef int64_t block, lane_3, group, lane_4, lane_5, lane_6
+    cdef int64_t lane_7, lane_8, group_2, lane_9, lane_10, group_3
+    cdef int64_t lane_11, lane_12, lane_13, lane_14, lane_15, j
+    cdef int64_t done_3, block_2, lane_16, group_4, lane_17, lane_18
+    cdef int64_t lane_19, lane_20, group_5, lane_21, lane_22, group_6
+    cdef int64_t lane_23, lane_24
+    cdef float greatest_lanes[32]
+    cdef float least_lanes[32]
+    cdef float least_lanes_2[8]
+    cdef float least_lanes_3[4]
+    cdef float least_lanes_4[32]
+    cdef float least_lanes_5[8]
+    cdef float least_lanes_6[4]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[32]
+    cdef float greatest_lanes_4[8]
+    cdef float greatest_lanes_5[4]
+    cdef float greatest_lanes_6[32]
+    cdef float greatest_lanes_7[8]
+    cdef float greatest_lanes_8[4]
+    cdef int64_t fuel = FUEL
+    least_so_far = <float>INFINITY
+    stop = k if last == pieces else last * piece_length
+    least = <float>INFINITY
+    done = first * piece_length
+    if width < 12:
+        left = False
+        # along_axis.yaml:199
+        while True:
+            if stop - done < 32:
+                break
+            for lane in range(32):
+                greatest = <float>-INFINITY
+                greatest_lanes[lane] = greatest
+            if width <= 0:
+                left = True
+                break
+            for i in range(width):
+                if all_inside((done + 0) * width + i, width, 32, n):
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        greatest = maximum[float](greatest, x[element * x_step + ((done + lane_2) * width + i)])
+                        greatest_lanes[lane_2] = greatest
+                else:
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        if outside((done + lane_2) * width + i, n):
+                            left = True
+                            break
+                        greatest = maximum[float](greatest, x[element * x_step + ((done + lane_2) * width + i)])
+                        greatest_lanes[lane_2] = greatest
+                        fuel -= 1
+                        if rarely(fuel < 0):
+                            fuel = FUEL
+                            if frame.host.poll(frame):
+                                return INTERRUPTED
+                    if left:
+                        break
+            if left:
+                break
+            fuel -= width
+            done_2 = 0
+            if 32 >= done_2 + 8:
+                least_before = least
+                for lane_8 in range(32):
+                    least_lanes_4[lane_8] = <float>INFINITY
+                for group_2 in range(shift_right[int64_t](32 - done_2, 5)):
+                    for lane_9 in range(32):
+                        least = least_lanes_4[lane_9]
+                        lane_5 = done_2 + lane_9
+                        greatest = greatest_lanes[lane_5]
+                        least = minimum[float](least, greatest)
+                        least_lanes_4[lane_9] = least
+                    done_2 = done_2 + 32
+                for lane_10 in range(8):
+                    least_lanes_5[lane_10] = minimum[float](minimum[float](least_lanes_4[lane_10], least_lanes_4[lane_10 + 16]), minimum[float](least_lanes_4[lane_10 + 8], least_lanes_4[lane_10 + 8 + 16]))
+                for group_3 in range(shift_right[int64_t](32 - done_2, 3)):
+                    for lane_11 in range(8):
+                        least = least_lanes_5[lane_11]
+                        lane_5 = done_2 + lane_11
+                        greatest = greatest_lanes[lane_5]
+                        least = minimum[float](least, greatest)
+                        least_lanes_5[lane_11] = least
+                    done_2 = done_2 + 8
+                for lane_12 in range(4):
+                    least_lanes_6[lane_12] = minimum[float](least_lanes_5[lane_12], least_lanes_5[lane_12 + 4])
+                least = minimum[float](minimum[float](least_lanes_6[0], least_lanes_6[2]), minimum[float](least_lanes_6[1], least_lanes_6[3]))
+                least = minimum[float](least_before, least)
+            for lane_5 in range(done_2, 32):
+                greatest = greatest_lanes[lane_5]
+                least = minimum[float](least, greatest)
+            least_so_far = minimum[float](least_so_far, least)
+            least = <float>INFINITY
+            done = done + 32
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        if not left:
+            while True:
+                if stop - done < 8:
+                    break
+                for lane_13 in range(8):
+                    greatest = <float>-INFINITY
+                    greatest_lanes_2[lane_13] = greatest
+                if width <= 0:
+                    left = True
+                    break
+                for i in range(width):
+                    if all_inside((done + 0) * width + i, width, 8, n):
+                        for lane_14 in range(8):
+                            greatest = greatest_lanes_2[lane_14]
+                            greatest = maximum[float](greatest, x[element * x_step + ((done + lane_14) * width + i)])
+                            greatest_lanes_2[lane_14] = greatest
+                    else:
+                        for lane_14 in range(8):
+                            greatest = greatest_lanes_2[lane_14]
+                            if outside((done + lane_14) * width + i, n):
+                                left = True
+                                break
+                            greatest = maximum[float](greatest, x[element * x_step + ((done + lane_14) * width + i)])
+                            greatest_lanes_2[lane_14] = greatest
+                            fuel -= 1
+                            if rarely(fuel < 0):
+                                fuel = FUEL
+                                if frame.host.poll(frame):
+                                    return INTERRUPTED
+                        if left:
+                            break
+                if left:
+                    break
+                fuel -= width
+                for lane_15 in range(8):
+                    greatest = greatest_lanes_2[lane_15]
+                    least = minimum[float](least, greatest)
+                least_so_far = minimum[float](least_so_far, least)
+                least = <float>INFINITY
+                done = done + 8
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+    for j in range(done, stop):
+        greatest = <float>-INFINITY
+        if rarely(width <= 0):
+            return 6  # ValueError
+        if all_inside(j * width + 0, 1, width, n):
+            done_3 = 0
+            if width > 1024:
+                greatest_so_far = greatest
+                for block_2 in range(width >> 9):
+                    for lane_16 in range(32):
+                        greatest_lanes_3[lane_16] = <float>-INFINITY
+                    for group_4 in range(0, 512, 32):
+                        for lane_17 in range(32):
+                            greatest = greatest_lanes_3[lane_17]
+                            i = block_2 * 512 + group_4 + lane_17
+                            greatest = maximum[float](greatest, x[element * x_step + (j * width + i)])
+                            greatest_lanes_3[lane_17] = greatest
+                    for lane_18 in range(8):
+                        greatest_lanes_4[lane_18] = maximum[float](maximum[float](greatest_lanes_3[lane_18], greatest_lanes_3[lane_18 + 16]), maximum[float](greatest_lanes_3[lane_18 + 8], greatest_lanes_3[lane_18 + 8 + 16]))
+                    for lane_19 in range(4):
+                        greatest_lanes_5[lane_19] = maximum[float](greatest_lanes_4[lane_19], greatest_lanes_4[lane_19 + 4])
+                    greatest = maximum[float](maximum[float](greatest_lanes_5[0], greatest_lanes_5[2]), maximum[float](greatest_lanes_5[1], greatest_lanes_5[3]))
+                    greatest_so_far = maximum[float](greatest_so_far, greatest)
+                greatest = greatest_so_far
+                done_3 = (width >> 9) * 512
+            if width >= done_3 + 8:
+                greatest_before = greatest
+                for lane_20 in range(32):
+                    greatest_lanes_6[lane_20] = <float>-INFINITY
+                for group_5 in range(shift_right[int64_t](width - done_3, 5)):
+                    for lane_21 in range(32):
+                        greatest = greatest_lanes_6[lane_21]
+                        i = done_3 + lane_21
+                        greatest = maximum[float](greatest, x[element * x_step + (j * width + i)])
+                        greatest_lanes_6[lane_21] = greatest
+                    done_3 = done_3 + 32
+                for lane_22 in range(8):
+                    greatest_lanes_7[lane_22] = maximum[float](maximum[float](greatest_lanes_6[lane_22], greatest_lanes_6[lane_22 + 16]), maximum[float](greatest_lanes_6[lane_22 + 8], greatest_lanes_6[lane_22 + 8 + 16]))
+                for group_6 in range(shift_right[int64_t](width - done_3, 3)):
+                    for lane_23 in range(8):
+                        greatest = greatest_lanes_7[lane_23]
+                        i = done_3 + lane_23
+                        greatest = maximum[float](greatest, x[element * x_step + (j * width + i)])
+                        greatest_lanes_7[lane_23] = greatest
+                    done_3 = done_3 + 8
+                for lane_24 in range(4):
+                    greatest_lanes_8[lane_24] = maximum[float](greatest_lanes_7[lane_24], greatest_lanes_7[lane_24 + 4])
+                greatest = maximum[float](maximum[float](greatest_lanes_8[0], greatest_lanes_8[2]), maximum[float](greatest_lanes_8[1], greatest_lanes_8[3]))
+                greatest = maximum[float](greatest_before, greatest)
+            for i in range(done_3, width):
+                greatest = maximum[float](greatest, x[element * x_step + (j * width + i)])
+        else:
+            for i in range(width):
+                if rarely(outside(j * width + i, n)):
+                    frame.details[0].integer = j * width + i
+                    frame.details[1].integer = n
+                    return 7  # IndexError
+                greatest = maximum[float](greatest, x[element * x_step + (j * width + i)])
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+        fuel -= width
+        least = minimum[float](least, greatest)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+        least_so_far = minimum[float](least_so_far, least)
+        least = <float>INFINITY
+    (<run_float32_loop1_totals*>partial).v_least_so_far = least_so_far
+    return 0
 
 
 cdef int run_float32(Frame* frame, int64_t count) noexcept nogil:
@@ -35,372 +307,505 @@ cdef int run_float32_body(
     cdef int64_t indices_step = frame.steps[2]
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t n = frame.values[0].integer
-    cdef bint chosen, chosen_2
-    cdef float value, b, held, last, a, b_2
-    cdef float value_2, b_3, held_2, value_3, a_2, b_4
-    cdef float b_5, held_3, last_2, a_3, b_6, value_4
-    cdef float a_4, b_7, b_8, held_4, held_5, value_5
-    cdef float held_6, value_6, a_5, b_9, b_10, held_7
-    cdef int32_t hit, number, hit_2, number_2
-    cdef int64_t element, k_2, i, free, index, at_count
-    cdef int64_t at_trip, at, held_8, i_count, first, last_3
-    cdef int64_t lane, i_2, i_trip, free_2, index_2, at_count_2
-    cdef int64_t at_trip_2, at_2, held_9, k_3, at_count_3, at_trip_3
-    cdef int64_t at_3, size, at_4, index_3, child, i_3
-    cdef int64_t j, j_2, held_10, i_count_2, first_2, last_4
-    cdef int64_t lane_2, i_4, i_trip_2, size_2, at_5, index_4
-    cdef int64_t child_2, i_5, j_3, j_4, held_11, size_count
-    cdef int64_t size_trip, size_3, held_12, index_5, held_13, size_4
-    cdef int64_t at_6, index_6, child_3, i_6, j_5, j_6
-    cdef int64_t held_14
+    cdef run_float32_loop1_captured run_float32_loop1_in
+    cdef run_float32_loop1_totals run_float32_loop1_out[2]
+    cdef int status
+    cdef bint chosen, chosen_2, chosen_3, chosen_4
+    cdef float value, a, b, b_2, held, last
+    cdef float a_2, b_3, value_2, a_3, b_4, b_5
+    cdef float held_2, held_3, value_3, held_4, value_4, a_4
+    cdef float b_6, b_7, held_5, value_5, b_8, held_6
+    cdef float held_7, bar, last_2, least, least_so_far, a_5
+    cdef float b_9, value_6, b_10, held_8, value_7, b_11
+    cdef float held_9, held_10, last_3, a_6, b_12, value_8
+    cdef float b_13, held_11
+    cdef int32_t hit, number, hit_2, number_2, hit_3, number_3
+    cdef int64_t element, k_2, at_count, at_trip, at, size
+    cdef int64_t at_2, index, child, i, j, j_2
+    cdef int64_t held_12, i_count, first, last_4, lane, i_2
+    cdef int64_t i_trip, size_2, at_3, index_2, child_2, i_3
+    cdef int64_t j_3, j_4, held_13, size_count, size_trip, size_3
+    cdef int64_t held_14, index_3, held_15, size_4, at_4, index_4
+    cdef int64_t child_3, i_4, j_5, j_6, held_16, held_17
+    cdef int64_t k_3, width, i_5, free, index_5, at_count_2
+    cdef int64_t at_trip_2, at_5, held_18, piece_length, pieces, i_count_2
+    cdef int64_t first_2, last_5, lane_2, i_6, i_trip_2, free_2
+    cdef int64_t index_6, at_count_3, at_trip_3, at_6, held_19, k_4
+    cdef int64_t i_7, free_3, index_7, at_count_4, at_trip_4, at_7
+    cdef int64_t held_20, i_count_3, first_3, last_6, lane_3, i_8
+    cdef int64_t i_trip_3, free_4, index_8, at_count_5, at_trip_5, at_8
+    cdef int64_t held_21
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         memset(&values_2[element * values_step], 0, sizeof(float) * <size_t>(k))
         memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
-        # along_axis.yaml:182
-        if (0 < k) & (k <= 32):
-            # along_axis.yaml:158
+        # along_axis.yaml:220
+        if k > 32:
+            # along_axis.yaml:168
             k_2 = k
-            # along_axis.yaml:159
-            for i in range(k):
-                # along_axis.yaml:160
-                free = i
-                value = x[element * x_step + i]
-                index = i
-                # along_axis.yaml:149
-                at_count = range_length(free, -1, -1)
-                for at_trip in range(at_count):
-                    at = free + at_trip * -1
-                    # along_axis.yaml:150
-                    chosen = at == 0
-                    if not chosen:
-                        b = values_2[element * values_step + (at - 1)]
-                        chosen = (value <= b) | isnan_f32(b)
-                    if chosen:
-                        # along_axis.yaml:151
-                        values_2[element * values_step + at] = value
-                        indices[element * indices_step + at] = index
-                        # along_axis.yaml:152
+            # along_axis.yaml:169
+            at_count = range_length(k_2 - 1, -1, -1)
+            for at_trip in range(at_count):
+                at = k_2 - 1 + at_trip * -1
+                # along_axis.yaml:170
+                size = k_2
+                at_2 = at
+                value = x[element * x_step + at]
+                index = at
+                # along_axis.yaml:151
+                while True:
+                    if not (2 * at_2 + 1 < size):
                         break
+                    # along_axis.yaml:152
+                    child = 2 * at_2 + 1
                     # along_axis.yaml:153
-                    held = values_2[element * values_step + (at - 1)]
-                    held_8 = indices[element * indices_step + (at - 1)]
-                    values_2[element * values_step + at] = held
-                    indices[element * indices_step + at] = held_8
-                fuel -= at_count
+                    if child + 1 < size:
+                        # along_axis.yaml:154
+                        if rarely(outside(child, k)):
+                            frame.details[0].integer = child
+                            frame.details[1].integer = k
+                            return 1  # IndexError
+                        a = values_2[element * values_step + child]
+                        i = indices[element * indices_step + child]
+                        if rarely(outside(child + 1, k)):
+                            frame.details[0].integer = child + 1
+                            frame.details[1].integer = k
+                            return 2  # IndexError
+                        b = values_2[element * values_step + (child + 1)]
+                        j = indices[element * indices_step + (child + 1)]
+                        child = child + <int64_t>((not (a <= b or isnan_f32(b))) | ((i < j) & (b <= a or isnan_f32(a))))
+                    # along_axis.yaml:155
+                    if rarely(outside(child, k)):
+                        frame.details[0].integer = child
+                        frame.details[1].integer = k
+                        return 3  # IndexError
+                    b_2 = values_2[element * values_step + child]
+                    j_2 = indices[element * indices_step + child]
+                    if not ((not (value <= b_2 or isnan_f32(b_2))) | ((index < j_2) & (b_2 <= value or isnan_f32(value)))):
+                        # along_axis.yaml:156
+                        break
+                    # along_axis.yaml:157
+                    held = values_2[element * values_step + child]
+                    held_12 = indices[element * indices_step + child]
+                    if rarely(outside(at_2, k)):
+                        frame.details[0].integer = at_2
+                        frame.details[1].integer = k
+                        return 4  # IndexError
+                    values_2[element * values_step + at_2] = held
+                    indices[element * indices_step + at_2] = held_12
+                    # along_axis.yaml:158
+                    at_2 = child
+                    fuel -= 1
+                    if rarely(fuel < 0):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                # along_axis.yaml:159
+                if rarely(outside(at_2, k)):
+                    frame.details[0].integer = at_2
+                    frame.details[1].integer = k
+                    return 5  # IndexError
+                values_2[element * values_step + at_2] = value
+                indices[element * indices_step + at_2] = index
                 fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
+                if rarely(fuel < 0):
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:161
-            last = values_2[element * values_step + (k_2 - 1)]
-            # along_axis.yaml:162
+            # along_axis.yaml:171
+            last = values_2[element * values_step]
+            # along_axis.yaml:172
             i_count = range_length(k, n, 1)
             first = 0
             while True:
                 if first >= i_count:
                     break
-                last_3 = minimum[int64_t](first + 32, i_count)
+                last_4 = minimum[int64_t](first + 32, i_count)
                 hit = 32
                 number = 0
-                for lane in range(last_3 - first):
+                for lane in range(last_4 - first):
                     i_2 = k + (first + lane)
-                    # along_axis.yaml:163
-                    a = x[element * x_step + i_2]
-                    b_2 = last
-                    hit = minimum[int32_t](hit, number if not ((a <= b_2) | isnan_f32(b_2)) else 32)
+                    # along_axis.yaml:173
+                    a_2 = x[element * x_step + i_2]
+                    b_3 = last
+                    hit = minimum[int32_t](hit, number if not ((a_2 <= b_3) | isnan_f32(b_3)) else 32)
                     number = number + 1
                 first = first + <int64_t>hit
-                # along_axis.yaml:162
-                for i_trip in range(first, last_3):
+                # along_axis.yaml:172
+                for i_trip in range(first, last_4):
                     i_2 = k + i_trip
-                    # along_axis.yaml:163
-                    a = x[element * x_step + i_2]
-                    b_2 = last
-                    if not ((a <= b_2) | isnan_f32(b_2)):
-                        # along_axis.yaml:164
-                        free_2 = k_2 - 1
+                    # along_axis.yaml:173
+                    a_2 = x[element * x_step + i_2]
+                    b_3 = last
+                    if not (a_2 <= b_3 or isnan_f32(b_3)):
+                        # along_axis.yaml:174
+                        size_2 = k_2
+                        at_3 = 0
                         value_2 = x[element * x_step + i_2]
                         index_2 = i_2
-                        # along_axis.yaml:149
-                        at_count_2 = range_length(free_2, -1, -1)
-                        for at_trip_2 in range(at_count_2):
-                            at_2 = free_2 + at_trip_2 * -1
-                            # along_axis.yaml:150
-                            chosen_2 = at_2 == 0
-                            if not chosen_2:
-                                b_3 = values_2[element * values_step + (at_2 - 1)]
-                                chosen_2 = (value_2 <= b_3) | isnan_f32(b_3)
-                            if chosen_2:
-                                # along_axis.yaml:151
-                                values_2[element * values_step + at_2] = value_2
-                                indices[element * indices_step + at_2] = index_2
-                                # along_axis.yaml:152
+                        # along_axis.yaml:151
+                        while True:
+                            if not (2 * at_3 + 1 < size_2):
                                 break
+                            # along_axis.yaml:152
+                            child_2 = 2 * at_3 + 1
                             # along_axis.yaml:153
-                            held_2 = values_2[element * values_step + (at_2 - 1)]
-                            held_9 = indices[element * indices_step + (at_2 - 1)]
-                            values_2[element * values_step + at_2] = held_2
-                            indices[element * indices_step + at_2] = held_9
-                        fuel -= at_count_2
-                        # along_axis.yaml:165
-                        last = values_2[element * values_step + (k_2 - 1)]
+                            if child_2 + 1 < size_2:
+                                # along_axis.yaml:154
+                                if rarely(outside(child_2, k)):
+                                    frame.details[0].integer = child_2
+                                    frame.details[1].integer = k
+                                    return 1  # IndexError
+                                a_3 = values_2[element * values_step + child_2]
+                                i_3 = indices[element * indices_step + child_2]
+                                if rarely(outside(child_2 + 1, k)):
+                                    frame.details[0].integer = child_2 + 1
+                                    frame.details[1].integer = k
+                                    return 2  # IndexError
+                                b_4 = values_2[element * values_step + (child_2 + 1)]
+                                j_3 = indices[element * indices_step + (child_2 + 1)]
+                                child_2 = child_2 + <int64_t>((not (a_3 <= b_4 or isnan_f32(b_4))) | ((i_3 < j_3) & (b_4 <= a_3 or isnan_f32(a_3))))
+                            # along_axis.yaml:155
+                            if rarely(outside(child_2, k)):
+                                frame.details[0].integer = child_2
+                                frame.details[1].integer = k
+                                return 3  # IndexError
+                            b_5 = values_2[element * values_step + child_2]
+                            j_4 = indices[element * indices_step + child_2]
+                            if not ((not (value_2 <= b_5 or isnan_f32(b_5))) | ((index_2 < j_4) & (b_5 <= value_2 or isnan_f32(value_2)))):
+                                # along_axis.yaml:156
+                                break
+                            # along_axis.yaml:157
+                            held_2 = values_2[element * values_step + child_2]
+                            held_13 = indices[element * indices_step + child_2]
+                            if rarely(outside(at_3, k)):
+                                frame.details[0].integer = at_3
+                                frame.details[1].integer = k
+                                return 4  # IndexError
+                            values_2[element * values_step + at_3] = held_2
+                            indices[element * indices_step + at_3] = held_13
+                            # along_axis.yaml:158
+                            at_3 = child_2
+                            fuel -= 1
+                            if rarely(fuel < 0):
+                                fuel = FUEL
+                                if frame.host.poll(frame):
+                                    return INTERRUPTED
+                        # along_axis.yaml:159
+                        if rarely(outside(at_3, k)):
+                            frame.details[0].integer = at_3
+                            frame.details[1].integer = k
+                            return 5  # IndexError
+                        values_2[element * values_step + at_3] = value_2
+                        indices[element * indices_step + at_3] = index_2
+                        # along_axis.yaml:175
+                        last = values_2[element * values_step]
                     fuel -= 1
-                    if rarely(<uint64_t>fuel > FUEL):
+                    if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                first = last_3
+                first = last_4
             fuel -= i_count
-        elif k > 32:
-            # along_axis.yaml:133
-            k_3 = k
-            # along_axis.yaml:134
-            at_count_3 = range_length(k_3 - 1, -1, -1)
-            for at_trip_3 in range(at_count_3):
-                at_3 = k_3 - 1 + at_trip_3 * -1
-                # along_axis.yaml:135
-                size = k_3
-                at_4 = at_3
-                value_3 = x[element * x_step + at_3]
-                index_3 = at_3
-                # along_axis.yaml:116
+            # along_axis.yaml:176
+            size_count = range_length(k_2 - 1, 0, -1)
+            for size_trip in range(size_count):
+                size_3 = k_2 - 1 + size_trip * -1
+                # along_axis.yaml:177
+                held_3 = values_2[element * values_step + size_3]
+                held_14 = indices[element * indices_step + size_3]
+                value_3 = held_3
+                index_3 = held_14
+                # along_axis.yaml:178
+                held_4 = values_2[element * values_step]
+                held_15 = indices[element * indices_step]
+                values_2[element * values_step + size_3] = held_4
+                indices[element * indices_step + size_3] = held_15
+                # along_axis.yaml:179
+                size_4 = size_3
+                at_4 = 0
+                value_4 = value_3
+                index_4 = index_3
+                # along_axis.yaml:151
                 while True:
-                    if not (2 * at_4 + 1 < size):
+                    if not (2 * at_4 + 1 < size_4):
                         break
-                    # along_axis.yaml:117
-                    child = 2 * at_4 + 1
-                    # along_axis.yaml:118
-                    if child + 1 < size:
-                        # along_axis.yaml:119
-                        if rarely(outside(child, k)):
-                            frame.details[0].integer = child
+                    # along_axis.yaml:152
+                    child_3 = 2 * at_4 + 1
+                    # along_axis.yaml:153
+                    if child_3 + 1 < size_4:
+                        # along_axis.yaml:154
+                        if rarely(outside(child_3, k)):
+                            frame.details[0].integer = child_3
                             frame.details[1].integer = k
                             return 1  # IndexError
-                        a_2 = values_2[element * values_step + child]
-                        i_3 = indices[element * indices_step + child]
-                        if rarely(outside(child + 1, k)):
-                            frame.details[0].integer = child + 1
+                        a_4 = values_2[element * values_step + child_3]
+                        i_4 = indices[element * indices_step + child_3]
+                        if rarely(outside(child_3 + 1, k)):
+                            frame.details[0].integer = child_3 + 1
                             frame.details[1].integer = k
                             return 2  # IndexError
-                        b_4 = values_2[element * values_step + (child + 1)]
-                        j = indices[element * indices_step + (child + 1)]
-                        child = child + <int64_t>((not ((a_2 <= b_4) | isnan_f32(b_4))) | ((i_3 < j) & ((b_4 <= a_2) | isnan_f32(a_2))))
-                    # along_axis.yaml:120
-                    if rarely(outside(child, k)):
-                        frame.details[0].integer = child
+                        b_6 = values_2[element * values_step + (child_3 + 1)]
+                        j_5 = indices[element * indices_step + (child_3 + 1)]
+                        child_3 = child_3 + <int64_t>((not (a_4 <= b_6 or isnan_f32(b_6))) | ((i_4 < j_5) & (b_6 <= a_4 or isnan_f32(a_4))))
+                    # along_axis.yaml:155
+                    if rarely(outside(child_3, k)):
+                        frame.details[0].integer = child_3
                         frame.details[1].integer = k
                         return 3  # IndexError
-                    b_5 = values_2[element * values_step + child]
-                    j_2 = indices[element * indices_step + child]
-                    if not ((not ((value_3 <= b_5) | isnan_f32(b_5))) | ((index_3 < j_2) & ((b_5 <= value_3) | isnan_f32(value_3)))):
-                        # along_axis.yaml:121
+                    b_7 = values_2[element * values_step + child_3]
+                    j_6 = indices[element * indices_step + child_3]
+                    if not ((not (value_4 <= b_7 or isnan_f32(b_7))) | ((index_4 < j_6) & (b_7 <= value_4 or isnan_f32(value_4)))):
+                        # along_axis.yaml:156
                         break
-                    # along_axis.yaml:122
-                    held_3 = values_2[element * values_step + child]
-                    held_10 = indices[element * indices_step + child]
+                    # along_axis.yaml:157
+                    held_5 = values_2[element * values_step + child_3]
+                    held_16 = indices[element * indices_step + child_3]
                     if rarely(outside(at_4, k)):
                         frame.details[0].integer = at_4
                         frame.details[1].integer = k
                         return 4  # IndexError
-                    values_2[element * values_step + at_4] = held_3
-                    indices[element * indices_step + at_4] = held_10
-                    # along_axis.yaml:123
-                    at_4 = child
+                    values_2[element * values_step + at_4] = held_5
+                    indices[element * indices_step + at_4] = held_16
+                    # along_axis.yaml:158
+                    at_4 = child_3
                     fuel -= 1
-                    if rarely(<uint64_t>fuel > FUEL):
+                    if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                # along_axis.yaml:124
+                # along_axis.yaml:159
                 if rarely(outside(at_4, k)):
                     frame.details[0].integer = at_4
                     frame.details[1].integer = k
                     return 5  # IndexError
-                values_2[element * values_step + at_4] = value_3
-                indices[element * indices_step + at_4] = index_3
+                values_2[element * values_step + at_4] = value_4
+                indices[element * indices_step + at_4] = index_4
                 fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
+                if rarely(fuel < 0):
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:136
-            last_2 = values_2[element * values_step]
-            # along_axis.yaml:137
+        elif 0 < 40 * k and 40 * k < n:
+            # along_axis.yaml:193
+            held_17 = floor_divide[int64_t](n, k)
+            k_3 = k
+            width = held_17
+            # along_axis.yaml:194
+            for i_5 in range(k):
+                # along_axis.yaml:195
+                free = i_5
+                value_5 = x[element * x_step + i_5]
+                index_5 = i_5
+                # along_axis.yaml:184
+                at_count_2 = range_length(free, -1, -1)
+                for at_trip_2 in range(at_count_2):
+                    at_5 = free + at_trip_2 * -1
+                    # along_axis.yaml:185
+                    chosen = at_5 == 0
+                    if not chosen:
+                        b_8 = values_2[element * values_step + (at_5 - 1)]
+                        chosen = value_5 <= b_8 or isnan_f32(b_8)
+                    if chosen:
+                        # along_axis.yaml:186
+                        values_2[element * values_step + at_5] = value_5
+                        indices[element * indices_step + at_5] = index_5
+                        # along_axis.yaml:187
+                        break
+                    # along_axis.yaml:188
+                    held_6 = values_2[element * values_step + (at_5 - 1)]
+                    held_18 = indices[element * indices_step + (at_5 - 1)]
+                    values_2[element * values_step + at_5] = held_6
+                    indices[element * indices_step + at_5] = held_18
+                fuel -= at_count_2
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            # along_axis.yaml:196
+            held_7 = values_2[element * values_step + (k_3 - 1)]
+            bar = held_7
+            last_2 = held_7
+            # along_axis.yaml:199
+            least = <float>INFINITY
+            least_so_far = least
+            piece_length = 32 if width < 12 and k >= 8 else 1
+            pieces = maximum[int64_t](k >> 5, 1) if width < 12 and k >= 8 else k
+            run_float32_loop1_in.v_x = x
+            run_float32_loop1_in.v_pieces = pieces
+            run_float32_loop1_in.v_k = k
+            run_float32_loop1_in.v_piece_length = piece_length
+            run_float32_loop1_in.v_width = width
+            run_float32_loop1_in.v_n = n
+            run_float32_loop1_in.v_element = element
+            run_float32_loop1_in.v_x_step = x_step
+            run_float32_loop1_out[0].v_least_so_far = least_so_far
+            status = run_loop(
+                frame, run_float32_loop1, &run_float32_loop1_in, pieces, (<double>maximum[int64_t](width, 0) * 1.18 + 2.12) * <double>piece_length,
+                run_float32_loop1_merge, run_float32_loop1_out, sizeof(run_float32_loop1_totals),
+            )
+            if status:
+                return status
+            least_so_far = run_float32_loop1_out[0].v_least_so_far
+            least = least_so_far
+            bar = least
+            # along_axis.yaml:200
             i_count_2 = range_length(k, n, 1)
             first_2 = 0
             while True:
                 if first_2 >= i_count_2:
                     break
-                last_4 = minimum[int64_t](first_2 + 32, i_count_2)
+                last_5 = minimum[int64_t](first_2 + 32, i_count_2)
                 hit_2 = 32
                 number_2 = 0
-                for lane_2 in range(last_4 - first_2):
-                    i_4 = k + (first_2 + lane_2)
-                    # along_axis.yaml:138
-                    a_3 = x[element * x_step + i_4]
-                    b_6 = last_2
-                    hit_2 = minimum[int32_t](hit_2, number_2 if not ((a_3 <= b_6) | isnan_f32(b_6)) else 32)
+                for lane_2 in range(last_5 - first_2):
+                    i_6 = k + (first_2 + lane_2)
+                    # along_axis.yaml:201
+                    a_5 = x[element * x_step + i_6]
+                    b_9 = last_2
+                    hit_2 = minimum[int32_t](hit_2, number_2 if (not ((a_5 <= b_9) | isnan_f32(b_9))) & (not (x[element * x_step + i_6] < bar)) else 32)
                     number_2 = number_2 + 1
                 first_2 = first_2 + <int64_t>hit_2
-                # along_axis.yaml:137
-                for i_trip_2 in range(first_2, last_4):
-                    i_4 = k + i_trip_2
-                    # along_axis.yaml:138
-                    a_3 = x[element * x_step + i_4]
-                    b_6 = last_2
-                    if not ((a_3 <= b_6) | isnan_f32(b_6)):
-                        # along_axis.yaml:139
-                        size_2 = k_3
-                        at_5 = 0
-                        value_4 = x[element * x_step + i_4]
-                        index_4 = i_4
-                        # along_axis.yaml:116
-                        while True:
-                            if not (2 * at_5 + 1 < size_2):
+                # along_axis.yaml:200
+                for i_trip_2 in range(first_2, last_5):
+                    i_6 = k + i_trip_2
+                    # along_axis.yaml:201
+                    a_5 = x[element * x_step + i_6]
+                    b_9 = last_2
+                    if not (a_5 <= b_9 or isnan_f32(b_9)) and not (x[element * x_step + i_6] < bar):
+                        # along_axis.yaml:202
+                        free_2 = k_3 - 1
+                        value_6 = x[element * x_step + i_6]
+                        index_6 = i_6
+                        # along_axis.yaml:184
+                        at_count_3 = range_length(free_2, -1, -1)
+                        for at_trip_3 in range(at_count_3):
+                            at_6 = free_2 + at_trip_3 * -1
+                            # along_axis.yaml:185
+                            chosen_2 = at_6 == 0
+                            if not chosen_2:
+                                b_10 = values_2[element * values_step + (at_6 - 1)]
+                                chosen_2 = value_6 <= b_10 or isnan_f32(b_10)
+                            if chosen_2:
+                                # along_axis.yaml:186
+                                values_2[element * values_step + at_6] = value_6
+                                indices[element * indices_step + at_6] = index_6
+                                # along_axis.yaml:187
                                 break
-                            # along_axis.yaml:117
-                            child_2 = 2 * at_5 + 1
-                            # along_axis.yaml:118
-                            if child_2 + 1 < size_2:
-                                # along_axis.yaml:119
-                                if rarely(outside(child_2, k)):
-                                    frame.details[0].integer = child_2
-                                    frame.details[1].integer = k
-                                    return 1  # IndexError
-                                a_4 = values_2[element * values_step + child_2]
-                                i_5 = indices[element * indices_step + child_2]
-                                if rarely(outside(child_2 + 1, k)):
-                                    frame.details[0].integer = child_2 + 1
-                                    frame.details[1].integer = k
-                                    return 2  # IndexError
-                                b_7 = values_2[element * values_step + (child_2 + 1)]
-                                j_3 = indices[element * indices_step + (child_2 + 1)]
-                                child_2 = child_2 + <int64_t>((not ((a_4 <= b_7) | isnan_f32(b_7))) | ((i_5 < j_3) & ((b_7 <= a_4) | isnan_f32(a_4))))
-                            # along_axis.yaml:120
-                            if rarely(outside(child_2, k)):
-                                frame.details[0].integer = child_2
-                                frame.details[1].integer = k
-                                return 3  # IndexError
-                            b_8 = values_2[element * values_step + child_2]
-                            j_4 = indices[element * indices_step + child_2]
-                            if not ((not ((value_4 <= b_8) | isnan_f32(b_8))) | ((index_4 < j_4) & ((b_8 <= value_4) | isnan_f32(value_4)))):
-                                # along_axis.yaml:121
-                                break
-                            # along_axis.yaml:122
-                            held_4 = values_2[element * values_step + child_2]
-                            held_11 = indices[element * indices_step + child_2]
-                            if rarely(outside(at_5, k)):
-                                frame.details[0].integer = at_5
-                                frame.details[1].integer = k
-                                return 4  # IndexError
-                            values_2[element * values_step + at_5] = held_4
-                            indices[element * indices_step + at_5] = held_11
-                            # along_axis.yaml:123
-                            at_5 = child_2
-                            fuel -= 1
-                            if rarely(<uint64_t>fuel > FUEL):
-                                fuel = FUEL
-                                if frame.host.poll(frame):
-                                    return INTERRUPTED
-                        # along_axis.yaml:124
-                        if rarely(outside(at_5, k)):
-                            frame.details[0].integer = at_5
-                            frame.details[1].integer = k
-                            return 5  # IndexError
-                        values_2[element * values_step + at_5] = value_4
-                        indices[element * indices_step + at_5] = index_4
-                        # along_axis.yaml:140
-                        last_2 = values_2[element * values_step]
+                            # along_axis.yaml:188
+                            held_8 = values_2[element * values_step + (at_6 - 1)]
+                            held_19 = indices[element * indices_step + (at_6 - 1)]
+                            values_2[element * values_step + at_6] = held_8
+                            indices[element * indices_step + at_6] = held_19
+                        fuel -= at_count_3
+                        # along_axis.yaml:203
+                        last_2 = values_2[element * values_step + (k_3 - 1)]
                     fuel -= 1
-                    if rarely(<uint64_t>fuel > FUEL):
+                    if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                first_2 = last_4
+                first_2 = last_5
             fuel -= i_count_2
-            # along_axis.yaml:141
-            size_count = range_length(k_3 - 1, 0, -1)
-            for size_trip in range(size_count):
-                size_3 = k_3 - 1 + size_trip * -1
-                # along_axis.yaml:142
-                held_5 = values_2[element * values_step + size_3]
-                held_12 = indices[element * indices_step + size_3]
-                value_5 = held_5
-                index_5 = held_12
-                # along_axis.yaml:143
-                held_6 = values_2[element * values_step]
-                held_13 = indices[element * indices_step]
-                values_2[element * values_step + size_3] = held_6
-                indices[element * indices_step + size_3] = held_13
-                # along_axis.yaml:144
-                size_4 = size_3
-                at_6 = 0
-                value_6 = value_5
-                index_6 = index_5
-                # along_axis.yaml:116
-                while True:
-                    if not (2 * at_6 + 1 < size_4):
+        elif k > 0:
+            # along_axis.yaml:193
+            k_4 = k
+            # along_axis.yaml:194
+            for i_7 in range(k):
+                # along_axis.yaml:195
+                free_3 = i_7
+                value_7 = x[element * x_step + i_7]
+                index_7 = i_7
+                # along_axis.yaml:184
+                at_count_4 = range_length(free_3, -1, -1)
+                for at_trip_4 in range(at_count_4):
+                    at_7 = free_3 + at_trip_4 * -1
+                    # along_axis.yaml:185
+                    chosen_3 = at_7 == 0
+                    if not chosen_3:
+                        b_11 = values_2[element * values_step + (at_7 - 1)]
+                        chosen_3 = value_7 <= b_11 or isnan_f32(b_11)
+                    if chosen_3:
+                        # along_axis.yaml:186
+                        values_2[element * values_step + at_7] = value_7
+                        indices[element * indices_step + at_7] = index_7
+                        # along_axis.yaml:187
                         break
-                    # along_axis.yaml:117
-                    child_3 = 2 * at_6 + 1
-                    # along_axis.yaml:118
-                    if child_3 + 1 < size_4:
-                        # along_axis.yaml:119
-                        if rarely(outside(child_3, k)):
-                            frame.details[0].integer = child_3
-                            frame.details[1].integer = k
-                            return 1  # IndexError
-                        a_5 = values_2[element * values_step + child_3]
-                        i_6 = indices[element * indices_step + child_3]
-                        if rarely(outside(child_3 + 1, k)):
-                            frame.details[0].integer = child_3 + 1
-                            frame.details[1].integer = k
-                            return 2  # IndexError
-                        b_9 = values_2[element * values_step + (child_3 + 1)]
-                        j_5 = indices[element * indices_step + (child_3 + 1)]
-                        child_3 = child_3 + <int64_t>((not ((a_5 <= b_9) | isnan_f32(b_9))) | ((i_6 < j_5) & ((b_9 <= a_5) | isnan_f32(a_5))))
-                    # along_axis.yaml:120
-                    if rarely(outside(child_3, k)):
-                        frame.details[0].integer = child_3
-                        frame.details[1].integer = k
-                        return 3  # IndexError
-                    b_10 = values_2[element * values_step + child_3]
-                    j_6 = indices[element * indices_step + child_3]
-                    if not ((not ((value_6 <= b_10) | isnan_f32(b_10))) | ((index_6 < j_6) & ((b_10 <= value_6) | isnan_f32(value_6)))):
-                        # along_axis.yaml:121
-                        break
-                    # along_axis.yaml:122
-                    held_7 = values_2[element * values_step + child_3]
-                    held_14 = indices[element * indices_step + child_3]
-                    if rarely(outside(at_6, k)):
-                        frame.details[0].integer = at_6
-                        frame.details[1].integer = k
-                        return 4  # IndexError
-                    values_2[element * values_step + at_6] = held_7
-                    indices[element * indices_step + at_6] = held_14
-                    # along_axis.yaml:123
-                    at_6 = child_3
-                    fuel -= 1
-                    if rarely(<uint64_t>fuel > FUEL):
-                        fuel = FUEL
-                        if frame.host.poll(frame):
-                            return INTERRUPTED
-                # along_axis.yaml:124
-                if rarely(outside(at_6, k)):
-                    frame.details[0].integer = at_6
-                    frame.details[1].integer = k
-                    return 5  # IndexError
-                values_2[element * values_step + at_6] = value_6
-                indices[element * indices_step + at_6] = index_6
+                    # along_axis.yaml:188
+                    held_9 = values_2[element * values_step + (at_7 - 1)]
+                    held_20 = indices[element * indices_step + (at_7 - 1)]
+                    values_2[element * values_step + at_7] = held_9
+                    indices[element * indices_step + at_7] = held_20
+                fuel -= at_count_4
                 fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
+                if rarely(fuel < 0):
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
+            # along_axis.yaml:196
+            held_10 = values_2[element * values_step + (k_4 - 1)]
+            last_3 = held_10
+            # along_axis.yaml:200
+            i_count_3 = range_length(k, n, 1)
+            first_3 = 0
+            while True:
+                if first_3 >= i_count_3:
+                    break
+                last_6 = minimum[int64_t](first_3 + 32, i_count_3)
+                hit_3 = 32
+                number_3 = 0
+                for lane_3 in range(last_6 - first_3):
+                    i_8 = k + (first_3 + lane_3)
+                    # along_axis.yaml:201
+                    a_6 = x[element * x_step + i_8]
+                    b_12 = last_3
+                    hit_3 = minimum[int32_t](hit_3, number_3 if not ((a_6 <= b_12) | isnan_f32(b_12)) else 32)
+                    number_3 = number_3 + 1
+                first_3 = first_3 + <int64_t>hit_3
+                # along_axis.yaml:200
+                for i_trip_3 in range(first_3, last_6):
+                    i_8 = k + i_trip_3
+                    # along_axis.yaml:201
+                    a_6 = x[element * x_step + i_8]
+                    b_12 = last_3
+                    if not (a_6 <= b_12 or isnan_f32(b_12)):
+                        # along_axis.yaml:202
+                        free_4 = k_4 - 1
+                        value_8 = x[element * x_step + i_8]
+                        index_8 = i_8
+                        # along_axis.yaml:184
+                        at_count_5 = range_length(free_4, -1, -1)
+                        for at_trip_5 in range(at_count_5):
+                            at_8 = free_4 + at_trip_5 * -1
+                            # along_axis.yaml:185
+                            chosen_4 = at_8 == 0
+                            if not chosen_4:
+                                b_13 = values_2[element * values_step + (at_8 - 1)]
+                                chosen_4 = value_8 <= b_13 or isnan_f32(b_13)
+                            if chosen_4:
+                                # along_axis.yaml:186
+                                values_2[element * values_step + at_8] = value_8
+                                indices[element * indices_step + at_8] = index_8
+                                # along_axis.yaml:187
+                                break
+                            # along_axis.yaml:188
+                            held_11 = values_2[element * values_step + (at_8 - 1)]
+                            held_21 = indices[element * indices_step + (at_8 - 1)]
+                            values_2[element * values_step + at_8] = held_11
+                            indices[element * indices_step + at_8] = held_21
+                        fuel -= at_count_5
+                        # along_axis.yaml:203
+                        last_3 = values_2[element * values_step + (k_4 - 1)]
+                    fuel -= 1
+                    if rarely(fuel < 0):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                first_3 = last_6
+            fuel -= i_count_3
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -410,7 +815,274 @@ cdef int run_float32_body(
 cdef double run_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t k = values[1].integer
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 3.26 + 2.25) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.26 + 2.9, 0.0) + 0.39) + 4.45, maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 105.27 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 105.91 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 107.27 + 6.65, 0.0) + 0.03) + 0.82
+    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 105.27 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 105.91 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 107.27 + 6.65, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 3.26 + 2.25) + <double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](floor_divide[int64_t](n, k), 0) * 1.18 + 2.12) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.26 + 2.9, 0.0) + 0.71) + 7.95, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 3.26 + 2.25) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.26 + 2.9, 0.0) + 0.39) + 5.95, 0.0) + 0.03) + 0.47) + 0.78
+
+
+cdef struct run_float64_loop1_captured:
+    const double* v_x
+    int64_t v_pieces
+    int64_t v_k
+    int64_t v_piece_length
+    int64_t v_width
+    int64_t v_n
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_float64_loop1_totals:
+    double v_least_so_far
+
+
+cdef void run_float64_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef double least_so_far = (<run_float64_loop1_totals*>merged).v_least_so_far
+    cdef double least_next = (<run_float64_loop1_totals*>partial).v_least_so_far
+    least_so_far = minimum[double](least_so_far, least_next)
+    (<run_float64_loop1_totals*>merged).v_least_so_far = least_so_far
+
+
+cdef int run_float64_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float64_loop1_captured* shared = <const run_float64_loop1_captured*>captured
+    return run_float64_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float64_loop1_body(
+    Frame* frame, const run_float64_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const double* x,
+) noexcept nogil:
+    cdef int64_t pieces = shared.v_pieces
+    cdef int64_t k = shared.v_k
+    cdef int64_t piece_length = shared.v_piece_length
+    cdef int64_t width = shared.v_width
+    cdef int64_t n = shared.v_n
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef bint left
+    cdef double least_so_far, least, greatest, least_so_far_2, least_before, greatest_so_far
+    cdef double greatest_before
+    cdef int64_t stop, done, lane, i, lane_2, done_2
+    cdef int64_t block, lane_3, group, lane_4, lane_5, lane_6
+    cdef int64_t lane_7, lane_8, group_2, lane_9, lane_10, group_3
+    cdef int64_t lane_11, lane_12, lane_13, lane_14, lane_15, j
+    cdef int64_t done_3, block_2, lane_16, group_4, lane_17, lane_18
+    cdef int64_t lane_19, lane_20, group_5, lane_21, lane_22, group_6
+    cdef int64_t lane_23, lane_24
+    cdef double greatest_lanes[32]
+    cdef double least_lanes[32]
+    cdef double least_lanes_2[8]
+    cdef double least_lanes_3[4]
+    cdef double least_lanes_4[32]
+    cdef double least_lanes_5[8]
+    cdef double least_lanes_6[4]
+    cdef double greatest_lanes_2[8]
+    cdef double greatest_lanes_3[32]
+    cdef double greatest_lanes_4[8]
+    cdef double greatest_lanes_5[4]
+    cdef double greatest_lanes_6[32]
+    cdef double greatest_lanes_7[8]
+    cdef double greatest_lanes_8[4]
+    cdef int64_t fuel = FUEL
+    least_so_far = <double>INFINITY
+    stop = k if last == pieces else last * piece_length
+    least = <double>INFINITY
+    done = first * piece_length
+    if width < 12:
+        left = False
+        # along_axis.yaml:199
+        while True:
+            if stop - done < 32:
+                break
+            for lane in range(32):
+                greatest = <double>-INFINITY
+                greatest_lanes[lane] = greatest
+            if width <= 0:
+                left = True
+                break
+            for i in range(width):
+                if all_inside((done + 0) * width + i, width, 32, n):
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        greatest = maximum[double](greatest, x[element * x_step + ((done + lane_2) * width + i)])
+                        greatest_lanes[lane_2] = greatest
+                else:
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        if outside((done + lane_2) * width + i, n):
+                            left = True
+                            break
+                        greatest = maximum[double](greatest, x[element * x_step + ((done + lane_2) * width + i)])
+                        greatest_lanes[lane_2] = greatest
+                        fuel -= 1
+                        if rarely(fuel < 0):
+                            fuel = FUEL
+                            if frame.host.poll(frame):
+                                return INTERRUPTED
+                    if left:
+                        break
+            if left:
+                break
+            fuel -= width
+            done_2 = 0
+            if 32 >= done_2 + 8:
+                least_before = least
+                for lane_8 in range(32):
+                    least_lanes_4[lane_8] = <double>INFINITY
+                for group_2 in range(shift_right[int64_t](32 - done_2, 5)):
+                    for lane_9 in range(32):
+                        least = least_lanes_4[lane_9]
+                        lane_5 = done_2 + lane_9
+                        greatest = greatest_lanes[lane_5]
+                        least = minimum[double](least, greatest)
+                        least_lanes_4[lane_9] = least
+                    done_2 = done_2 + 32
+                for lane_10 in range(8):
+                    least_lanes_5[lane_10] = minimum[double](minimum[double](least_lanes_4[lane_10], least_lanes_4[lane_10 + 16]), minimum[double](least_lanes_4[lane_10 + 8], least_lanes_4[lane_10 + 8 + 16]))
+                for group_3 in range(shift_right[int64_t](32 - done_2, 3)):
+                    for lane_11 in range(8):
+                        least = least_lanes_5[lane_11]
+                        lane_5 = done_2 + lane_11
+                        greatest = greatest_lanes[lane_5]
+                        least = minimum[double](least, greatest)
+                        least_lanes_5[lane_11] = least
+                    done_2 = done_2 + 8
+                for lane_12 in range(4):
+                    least_lanes_6[lane_12] = minimum[double](least_lanes_5[lane_12], least_lanes_5[lane_12 + 4])
+                least = minimum[double](minimum[double](least_lanes_6[0], least_lanes_6[2]), minimum[double](least_lanes_6[1], least_lanes_6[3]))
+                least = minimum[double](least_before, least)
+            for lane_5 in range(done_2, 32):
+                greatest = greatest_lanes[lane_5]
+                least = minimum[double](least, greatest)
+            least_so_far = minimum[double](least_so_far, least)
+            least = <double>INFINITY
+            done = done + 32
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        if not left:
+            while True:
+                if stop - done < 8:
+                    break
+                for lane_13 in range(8):
+                    greatest = <double>-INFINITY
+                    greatest_lanes_2[lane_13] = greatest
+                if width <= 0:
+                    left = True
+                    break
+                for i in range(width):
+                    if all_inside((done + 0) * width + i, width, 8, n):
+                        for lane_14 in range(8):
+                            greatest = greatest_lanes_2[lane_14]
+                            greatest = maximum[double](greatest, x[element * x_step + ((done + lane_14) * width + i)])
+                            greatest_lanes_2[lane_14] = greatest
+                    else:
+                        for lane_14 in range(8):
+                            greatest = greatest_lanes_2[lane_14]
+                            if outside((done + lane_14) * width + i, n):
+                                left = True
+                                break
+                            greatest = maximum[double](greatest, x[element * x_step + ((done + lane_14) * width + i)])
+                            greatest_lanes_2[lane_14] = greatest
+                            fuel -= 1
+                            if rarely(fuel < 0):
+                                fuel = FUEL
+                                if frame.host.poll(frame):
+                                    return INTERRUPTED
+                        if left:
+                            break
+                if left:
+                    break
+                fuel -= width
+                for lane_15 in range(8):
+                    greatest = greatest_lanes_2[lane_15]
+                    least = minimum[double](least, greatest)
+                least_so_far = minimum[double](least_so_far, least)
+                least = <double>INFINITY
+                done = done + 8
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+    for j in range(done, stop):
+        greatest = <double>-INFINITY
+        if rarely(width <= 0):
+            return 6  # ValueError
+        if all_inside(j * width + 0, 1, width, n):
+            done_3 = 0
+            if width > 1024:
+                greatest_so_far = greatest
+                for block_2 in range(width >> 9):
+                    for lane_16 in range(32):
+                        greatest_lanes_3[lane_16] = <double>-INFINITY
+                    for group_4 in range(0, 512, 32):
+                        for lane_17 in range(32):
+                            greatest = greatest_lanes_3[lane_17]
+                            i = block_2 * 512 + group_4 + lane_17
+                            greatest = maximum[double](greatest, x[element * x_step + (j * width + i)])
+                            greatest_lanes_3[lane_17] = greatest
+                    for lane_18 in range(8):
+                        greatest_lanes_4[lane_18] = maximum[double](maximum[double](greatest_lanes_3[lane_18], greatest_lanes_3[lane_18 + 16]), maximum[double](greatest_lanes_3[lane_18 + 8], greatest_lanes_3[lane_18 + 8 + 16]))
+                    for lane_19 in range(4):
+                        greatest_lanes_5[lane_19] = maximum[double](greatest_lanes_4[lane_19], greatest_lanes_4[lane_19 + 4])
+                    greatest = maximum[double](maximum[double](greatest_lanes_5[0], greatest_lanes_5[2]), maximum[double](greatest_lanes_5[1], greatest_lanes_5[3]))
+                    greatest_so_far = maximum[double](greatest_so_far, greatest)
+                greatest = greatest_so_far
+                done_3 = (width >> 9) * 512
+            if width >= done_3 + 8:
+                greatest_before = greatest
+                for lane_20 in range(32):
+                    greatest_lanes_6[lane_20] = <double>-INFINITY
+                for group_5 in range(shift_right[int64_t](width - done_3, 5)):
+                    for lane_21 in range(32):
+                        greatest = greatest_lanes_6[lane_21]
+                        i = done_3 + lane_21
+                        greatest = maximum[double](greatest, x[element * x_step + (j * width + i)])
+                        greatest_lanes_6[lane_21] = greatest
+                    done_3 = done_3 + 32
+                for lane_22 in range(8):
+                    greatest_lanes_7[lane_22] = maximum[double](maximum[double](greatest_lanes_6[lane_22], greatest_lanes_6[lane_22 + 16]), maximum[double](greatest_lanes_6[lane_22 + 8], greatest_lanes_6[lane_22 + 8 + 16]))
+                for group_6 in range(shift_right[int64_t](width - done_3, 3)):
+                    for lane_23 in range(8):
+                        greatest = greatest_lanes_7[lane_23]
+                        i = done_3 + lane_23
+                        greatest = maximum[double](greatest, x[element * x_step + (j * width + i)])
+                        greatest_lanes_7[lane_23] = greatest
+                    done_3 = done_3 + 8
+                for lane_24 in range(4):
+                    greatest_lanes_8[lane_24] = maximum[double](greatest_lanes_7[lane_24], greatest_lanes_7[lane_24 + 4])
+                greatest = maximum[double](maximum[double](greatest_lanes_8[0], greatest_lanes_8[2]), maximum[double](greatest_lanes_8[1], greatest_lanes_8[3]))
+                greatest = maximum[double](greatest_before, greatest)
+            for i in range(done_3, width):
+                greatest = maximum[double](greatest, x[element * x_step + (j * width + i)])
+        else:
+            for i in range(width):
+                if rarely(outside(j * width + i, n)):
+                    frame.details[0].integer = j * width + i
+                    frame.details[1].integer = n
+                    return 7  # IndexError
+                greatest = maximum[double](greatest, x[element * x_step + (j * width + i)])
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+        fuel -= width
+        least = minimum[double](least, greatest)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+        least_so_far = minimum[double](least_so_far, least)
+        least = <double>INFINITY
+    (<run_float64_loop1_totals*>partial).v_least_so_far = least_so_far
+    return 0
 
 
 cdef int run_float64(Frame* frame, int64_t count) noexcept nogil:
@@ -433,372 +1105,505 @@ cdef int run_float64_body(
     cdef int64_t indices_step = frame.steps[2]
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t n = frame.values[0].integer
-    cdef bint chosen, chosen_2
-    cdef double value, b, held, last, a, b_2
-    cdef double value_2, b_3, held_2, value_3, a_2, b_4
-    cdef double b_5, held_3, last_2, a_3, b_6, value_4
-    cdef double a_4, b_7, b_8, held_4, held_5, value_5
-    cdef double held_6, value_6, a_5, b_9, b_10, held_7
-    cdef int32_t hit, number, hit_2, number_2
-    cdef int64_t element, k_2, i, free, index, at_count
-    cdef int64_t at_trip, at, held_8, i_count, first, last_3
-    cdef int64_t lane, i_2, i_trip, free_2, index_2, at_count_2
-    cdef int64_t at_trip_2, at_2, held_9, k_3, at_count_3, at_trip_3
-    cdef int64_t at_3, size, at_4, index_3, child, i_3
-    cdef int64_t j, j_2, held_10, i_count_2, first_2, last_4
-    cdef int64_t lane_2, i_4, i_trip_2, size_2, at_5, index_4
-    cdef int64_t child_2, i_5, j_3, j_4, held_11, size_count
-    cdef int64_t size_trip, size_3, held_12, index_5, held_13, size_4
-    cdef int64_t at_6, index_6, child_3, i_6, j_5, j_6
-    cdef int64_t held_14
+    cdef run_float64_loop1_captured run_float64_loop1_in
+    cdef run_float64_loop1_totals run_float64_loop1_out[2]
+    cdef int status
+    cdef bint chosen, chosen_2, chosen_3, chosen_4
+    cdef double value, a, b, b_2, held, last
+    cdef double a_2, b_3, value_2, a_3, b_4, b_5
+    cdef double held_2, held_3, value_3, held_4, value_4, a_4
+    cdef double b_6, b_7, held_5, value_5, b_8, held_6
+    cdef double held_7, bar, last_2, least, least_so_far, a_5
+    cdef double b_9, value_6, b_10, held_8, value_7, b_11
+    cdef double held_9, held_10, last_3, a_6, b_12, value_8
+    cdef double b_13, held_11
+    cdef int32_t hit, number, hit_2, number_2, hit_3, number_3
+    cdef int64_t element, k_2, at_count, at_trip, at, size
+    cdef int64_t at_2, index, child, i, j, j_2
+    cdef int64_t held_12, i_count, first, last_4, lane, i_2
+    cdef int64_t i_trip, size_2, at_3, index_2, child_2, i_3
+    cdef int64_t j_3, j_4, held_13, size_count, size_trip, size_3
+    cdef int64_t held_14, index_3, held_15, size_4, at_4, index_4
+    cdef int64_t child_3, i_4, j_5, j_6, held_16, held_17
+    cdef int64_t k_3, width, i_5, free, index_5, at_count_2
+    cdef int64_t at_trip_2, at_5, held_18, piece_length, pieces, i_count_2
+    cdef int64_t first_2, last_5, lane_2, i_6, i_trip_2, free_2
+    cdef int64_t index_6, at_count_3, at_trip_3, at_6, held_19, k_4
+    cdef int64_t i_7, free_3, index_7, at_count_4, at_trip_4, at_7
+    cdef int64_t held_20, i_count_3, first_3, last_6, lane_3, i_8
+    cdef int64_t i_trip_3, free_4, index_8, at_count_5, at_trip_5, at_8
+    cdef int64_t held_21
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         memset(&values_2[element * values_step], 0, sizeof(double) * <size_t>(k))
         memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
-        # along_axis.yaml:182
-        if (0 < k) & (k <= 32):
-            # along_axis.yaml:158
+        # along_axis.yaml:220
+        if k > 32:
+            # along_axis.yaml:168
             k_2 = k
-            # along_axis.yaml:159
-            for i in range(k):
-                # along_axis.yaml:160
-                free = i
-                value = x[element * x_step + i]
-                index = i
-                # along_axis.yaml:149
-                at_count = range_length(free, -1, -1)
-                for at_trip in range(at_count):
-                    at = free + at_trip * -1
-                    # along_axis.yaml:150
-                    chosen = at == 0
-                    if not chosen:
-                        b = values_2[element * values_step + (at - 1)]
-                        chosen = (value <= b) | isnan_f64(b)
-                    if chosen:
-                        # along_axis.yaml:151
-                        values_2[element * values_step + at] = value
-                        indices[element * indices_step + at] = index
-                        # along_axis.yaml:152
+            # along_axis.yaml:169
+            at_count = range_length(k_2 - 1, -1, -1)
+            for at_trip in range(at_count):
+                at = k_2 - 1 + at_trip * -1
+                # along_axis.yaml:170
+                size = k_2
+                at_2 = at
+                value = x[element * x_step + at]
+                index = at
+                # along_axis.yaml:151
+                while True:
+                    if not (2 * at_2 + 1 < size):
                         break
+                    # along_axis.yaml:152
+                    child = 2 * at_2 + 1
                     # along_axis.yaml:153
-                    held = values_2[element * values_step + (at - 1)]
-                    held_8 = indices[element * indices_step + (at - 1)]
-                    values_2[element * values_step + at] = held
-                    indices[element * indices_step + at] = held_8
-                fuel -= at_count
+                    if child + 1 < size:
+                        # along_axis.yaml:154
+                        if rarely(outside(child, k)):
+                            frame.details[0].integer = child
+                            frame.details[1].integer = k
+                            return 1  # IndexError
+                        a = values_2[element * values_step + child]
+                        i = indices[element * indices_step + child]
+                        if rarely(outside(child + 1, k)):
+                            frame.details[0].integer = child + 1
+                            frame.details[1].integer = k
+                            return 2  # IndexError
+                        b = values_2[element * values_step + (child + 1)]
+                        j = indices[element * indices_step + (child + 1)]
+                        child = child + <int64_t>((not (a <= b or isnan_f64(b))) | ((i < j) & (b <= a or isnan_f64(a))))
+                    # along_axis.yaml:155
+                    if rarely(outside(child, k)):
+                        frame.details[0].integer = child
+                        frame.details[1].integer = k
+                        return 3  # IndexError
+                    b_2 = values_2[element * values_step + child]
+                    j_2 = indices[element * indices_step + child]
+                    if not ((not (value <= b_2 or isnan_f64(b_2))) | ((index < j_2) & (b_2 <= value or isnan_f64(value)))):
+                        # along_axis.yaml:156
+                        break
+                    # along_axis.yaml:157
+                    held = values_2[element * values_step + child]
+                    held_12 = indices[element * indices_step + child]
+                    if rarely(outside(at_2, k)):
+                        frame.details[0].integer = at_2
+                        frame.details[1].integer = k
+                        return 4  # IndexError
+                    values_2[element * values_step + at_2] = held
+                    indices[element * indices_step + at_2] = held_12
+                    # along_axis.yaml:158
+                    at_2 = child
+                    fuel -= 1
+                    if rarely(fuel < 0):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                # along_axis.yaml:159
+                if rarely(outside(at_2, k)):
+                    frame.details[0].integer = at_2
+                    frame.details[1].integer = k
+                    return 5  # IndexError
+                values_2[element * values_step + at_2] = value
+                indices[element * indices_step + at_2] = index
                 fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
+                if rarely(fuel < 0):
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:161
-            last = values_2[element * values_step + (k_2 - 1)]
-            # along_axis.yaml:162
+            # along_axis.yaml:171
+            last = values_2[element * values_step]
+            # along_axis.yaml:172
             i_count = range_length(k, n, 1)
             first = 0
             while True:
                 if first >= i_count:
                     break
-                last_3 = minimum[int64_t](first + 32, i_count)
+                last_4 = minimum[int64_t](first + 32, i_count)
                 hit = 32
                 number = 0
-                for lane in range(last_3 - first):
+                for lane in range(last_4 - first):
                     i_2 = k + (first + lane)
-                    # along_axis.yaml:163
-                    a = x[element * x_step + i_2]
-                    b_2 = last
-                    hit = minimum[int32_t](hit, number if not ((a <= b_2) | isnan_f64(b_2)) else 32)
+                    # along_axis.yaml:173
+                    a_2 = x[element * x_step + i_2]
+                    b_3 = last
+                    hit = minimum[int32_t](hit, number if not ((a_2 <= b_3) | isnan_f64(b_3)) else 32)
                     number = number + 1
                 first = first + <int64_t>hit
-                # along_axis.yaml:162
-                for i_trip in range(first, last_3):
+                # along_axis.yaml:172
+                for i_trip in range(first, last_4):
                     i_2 = k + i_trip
-                    # along_axis.yaml:163
-                    a = x[element * x_step + i_2]
-                    b_2 = last
-                    if not ((a <= b_2) | isnan_f64(b_2)):
-                        # along_axis.yaml:164
-                        free_2 = k_2 - 1
+                    # along_axis.yaml:173
+                    a_2 = x[element * x_step + i_2]
+                    b_3 = last
+                    if not (a_2 <= b_3 or isnan_f64(b_3)):
+                        # along_axis.yaml:174
+                        size_2 = k_2
+                        at_3 = 0
                         value_2 = x[element * x_step + i_2]
                         index_2 = i_2
-                        # along_axis.yaml:149
-                        at_count_2 = range_length(free_2, -1, -1)
-                        for at_trip_2 in range(at_count_2):
-                            at_2 = free_2 + at_trip_2 * -1
-                            # along_axis.yaml:150
-                            chosen_2 = at_2 == 0
-                            if not chosen_2:
-                                b_3 = values_2[element * values_step + (at_2 - 1)]
-                                chosen_2 = (value_2 <= b_3) | isnan_f64(b_3)
-                            if chosen_2:
-                                # along_axis.yaml:151
-                                values_2[element * values_step + at_2] = value_2
-                                indices[element * indices_step + at_2] = index_2
-                                # along_axis.yaml:152
+                        # along_axis.yaml:151
+                        while True:
+                            if not (2 * at_3 + 1 < size_2):
                                 break
+                            # along_axis.yaml:152
+                            child_2 = 2 * at_3 + 1
                             # along_axis.yaml:153
-                            held_2 = values_2[element * values_step + (at_2 - 1)]
-                            held_9 = indices[element * indices_step + (at_2 - 1)]
-                            values_2[element * values_step + at_2] = held_2
-                            indices[element * indices_step + at_2] = held_9
-                        fuel -= at_count_2
-                        # along_axis.yaml:165
-                        last = values_2[element * values_step + (k_2 - 1)]
+                            if child_2 + 1 < size_2:
+                                # along_axis.yaml:154
+                                if rarely(outside(child_2, k)):
+                                    frame.details[0].integer = child_2
+                                    frame.details[1].integer = k
+                                    return 1  # IndexError
+                                a_3 = values_2[element * values_step + child_2]
+                                i_3 = indices[element * indices_step + child_2]
+                                if rarely(outside(child_2 + 1, k)):
+                                    frame.details[0].integer = child_2 + 1
+                                    frame.details[1].integer = k
+                                    return 2  # IndexError
+                                b_4 = values_2[element * values_step + (child_2 + 1)]
+                                j_3 = indices[element * indices_step + (child_2 + 1)]
+                                child_2 = child_2 + <int64_t>((not (a_3 <= b_4 or isnan_f64(b_4))) | ((i_3 < j_3) & (b_4 <= a_3 or isnan_f64(a_3))))
+                            # along_axis.yaml:155
+                            if rarely(outside(child_2, k)):
+                                frame.details[0].integer = child_2
+                                frame.details[1].integer = k
+                                return 3  # IndexError
+                            b_5 = values_2[element * values_step + child_2]
+                            j_4 = indices[element * indices_step + child_2]
+                            if not ((not (value_2 <= b_5 or isnan_f64(b_5))) | ((index_2 < j_4) & (b_5 <= value_2 or isnan_f64(value_2)))):
+                                # along_axis.yaml:156
+                                break
+                            # along_axis.yaml:157
+                            held_2 = values_2[element * values_step + child_2]
+                            held_13 = indices[element * indices_step + child_2]
+                            if rarely(outside(at_3, k)):
+                                frame.details[0].integer = at_3
+                                frame.details[1].integer = k
+                                return 4  # IndexError
+                            values_2[element * values_step + at_3] = held_2
+                            indices[element * indices_step + at_3] = held_13
+                            # along_axis.yaml:158
+                            at_3 = child_2
+                            fuel -= 1
+                            if rarely(fuel < 0):
+                                fuel = FUEL
+                                if frame.host.poll(frame):
+                                    return INTERRUPTED
+                        # along_axis.yaml:159
+                        if rarely(outside(at_3, k)):
+                            frame.details[0].integer = at_3
+                            frame.details[1].integer = k
+                            return 5  # IndexError
+                        values_2[element * values_step + at_3] = value_2
+                        indices[element * indices_step + at_3] = index_2
+                        # along_axis.yaml:175
+                        last = values_2[element * values_step]
                     fuel -= 1
-                    if rarely(<uint64_t>fuel > FUEL):
+                    if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                first = last_3
+                first = last_4
             fuel -= i_count
-        elif k > 32:
-            # along_axis.yaml:133
-            k_3 = k
-            # along_axis.yaml:134
-            at_count_3 = range_length(k_3 - 1, -1, -1)
-            for at_trip_3 in range(at_count_3):
-                at_3 = k_3 - 1 + at_trip_3 * -1
-                # along_axis.yaml:135
-                size = k_3
-                at_4 = at_3
-                value_3 = x[element * x_step + at_3]
-                index_3 = at_3
-                # along_axis.yaml:116
+            # along_axis.yaml:176
+            size_count = range_length(k_2 - 1, 0, -1)
+            for size_trip in range(size_count):
+                size_3 = k_2 - 1 + size_trip * -1
+                # along_axis.yaml:177
+                held_3 = values_2[element * values_step + size_3]
+                held_14 = indices[element * indices_step + size_3]
+                value_3 = held_3
+                index_3 = held_14
+                # along_axis.yaml:178
+                held_4 = values_2[element * values_step]
+                held_15 = indices[element * indices_step]
+                values_2[element * values_step + size_3] = held_4
+                indices[element * indices_step + size_3] = held_15
+                # along_axis.yaml:179
+                size_4 = size_3
+                at_4 = 0
+                value_4 = value_3
+                index_4 = index_3
+                # along_axis.yaml:151
                 while True:
-                    if not (2 * at_4 + 1 < size):
+                    if not (2 * at_4 + 1 < size_4):
                         break
-                    # along_axis.yaml:117
-                    child = 2 * at_4 + 1
-                    # along_axis.yaml:118
-                    if child + 1 < size:
-                        # along_axis.yaml:119
-                        if rarely(outside(child, k)):
-                            frame.details[0].integer = child
+                    # along_axis.yaml:152
+                    child_3 = 2 * at_4 + 1
+                    # along_axis.yaml:153
+                    if child_3 + 1 < size_4:
+                        # along_axis.yaml:154
+                        if rarely(outside(child_3, k)):
+                            frame.details[0].integer = child_3
                             frame.details[1].integer = k
                             return 1  # IndexError
-                        a_2 = values_2[element * values_step + child]
-                        i_3 = indices[element * indices_step + child]
-                        if rarely(outside(child + 1, k)):
-                            frame.details[0].integer = child + 1
+                        a_4 = values_2[element * values_step + child_3]
+                        i_4 = indices[element * indices_step + child_3]
+                        if rarely(outside(child_3 + 1, k)):
+                            frame.details[0].integer = child_3 + 1
                             frame.details[1].integer = k
                             return 2  # IndexError
-                        b_4 = values_2[element * values_step + (child + 1)]
-                        j = indices[element * indices_step + (child + 1)]
-                        child = child + <int64_t>((not ((a_2 <= b_4) | isnan_f64(b_4))) | ((i_3 < j) & ((b_4 <= a_2) | isnan_f64(a_2))))
-                    # along_axis.yaml:120
-                    if rarely(outside(child, k)):
-                        frame.details[0].integer = child
+                        b_6 = values_2[element * values_step + (child_3 + 1)]
+                        j_5 = indices[element * indices_step + (child_3 + 1)]
+                        child_3 = child_3 + <int64_t>((not (a_4 <= b_6 or isnan_f64(b_6))) | ((i_4 < j_5) & (b_6 <= a_4 or isnan_f64(a_4))))
+                    # along_axis.yaml:155
+                    if rarely(outside(child_3, k)):
+                        frame.details[0].integer = child_3
                         frame.details[1].integer = k
                         return 3  # IndexError
-                    b_5 = values_2[element * values_step + child]
-                    j_2 = indices[element * indices_step + child]
-                    if not ((not ((value_3 <= b_5) | isnan_f64(b_5))) | ((index_3 < j_2) & ((b_5 <= value_3) | isnan_f64(value_3)))):
-                        # along_axis.yaml:121
+                    b_7 = values_2[element * values_step + child_3]
+                    j_6 = indices[element * indices_step + child_3]
+                    if not ((not (value_4 <= b_7 or isnan_f64(b_7))) | ((index_4 < j_6) & (b_7 <= value_4 or isnan_f64(value_4)))):
+                        # along_axis.yaml:156
                         break
-                    # along_axis.yaml:122
-                    held_3 = values_2[element * values_step + child]
-                    held_10 = indices[element * indices_step + child]
+                    # along_axis.yaml:157
+                    held_5 = values_2[element * values_step + child_3]
+                    held_16 = indices[element * indices_step + child_3]
                     if rarely(outside(at_4, k)):
                         frame.details[0].integer = at_4
                         frame.details[1].integer = k
                         return 4  # IndexError
-                    values_2[element * values_step + at_4] = held_3
-                    indices[element * indices_step + at_4] = held_10
-                    # along_axis.yaml:123
-                    at_4 = child
+                    values_2[element * values_step + at_4] = held_5
+                    indices[element * indices_step + at_4] = held_16
+                    # along_axis.yaml:158
+                    at_4 = child_3
                     fuel -= 1
-                    if rarely(<uint64_t>fuel > FUEL):
+                    if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                # along_axis.yaml:124
+                # along_axis.yaml:159
                 if rarely(outside(at_4, k)):
                     frame.details[0].integer = at_4
                     frame.details[1].integer = k
                     return 5  # IndexError
-                values_2[element * values_step + at_4] = value_3
-                indices[element * indices_step + at_4] = index_3
+                values_2[element * values_step + at_4] = value_4
+                indices[element * indices_step + at_4] = index_4
                 fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
+                if rarely(fuel < 0):
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:136
-            last_2 = values_2[element * values_step]
-            # along_axis.yaml:137
+        elif 0 < 40 * k and 40 * k < n:
+            # along_axis.yaml:193
+            held_17 = floor_divide[int64_t](n, k)
+            k_3 = k
+            width = held_17
+            # along_axis.yaml:194
+            for i_5 in range(k):
+                # along_axis.yaml:195
+                free = i_5
+                value_5 = x[element * x_step + i_5]
+                index_5 = i_5
+                # along_axis.yaml:184
+                at_count_2 = range_length(free, -1, -1)
+                for at_trip_2 in range(at_count_2):
+                    at_5 = free + at_trip_2 * -1
+                    # along_axis.yaml:185
+                    chosen = at_5 == 0
+                    if not chosen:
+                        b_8 = values_2[element * values_step + (at_5 - 1)]
+                        chosen = value_5 <= b_8 or isnan_f64(b_8)
+                    if chosen:
+                        # along_axis.yaml:186
+                        values_2[element * values_step + at_5] = value_5
+                        indices[element * indices_step + at_5] = index_5
+                        # along_axis.yaml:187
+                        break
+                    # along_axis.yaml:188
+                    held_6 = values_2[element * values_step + (at_5 - 1)]
+                    held_18 = indices[element * indices_step + (at_5 - 1)]
+                    values_2[element * values_step + at_5] = held_6
+                    indices[element * indices_step + at_5] = held_18
+                fuel -= at_count_2
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            # along_axis.yaml:196
+            held_7 = values_2[element * values_step + (k_3 - 1)]
+            bar = held_7
+            last_2 = held_7
+            # along_axis.yaml:199
+            least = <double>INFINITY
+            least_so_far = least
+            piece_length = 32 if width < 12 and k >= 8 else 1
+            pieces = maximum[int64_t](k >> 5, 1) if width < 12 and k >= 8 else k
+            run_float64_loop1_in.v_x = x
+            run_float64_loop1_in.v_pieces = pieces
+            run_float64_loop1_in.v_k = k
+            run_float64_loop1_in.v_piece_length = piece_length
+            run_float64_loop1_in.v_width = width
+            run_float64_loop1_in.v_n = n
+            run_float64_loop1_in.v_element = element
+            run_float64_loop1_in.v_x_step = x_step
+            run_float64_loop1_out[0].v_least_so_far = least_so_far
+            status = run_loop(
+                frame, run_float64_loop1, &run_float64_loop1_in, pieces, (<double>maximum[int64_t](width, 0) * 1.52 + 2.23) * <double>piece_length,
+                run_float64_loop1_merge, run_float64_loop1_out, sizeof(run_float64_loop1_totals),
+            )
+            if status:
+                return status
+            least_so_far = run_float64_loop1_out[0].v_least_so_far
+            least = least_so_far
+            bar = least
+            # along_axis.yaml:200
             i_count_2 = range_length(k, n, 1)
             first_2 = 0
             while True:
                 if first_2 >= i_count_2:
                     break
-                last_4 = minimum[int64_t](first_2 + 32, i_count_2)
+                last_5 = minimum[int64_t](first_2 + 32, i_count_2)
                 hit_2 = 32
                 number_2 = 0
-                for lane_2 in range(last_4 - first_2):
-                    i_4 = k + (first_2 + lane_2)
-                    # along_axis.yaml:138
-                    a_3 = x[element * x_step + i_4]
-                    b_6 = last_2
-                    hit_2 = minimum[int32_t](hit_2, number_2 if not ((a_3 <= b_6) | isnan_f64(b_6)) else 32)
+                for lane_2 in range(last_5 - first_2):
+                    i_6 = k + (first_2 + lane_2)
+                    # along_axis.yaml:201
+                    a_5 = x[element * x_step + i_6]
+                    b_9 = last_2
+                    hit_2 = minimum[int32_t](hit_2, number_2 if (not ((a_5 <= b_9) | isnan_f64(b_9))) & (not (x[element * x_step + i_6] < bar)) else 32)
                     number_2 = number_2 + 1
                 first_2 = first_2 + <int64_t>hit_2
-                # along_axis.yaml:137
-                for i_trip_2 in range(first_2, last_4):
-                    i_4 = k + i_trip_2
-                    # along_axis.yaml:138
-                    a_3 = x[element * x_step + i_4]
-                    b_6 = last_2
-                    if not ((a_3 <= b_6) | isnan_f64(b_6)):
-                        # along_axis.yaml:139
-                        size_2 = k_3
-                        at_5 = 0
-                        value_4 = x[element * x_step + i_4]
-                        index_4 = i_4
-                        # along_axis.yaml:116
-                        while True:
-                            if not (2 * at_5 + 1 < size_2):
+                # along_axis.yaml:200
+                for i_trip_2 in range(first_2, last_5):
+                    i_6 = k + i_trip_2
+                    # along_axis.yaml:201
+                    a_5 = x[element * x_step + i_6]
+                    b_9 = last_2
+                    if not (a_5 <= b_9 or isnan_f64(b_9)) and not (x[element * x_step + i_6] < bar):
+                        # along_axis.yaml:202
+                        free_2 = k_3 - 1
+                        value_6 = x[element * x_step + i_6]
+                        index_6 = i_6
+                        # along_axis.yaml:184
+                        at_count_3 = range_length(free_2, -1, -1)
+                        for at_trip_3 in range(at_count_3):
+                            at_6 = free_2 + at_trip_3 * -1
+                            # along_axis.yaml:185
+                            chosen_2 = at_6 == 0
+                            if not chosen_2:
+                                b_10 = values_2[element * values_step + (at_6 - 1)]
+                                chosen_2 = value_6 <= b_10 or isnan_f64(b_10)
+                            if chosen_2:
+                                # along_axis.yaml:186
+                                values_2[element * values_step + at_6] = value_6
+                                indices[element * indices_step + at_6] = index_6
+                                # along_axis.yaml:187
                                 break
-                            # along_axis.yaml:117
-                            child_2 = 2 * at_5 + 1
-                            # along_axis.yaml:118
-                            if child_2 + 1 < size_2:
-                                # along_axis.yaml:119
-                                if rarely(outside(child_2, k)):
-                                    frame.details[0].integer = child_2
-                                    frame.details[1].integer = k
-                                    return 1  # IndexError
-                                a_4 = values_2[element * values_step + child_2]
-                                i_5 = indices[element * indices_step + child_2]
-                                if rarely(outside(child_2 + 1, k)):
-                                    frame.details[0].integer = child_2 + 1
-                                    frame.details[1].integer = k
-                                    return 2  # IndexError
-                                b_7 = values_2[element * values_step + (child_2 + 1)]
-                                j_3 = indices[element * indices_step + (child_2 + 1)]
-                                child_2 = child_2 + <int64_t>((not ((a_4 <= b_7) | isnan_f64(b_7))) | ((i_5 < j_3) & ((b_7 <= a_4) | isnan_f64(a_4))))
-                            # along_axis.yaml:120
-                            if rarely(outside(child_2, k)):
-                                frame.details[0].integer = child_2
-                                frame.details[1].integer = k
-                                return 3  # IndexError
-                            b_8 = values_2[element * values_step + child_2]
-                            j_4 = indices[element * indices_step + child_2]
-                            if not ((not ((value_4 <= b_8) | isnan_f64(b_8))) | ((index_4 < j_4) & ((b_8 <= value_4) | isnan_f64(value_4)))):
-                                # along_axis.yaml:121
-                                break
-                            # along_axis.yaml:122
-                            held_4 = values_2[element * values_step + child_2]
-                            held_11 = indices[element * indices_step + child_2]
-                            if rarely(outside(at_5, k)):
-                                frame.details[0].integer = at_5
-                                frame.details[1].integer = k
-                                return 4  # IndexError
-                            values_2[element * values_step + at_5] = held_4
-                            indices[element * indices_step + at_5] = held_11
-                            # along_axis.yaml:123
-                            at_5 = child_2
-                            fuel -= 1
-                            if rarely(<uint64_t>fuel > FUEL):
-                                fuel = FUEL
-                                if frame.host.poll(frame):
-                                    return INTERRUPTED
-                        # along_axis.yaml:124
-                        if rarely(outside(at_5, k)):
-                            frame.details[0].integer = at_5
-                            frame.details[1].integer = k
-                            return 5  # IndexError
-                        values_2[element * values_step + at_5] = value_4
-                        indices[element * indices_step + at_5] = index_4
-                        # along_axis.yaml:140
-                        last_2 = values_2[element * values_step]
+                            # along_axis.yaml:188
+                            held_8 = values_2[element * values_step + (at_6 - 1)]
+                            held_19 = indices[element * indices_step + (at_6 - 1)]
+                            values_2[element * values_step + at_6] = held_8
+                            indices[element * indices_step + at_6] = held_19
+                        fuel -= at_count_3
+                        # along_axis.yaml:203
+                        last_2 = values_2[element * values_step + (k_3 - 1)]
                     fuel -= 1
-                    if rarely(<uint64_t>fuel > FUEL):
+                    if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                first_2 = last_4
+                first_2 = last_5
             fuel -= i_count_2
-            # along_axis.yaml:141
-            size_count = range_length(k_3 - 1, 0, -1)
-            for size_trip in range(size_count):
-                size_3 = k_3 - 1 + size_trip * -1
-                # along_axis.yaml:142
-                held_5 = values_2[element * values_step + size_3]
-                held_12 = indices[element * indices_step + size_3]
-                value_5 = held_5
-                index_5 = held_12
-                # along_axis.yaml:143
-                held_6 = values_2[element * values_step]
-                held_13 = indices[element * indices_step]
-                values_2[element * values_step + size_3] = held_6
-                indices[element * indices_step + size_3] = held_13
-                # along_axis.yaml:144
-                size_4 = size_3
-                at_6 = 0
-                value_6 = value_5
-                index_6 = index_5
-                # along_axis.yaml:116
-                while True:
-                    if not (2 * at_6 + 1 < size_4):
+        elif k > 0:
+            # along_axis.yaml:193
+            k_4 = k
+            # along_axis.yaml:194
+            for i_7 in range(k):
+                # along_axis.yaml:195
+                free_3 = i_7
+                value_7 = x[element * x_step + i_7]
+                index_7 = i_7
+                # along_axis.yaml:184
+                at_count_4 = range_length(free_3, -1, -1)
+                for at_trip_4 in range(at_count_4):
+                    at_7 = free_3 + at_trip_4 * -1
+                    # along_axis.yaml:185
+                    chosen_3 = at_7 == 0
+                    if not chosen_3:
+                        b_11 = values_2[element * values_step + (at_7 - 1)]
+                        chosen_3 = value_7 <= b_11 or isnan_f64(b_11)
+                    if chosen_3:
+                        # along_axis.yaml:186
+                        values_2[element * values_step + at_7] = value_7
+                        indices[element * indices_step + at_7] = index_7
+                        # along_axis.yaml:187
                         break
-                    # along_axis.yaml:117
-                    child_3 = 2 * at_6 + 1
-                    # along_axis.yaml:118
-                    if child_3 + 1 < size_4:
-                        # along_axis.yaml:119
-                        if rarely(outside(child_3, k)):
-                            frame.details[0].integer = child_3
-                            frame.details[1].integer = k
-                            return 1  # IndexError
-                        a_5 = values_2[element * values_step + child_3]
-                        i_6 = indices[element * indices_step + child_3]
-                        if rarely(outside(child_3 + 1, k)):
-                            frame.details[0].integer = child_3 + 1
-                            frame.details[1].integer = k
-                            return 2  # IndexError
-                        b_9 = values_2[element * values_step + (child_3 + 1)]
-                        j_5 = indices[element * indices_step + (child_3 + 1)]
-                        child_3 = child_3 + <int64_t>((not ((a_5 <= b_9) | isnan_f64(b_9))) | ((i_6 < j_5) & ((b_9 <= a_5) | isnan_f64(a_5))))
-                    # along_axis.yaml:120
-                    if rarely(outside(child_3, k)):
-                        frame.details[0].integer = child_3
-                        frame.details[1].integer = k
-                        return 3  # IndexError
-                    b_10 = values_2[element * values_step + child_3]
-                    j_6 = indices[element * indices_step + child_3]
-                    if not ((not ((value_6 <= b_10) | isnan_f64(b_10))) | ((index_6 < j_6) & ((b_10 <= value_6) | isnan_f64(value_6)))):
-                        # along_axis.yaml:121
-                        break
-                    # along_axis.yaml:122
-                    held_7 = values_2[element * values_step + child_3]
-                    held_14 = indices[element * indices_step + child_3]
-                    if rarely(outside(at_6, k)):
-                        frame.details[0].integer = at_6
-                        frame.details[1].integer = k
-                        return 4  # IndexError
-                    values_2[element * values_step + at_6] = held_7
-                    indices[element * indices_step + at_6] = held_14
-                    # along_axis.yaml:123
-                    at_6 = child_3
-                    fuel -= 1
-                    if rarely(<uint64_t>fuel > FUEL):
-                        fuel = FUEL
-                        if frame.host.poll(frame):
-                            return INTERRUPTED
-                # along_axis.yaml:124
-                if rarely(outside(at_6, k)):
-                    frame.details[0].integer = at_6
-                    frame.details[1].integer = k
-                    return 5  # IndexError
-                values_2[element * values_step + at_6] = value_6
-                indices[element * indices_step + at_6] = index_6
+                    # along_axis.yaml:188
+                    held_9 = values_2[element * values_step + (at_7 - 1)]
+                    held_20 = indices[element * indices_step + (at_7 - 1)]
+                    values_2[element * values_step + at_7] = held_9
+                    indices[element * indices_step + at_7] = held_20
+                fuel -= at_count_4
                 fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
+                if rarely(fuel < 0):
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
+            # along_axis.yaml:196
+            held_10 = values_2[element * values_step + (k_4 - 1)]
+            last_3 = held_10
+            # along_axis.yaml:200
+            i_count_3 = range_length(k, n, 1)
+            first_3 = 0
+            while True:
+                if first_3 >= i_count_3:
+                    break
+                last_6 = minimum[int64_t](first_3 + 32, i_count_3)
+                hit_3 = 32
+                number_3 = 0
+                for lane_3 in range(last_6 - first_3):
+                    i_8 = k + (first_3 + lane_3)
+                    # along_axis.yaml:201
+                    a_6 = x[element * x_step + i_8]
+                    b_12 = last_3
+                    hit_3 = minimum[int32_t](hit_3, number_3 if not ((a_6 <= b_12) | isnan_f64(b_12)) else 32)
+                    number_3 = number_3 + 1
+                first_3 = first_3 + <int64_t>hit_3
+                # along_axis.yaml:200
+                for i_trip_3 in range(first_3, last_6):
+                    i_8 = k + i_trip_3
+                    # along_axis.yaml:201
+                    a_6 = x[element * x_step + i_8]
+                    b_12 = last_3
+                    if not (a_6 <= b_12 or isnan_f64(b_12)):
+                        # along_axis.yaml:202
+                        free_4 = k_4 - 1
+                        value_8 = x[element * x_step + i_8]
+                        index_8 = i_8
+                        # along_axis.yaml:184
+                        at_count_5 = range_length(free_4, -1, -1)
+                        for at_trip_5 in range(at_count_5):
+                            at_8 = free_4 + at_trip_5 * -1
+                            # along_axis.yaml:185
+                            chosen_4 = at_8 == 0
+                            if not chosen_4:
+                                b_13 = values_2[element * values_step + (at_8 - 1)]
+                                chosen_4 = value_8 <= b_13 or isnan_f64(b_13)
+                            if chosen_4:
+                                # along_axis.yaml:186
+                                values_2[element * values_step + at_8] = value_8
+                                indices[element * indices_step + at_8] = index_8
+                                # along_axis.yaml:187
+                                break
+                            # along_axis.yaml:188
+                            held_11 = values_2[element * values_step + (at_8 - 1)]
+                            held_21 = indices[element * indices_step + (at_8 - 1)]
+                            values_2[element * values_step + at_8] = held_11
+                            indices[element * indices_step + at_8] = held_21
+                        fuel -= at_count_5
+                        # along_axis.yaml:203
+                        last_3 = values_2[element * values_step + (k_4 - 1)]
+                    fuel -= 1
+                    if rarely(fuel < 0):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                first_3 = last_6
+            fuel -= i_count_3
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -808,7 +1613,1787 @@ cdef int run_float64_body(
 cdef double run_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t k = values[1].integer
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 4.26 + 2.5) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 4.26 + 3.4, 0.0) + 0.64) + 4.7, maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 126.09 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 127.23 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 128.59 + 6.9, 0.0) + 0.03) + 1.07
+    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 126.09 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 127.23 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 128.59 + 6.9, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 4.26 + 2.5) + <double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](floor_divide[int64_t](n, k), 0) * 1.52 + 2.23) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 4.26 + 3.4, 0.0) + 1.21) + 8.2, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 4.26 + 2.5) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 4.26 + 3.4, 0.0) + 0.64) + 6.2, 0.0) + 0.03) + 0.47) + 1.02
+
+
+cdef struct run_float16_loop1_captured:
+    const uint16_t* v_x
+    int64_t v_pieces
+    int64_t v_k
+    int64_t v_piece_length
+    int64_t v_width
+    int64_t v_n
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_float16_loop1_totals:
+    float v_least_so_far
+
+
+cdef void run_float16_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef float least_so_far = (<run_float16_loop1_totals*>merged).v_least_so_far
+    cdef float least_next = (<run_float16_loop1_totals*>partial).v_least_so_far
+    least_so_far = minimum[float](least_so_far, least_next)
+    (<run_float16_loop1_totals*>merged).v_least_so_far = least_so_far
+
+
+cdef int run_float16_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_float16_loop1_captured* shared = <const run_float16_loop1_captured*>captured
+    return run_float16_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_float16_loop1_body(
+    Frame* frame, const run_float16_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t pieces = shared.v_pieces
+    cdef int64_t k = shared.v_k
+    cdef int64_t piece_length = shared.v_piece_length
+    cdef int64_t width = shared.v_width
+    cdef int64_t n = shared.v_n
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef bint left
+    cdef float least_so_far, least, greatest, least_so_far_2, least_before, greatest_so_far
+    cdef float greatest_before
+    cdef int64_t stop, done, lane, i, lane_2, done_2
+    cdef int64_t block, lane_3, group, lane_4, lane_5, lane_6
+    cdef int64_t lane_7, lane_8, group_2, lane_9, lane_10, group_3
+    cdef int64_t lane_11, lane_12, lane_13, lane_14, lane_15, j
+    cdef int64_t done_3, block_2, lane_16, group_4, lane_17, lane_18
+    cdef int64_t lane_19, lane_20, group_5, lane_21, lane_22, group_6
+    cdef int64_t lane_23, lane_24
+    cdef float greatest_lanes[32]
+    cdef float least_lanes[32]
+    cdef float least_lanes_2[8]
+    cdef float least_lanes_3[4]
+    cdef float least_lanes_4[32]
+    cdef float least_lanes_5[8]
+    cdef float least_lanes_6[4]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[32]
+    cdef float x_group[32]
+    cdef float greatest_lanes_4[8]
+    cdef float greatest_lanes_5[4]
+    cdef float greatest_lanes_6[32]
+    cdef float x_group_2[32]
+    cdef float greatest_lanes_7[8]
+    cdef float x_group_3[8]
+    cdef float greatest_lanes_8[4]
+    cdef int64_t fuel = FUEL
+    least_so_far = <float>INFINITY
+    stop = k if last == pieces else last * piece_length
+    least = <float>INFINITY
+    done = first * piece_length
+    if width < 12:
+        left = False
+        # along_axis.yaml:199
+        while True:
+            if stop - done < 32:
+                break
+            for lane in range(32):
+                greatest = <float>-INFINITY
+                greatest_lanes[lane] = greatest
+            if width <= 0:
+                left = True
+                break
+            for i in range(width):
+                if all_inside((done + 0) * width + i, width, 32, n):
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        greatest = maximum[float](greatest, float16_to_f32(x[element * x_step + ((done + lane_2) * width + i)]))
+                        greatest_lanes[lane_2] = greatest
+                else:
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        if outside((done + lane_2) * width + i, n):
+                            left = True
+                            break
+                        greatest = maximum[float](greatest, float16_to_f32(x[element * x_step + ((done + lane_2) * width + i)]))
+                        greatest_lanes[lane_2] = greatest
+                        fuel -= 1
+                        if rarely(fuel < 0):
+                            fuel = FUEL
+                            if frame.host.poll(frame):
+                                return INTERRUPTED
+                    if left:
+                        break
+            if left:
+                break
+            fuel -= width
+            done_2 = 0
+            if 32 >= done_2 + 8:
+                least_before = least
+                for lane_8 in range(32):
+                    least_lanes_4[lane_8] = <float>INFINITY
+                for group_2 in range(shift_right[int64_t](32 - done_2, 5)):
+                    for lane_9 in range(32):
+                        least = least_lanes_4[lane_9]
+                        lane_5 = done_2 + lane_9
+                        greatest = greatest_lanes[lane_5]
+                        least = minimum[float](least, greatest)
+                        least_lanes_4[lane_9] = least
+                    done_2 = done_2 + 32
+                for lane_10 in range(8):
+                    least_lanes_5[lane_10] = minimum[float](minimum[float](least_lanes_4[lane_10], least_lanes_4[lane_10 + 16]), minimum[float](least_lanes_4[lane_10 + 8], least_lanes_4[lane_10 + 8 + 16]))
+                for group_3 in range(shift_right[int64_t](32 - done_2, 3)):
+                    for lane_11 in range(8):
+                        least = least_lanes_5[lane_11]
+                        lane_5 = done_2 + lane_11
+                        greatest = greatest_lanes[lane_5]
+                        least = minimum[float](least, greatest)
+                        least_lanes_5[lane_11] = least
+                    done_2 = done_2 + 8
+                for lane_12 in range(4):
+                    least_lanes_6[lane_12] = minimum[float](least_lanes_5[lane_12], least_lanes_5[lane_12 + 4])
+                least = minimum[float](minimum[float](least_lanes_6[0], least_lanes_6[2]), minimum[float](least_lanes_6[1], least_lanes_6[3]))
+                least = minimum[float](least_before, least)
+            for lane_5 in range(done_2, 32):
+                greatest = greatest_lanes[lane_5]
+                least = minimum[float](least, greatest)
+            least_so_far = minimum[float](least_so_far, least)
+            least = <float>INFINITY
+            done = done + 32
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        if not left:
+            while True:
+                if stop - done < 8:
+                    break
+                for lane_13 in range(8):
+                    greatest = <float>-INFINITY
+                    greatest_lanes_2[lane_13] = greatest
+                if width <= 0:
+                    left = True
+                    break
+                for i in range(width):
+                    if all_inside((done + 0) * width + i, width, 8, n):
+                        for lane_14 in range(8):
+                            greatest = greatest_lanes_2[lane_14]
+                            greatest = maximum[float](greatest, float16_to_f32(x[element * x_step + ((done + lane_14) * width + i)]))
+                            greatest_lanes_2[lane_14] = greatest
+                    else:
+                        for lane_14 in range(8):
+                            greatest = greatest_lanes_2[lane_14]
+                            if outside((done + lane_14) * width + i, n):
+                                left = True
+                                break
+                            greatest = maximum[float](greatest, float16_to_f32(x[element * x_step + ((done + lane_14) * width + i)]))
+                            greatest_lanes_2[lane_14] = greatest
+                            fuel -= 1
+                            if rarely(fuel < 0):
+                                fuel = FUEL
+                                if frame.host.poll(frame):
+                                    return INTERRUPTED
+                        if left:
+                            break
+                if left:
+                    break
+                fuel -= width
+                for lane_15 in range(8):
+                    greatest = greatest_lanes_2[lane_15]
+                    least = minimum[float](least, greatest)
+                least_so_far = minimum[float](least_so_far, least)
+                least = <float>INFINITY
+                done = done + 8
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+    for j in range(done, stop):
+        greatest = <float>-INFINITY
+        if rarely(width <= 0):
+            return 6  # ValueError
+        if all_inside(j * width + 0, 1, width, n):
+            done_3 = 0
+            if width > 1024:
+                greatest_so_far = greatest
+                for block_2 in range(width >> 9):
+                    for lane_16 in range(32):
+                        greatest_lanes_3[lane_16] = <float>-INFINITY
+                    for group_4 in range(0, 512, 32):
+                        widen_group(x_group, &x[element * x_step + (j * width + (block_2 * 512 + group_4 + 0))], 32)
+                        for lane_17 in range(32):
+                            greatest = greatest_lanes_3[lane_17]
+                            i = block_2 * 512 + group_4 + lane_17
+                            greatest = maximum[float](greatest, x_group[lane_17])
+                            greatest_lanes_3[lane_17] = greatest
+                    for lane_18 in range(8):
+                        greatest_lanes_4[lane_18] = maximum[float](maximum[float](greatest_lanes_3[lane_18], greatest_lanes_3[lane_18 + 16]), maximum[float](greatest_lanes_3[lane_18 + 8], greatest_lanes_3[lane_18 + 8 + 16]))
+                    for lane_19 in range(4):
+                        greatest_lanes_5[lane_19] = maximum[float](greatest_lanes_4[lane_19], greatest_lanes_4[lane_19 + 4])
+                    greatest = maximum[float](maximum[float](greatest_lanes_5[0], greatest_lanes_5[2]), maximum[float](greatest_lanes_5[1], greatest_lanes_5[3]))
+                    greatest_so_far = maximum[float](greatest_so_far, greatest)
+                greatest = greatest_so_far
+                done_3 = (width >> 9) * 512
+            if width >= done_3 + 8:
+                greatest_before = greatest
+                for lane_20 in range(32):
+                    greatest_lanes_6[lane_20] = <float>-INFINITY
+                for group_5 in range(shift_right[int64_t](width - done_3, 5)):
+                    widen_group(x_group_2, &x[element * x_step + (j * width + (done_3 + 0))], 32)
+                    for lane_21 in range(32):
+                        greatest = greatest_lanes_6[lane_21]
+                        i = done_3 + lane_21
+                        greatest = maximum[float](greatest, x_group_2[lane_21])
+                        greatest_lanes_6[lane_21] = greatest
+                    done_3 = done_3 + 32
+                for lane_22 in range(8):
+                    greatest_lanes_7[lane_22] = maximum[float](maximum[float](greatest_lanes_6[lane_22], greatest_lanes_6[lane_22 + 16]), maximum[float](greatest_lanes_6[lane_22 + 8], greatest_lanes_6[lane_22 + 8 + 16]))
+                for group_6 in range(shift_right[int64_t](width - done_3, 3)):
+                    widen_group(x_group_3, &x[element * x_step + (j * width + (done_3 + 0))], 8)
+                    for lane_23 in range(8):
+                        greatest = greatest_lanes_7[lane_23]
+                        i = done_3 + lane_23
+                        greatest = maximum[float](greatest, x_group_3[lane_23])
+                        greatest_lanes_7[lane_23] = greatest
+                    done_3 = done_3 + 8
+                for lane_24 in range(4):
+                    greatest_lanes_8[lane_24] = maximum[float](greatest_lanes_7[lane_24], greatest_lanes_7[lane_24 + 4])
+                greatest = maximum[float](maximum[float](greatest_lanes_8[0], greatest_lanes_8[2]), maximum[float](greatest_lanes_8[1], greatest_lanes_8[3]))
+                greatest = maximum[float](greatest_before, greatest)
+            for i in range(done_3, width):
+                greatest = maximum[float](greatest, float16_to_f32(x[element * x_step + (j * width + i)]))
+        else:
+            for i in range(width):
+                if rarely(outside(j * width + i, n)):
+                    frame.details[0].integer = j * width + i
+                    frame.details[1].integer = n
+                    return 7  # IndexError
+                greatest = maximum[float](greatest, float16_to_f32(x[element * x_step + (j * width + i)]))
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+        fuel -= width
+        least = minimum[float](least, greatest)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+        least_so_far = minimum[float](least_so_far, least)
+        least = <float>INFINITY
+    (<run_float16_loop1_totals*>partial).v_least_so_far = least_so_far
+    return 0
+
+
+cdef int run_float16(Frame* frame, int64_t count) noexcept nogil:
+    return run_float16_body(
+        frame, count,
+        <uint16_t*>frame.data[1],
+        <int64_t*>frame.data[2],
+        <const uint16_t*>frame.data[0],
+    )
+
+
+cdef int run_float16_body(
+    Frame* frame, int64_t batch_size,
+    only_uint16_t values_2,
+    only_int64_t indices,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t values_step = frame.steps[1]
+    cdef int64_t k = frame.values[1].integer
+    cdef int64_t indices_step = frame.steps[2]
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t n = frame.values[0].integer
+    cdef run_float16_loop1_captured run_float16_loop1_in
+    cdef run_float16_loop1_totals run_float16_loop1_out[2]
+    cdef int status
+    cdef bint chosen, chosen_2, chosen_3, chosen_4
+    cdef float value, a, b, b_2, held, last
+    cdef float a_2, b_3, value_2, a_3, b_4, b_5
+    cdef float held_2, held_3, value_3, held_4, value_4, a_4
+    cdef float b_6, b_7, held_5, value_5, b_8, held_6
+    cdef float held_7, bar, last_2, least, least_so_far, a_5
+    cdef float b_9, value_6, b_10, held_8, value_7, b_11
+    cdef float held_9, held_10, last_3, a_6, b_12, value_8
+    cdef float b_13, held_11
+    cdef int32_t hit, number, hit_2, number_2, hit_3, number_3
+    cdef int64_t element, k_2, at_count, at_trip, at, size
+    cdef int64_t at_2, index, child, i, j, j_2
+    cdef int64_t held_12, i_count, first, last_4, lane, i_2
+    cdef int64_t i_trip, size_2, at_3, index_2, child_2, i_3
+    cdef int64_t j_3, j_4, held_13, size_count, size_trip, size_3
+    cdef int64_t held_14, index_3, held_15, size_4, at_4, index_4
+    cdef int64_t child_3, i_4, j_5, j_6, held_16, held_17
+    cdef int64_t k_3, width, i_5, free, index_5, at_count_2
+    cdef int64_t at_trip_2, at_5, held_18, piece_length, pieces, i_count_2
+    cdef int64_t first_2, last_5, lane_2, i_6, i_trip_2, free_2
+    cdef int64_t index_6, at_count_3, at_trip_3, at_6, held_19, k_4
+    cdef int64_t i_7, free_3, index_7, at_count_4, at_trip_4, at_7
+    cdef int64_t held_20, i_count_3, first_3, last_6, lane_3, i_8
+    cdef int64_t i_trip_3, free_4, index_8, at_count_5, at_trip_5, at_8
+    cdef int64_t held_21
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        memset(&values_2[element * values_step], 0, sizeof(uint16_t) * <size_t>(k))
+        memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
+        # along_axis.yaml:220
+        if k > 32:
+            # along_axis.yaml:168
+            k_2 = k
+            # along_axis.yaml:169
+            at_count = range_length(k_2 - 1, -1, -1)
+            for at_trip in range(at_count):
+                at = k_2 - 1 + at_trip * -1
+                # along_axis.yaml:170
+                size = k_2
+                at_2 = at
+                value = float16_to_f32(x[element * x_step + at])
+                index = at
+                # along_axis.yaml:151
+                while True:
+                    if not (2 * at_2 + 1 < size):
+                        break
+                    # along_axis.yaml:152
+                    child = 2 * at_2 + 1
+                    # along_axis.yaml:153
+                    if child + 1 < size:
+                        # along_axis.yaml:154
+                        if rarely(outside(child, k)):
+                            frame.details[0].integer = child
+                            frame.details[1].integer = k
+                            return 1  # IndexError
+                        a = float16_to_f32(values_2[element * values_step + child])
+                        i = indices[element * indices_step + child]
+                        if rarely(outside(child + 1, k)):
+                            frame.details[0].integer = child + 1
+                            frame.details[1].integer = k
+                            return 2  # IndexError
+                        b = float16_to_f32(values_2[element * values_step + (child + 1)])
+                        j = indices[element * indices_step + (child + 1)]
+                        child = child + <int64_t>((not (a <= b or isnan_f32(b))) | ((i < j) & (b <= a or isnan_f32(a))))
+                    # along_axis.yaml:155
+                    if rarely(outside(child, k)):
+                        frame.details[0].integer = child
+                        frame.details[1].integer = k
+                        return 3  # IndexError
+                    b_2 = float16_to_f32(values_2[element * values_step + child])
+                    j_2 = indices[element * indices_step + child]
+                    if not ((not (value <= b_2 or isnan_f32(b_2))) | ((index < j_2) & (b_2 <= value or isnan_f32(value)))):
+                        # along_axis.yaml:156
+                        break
+                    # along_axis.yaml:157
+                    held = float16_to_f32(values_2[element * values_step + child])
+                    held_12 = indices[element * indices_step + child]
+                    if rarely(outside(at_2, k)):
+                        frame.details[0].integer = at_2
+                        frame.details[1].integer = k
+                        return 4  # IndexError
+                    values_2[element * values_step + at_2] = f32_to_float16(held)
+                    indices[element * indices_step + at_2] = held_12
+                    # along_axis.yaml:158
+                    at_2 = child
+                    fuel -= 1
+                    if rarely(fuel < 0):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                # along_axis.yaml:159
+                if rarely(outside(at_2, k)):
+                    frame.details[0].integer = at_2
+                    frame.details[1].integer = k
+                    return 5  # IndexError
+                values_2[element * values_step + at_2] = f32_to_float16(value)
+                indices[element * indices_step + at_2] = index
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            # along_axis.yaml:171
+            last = float16_to_f32(values_2[element * values_step])
+            # along_axis.yaml:172
+            i_count = range_length(k, n, 1)
+            first = 0
+            while True:
+                if first >= i_count:
+                    break
+                last_4 = minimum[int64_t](first + 32, i_count)
+                hit = 32
+                number = 0
+                for lane in range(last_4 - first):
+                    i_2 = k + (first + lane)
+                    # along_axis.yaml:173
+                    a_2 = float16_to_f32(x[element * x_step + i_2])
+                    b_3 = last
+                    hit = minimum[int32_t](hit, number if not ((a_2 <= b_3) | isnan_f32(b_3)) else 32)
+                    number = number + 1
+                first = first + <int64_t>hit
+                # along_axis.yaml:172
+                for i_trip in range(first, last_4):
+                    i_2 = k + i_trip
+                    # along_axis.yaml:173
+                    a_2 = float16_to_f32(x[element * x_step + i_2])
+                    b_3 = last
+                    if not (a_2 <= b_3 or isnan_f32(b_3)):
+                        # along_axis.yaml:174
+                        size_2 = k_2
+                        at_3 = 0
+                        value_2 = float16_to_f32(x[element * x_step + i_2])
+                        index_2 = i_2
+                        # along_axis.yaml:151
+                        while True:
+                            if not (2 * at_3 + 1 < size_2):
+                                break
+                            # along_axis.yaml:152
+                            child_2 = 2 * at_3 + 1
+                            # along_axis.yaml:153
+                            if child_2 + 1 < size_2:
+                                # along_axis.yaml:154
+                                if rarely(outside(child_2, k)):
+                                    frame.details[0].integer = child_2
+                                    frame.details[1].integer = k
+                                    return 1  # IndexError
+                                a_3 = float16_to_f32(values_2[element * values_step + child_2])
+                                i_3 = indices[element * indices_step + child_2]
+                                if rarely(outside(child_2 + 1, k)):
+                                    frame.details[0].integer = child_2 + 1
+                                    frame.details[1].integer = k
+                                    return 2  # IndexError
+                                b_4 = float16_to_f32(values_2[element * values_step + (child_2 + 1)])
+                                j_3 = indices[element * indices_step + (child_2 + 1)]
+                                child_2 = child_2 + <int64_t>((not (a_3 <= b_4 or isnan_f32(b_4))) | ((i_3 < j_3) & (b_4 <= a_3 or isnan_f32(a_3))))
+                            # along_axis.yaml:155
+                            if rarely(outside(child_2, k)):
+                                frame.details[0].integer = child_2
+                                frame.details[1].integer = k
+                                return 3  # IndexError
+                            b_5 = float16_to_f32(values_2[element * values_step + child_2])
+                            j_4 = indices[element * indices_step + child_2]
+                            if not ((not (value_2 <= b_5 or isnan_f32(b_5))) | ((index_2 < j_4) & (b_5 <= value_2 or isnan_f32(value_2)))):
+                                # along_axis.yaml:156
+                                break
+                            # along_axis.yaml:157
+                            held_2 = float16_to_f32(values_2[element * values_step + child_2])
+                            held_13 = indices[element * indices_step + child_2]
+                            if rarely(outside(at_3, k)):
+                                frame.details[0].integer = at_3
+                                frame.details[1].integer = k
+                                return 4  # IndexError
+                            values_2[element * values_step + at_3] = f32_to_float16(held_2)
+                            indices[element * indices_step + at_3] = held_13
+                            # along_axis.yaml:158
+                            at_3 = child_2
+                            fuel -= 1
+                            if rarely(fuel < 0):
+                                fuel = FUEL
+                                if frame.host.poll(frame):
+                                    return INTERRUPTED
+                        # along_axis.yaml:159
+                        if rarely(outside(at_3, k)):
+                            frame.details[0].integer = at_3
+                            frame.details[1].integer = k
+                            return 5  # IndexError
+                        values_2[element * values_step + at_3] = f32_to_float16(value_2)
+                        indices[element * indices_step + at_3] = index_2
+                        # along_axis.yaml:175
+                        last = float16_to_f32(values_2[element * values_step])
+                    fuel -= 1
+                    if rarely(fuel < 0):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                first = last_4
+            fuel -= i_count
+            # along_axis.yaml:176
+            size_count = range_length(k_2 - 1, 0, -1)
+            for size_trip in range(size_count):
+                size_3 = k_2 - 1 + size_trip * -1
+                # along_axis.yaml:177
+                held_3 = float16_to_f32(values_2[element * values_step + size_3])
+                held_14 = indices[element * indices_step + size_3]
+                value_3 = held_3
+                index_3 = held_14
+                # along_axis.yaml:178
+                held_4 = float16_to_f32(values_2[element * values_step])
+                held_15 = indices[element * indices_step]
+                values_2[element * values_step + size_3] = f32_to_float16(held_4)
+                indices[element * indices_step + size_3] = held_15
+                # along_axis.yaml:179
+                size_4 = size_3
+                at_4 = 0
+                value_4 = value_3
+                index_4 = index_3
+                # along_axis.yaml:151
+                while True:
+                    if not (2 * at_4 + 1 < size_4):
+                        break
+                    # along_axis.yaml:152
+                    child_3 = 2 * at_4 + 1
+                    # along_axis.yaml:153
+                    if child_3 + 1 < size_4:
+                        # along_axis.yaml:154
+                        if rarely(outside(child_3, k)):
+                            frame.details[0].integer = child_3
+                            frame.details[1].integer = k
+                            return 1  # IndexError
+                        a_4 = float16_to_f32(values_2[element * values_step + child_3])
+                        i_4 = indices[element * indices_step + child_3]
+                        if rarely(outside(child_3 + 1, k)):
+                            frame.details[0].integer = child_3 + 1
+                            frame.details[1].integer = k
+                            return 2  # IndexError
+                        b_6 = float16_to_f32(values_2[element * values_step + (child_3 + 1)])
+                        j_5 = indices[element * indices_step + (child_3 + 1)]
+                        child_3 = child_3 + <int64_t>((not (a_4 <= b_6 or isnan_f32(b_6))) | ((i_4 < j_5) & (b_6 <= a_4 or isnan_f32(a_4))))
+                    # along_axis.yaml:155
+                    if rarely(outside(child_3, k)):
+                        frame.details[0].integer = child_3
+                        frame.details[1].integer = k
+                        return 3  # IndexError
+                    b_7 = float16_to_f32(values_2[element * values_step + child_3])
+                    j_6 = indices[element * indices_step + child_3]
+                    if not ((not (value_4 <= b_7 or isnan_f32(b_7))) | ((index_4 < j_6) & (b_7 <= value_4 or isnan_f32(value_4)))):
+                        # along_axis.yaml:156
+                        break
+                    # along_axis.yaml:157
+                    held_5 = float16_to_f32(values_2[element * values_step + child_3])
+                    held_16 = indices[element * indices_step + child_3]
+                    if rarely(outside(at_4, k)):
+                        frame.details[0].integer = at_4
+                        frame.details[1].integer = k
+                        return 4  # IndexError
+                    values_2[element * values_step + at_4] = f32_to_float16(held_5)
+                    indices[element * indices_step + at_4] = held_16
+                    # along_axis.yaml:158
+                    at_4 = child_3
+                    fuel -= 1
+                    if rarely(fuel < 0):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                # along_axis.yaml:159
+                if rarely(outside(at_4, k)):
+                    frame.details[0].integer = at_4
+                    frame.details[1].integer = k
+                    return 5  # IndexError
+                values_2[element * values_step + at_4] = f32_to_float16(value_4)
+                indices[element * indices_step + at_4] = index_4
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+        elif 0 < 40 * k and 40 * k < n:
+            # along_axis.yaml:193
+            held_17 = floor_divide[int64_t](n, k)
+            k_3 = k
+            width = held_17
+            # along_axis.yaml:194
+            for i_5 in range(k):
+                # along_axis.yaml:195
+                free = i_5
+                value_5 = float16_to_f32(x[element * x_step + i_5])
+                index_5 = i_5
+                # along_axis.yaml:184
+                at_count_2 = range_length(free, -1, -1)
+                for at_trip_2 in range(at_count_2):
+                    at_5 = free + at_trip_2 * -1
+                    # along_axis.yaml:185
+                    chosen = at_5 == 0
+                    if not chosen:
+                        b_8 = float16_to_f32(values_2[element * values_step + (at_5 - 1)])
+                        chosen = value_5 <= b_8 or isnan_f32(b_8)
+                    if chosen:
+                        # along_axis.yaml:186
+                        values_2[element * values_step + at_5] = f32_to_float16(value_5)
+                        indices[element * indices_step + at_5] = index_5
+                        # along_axis.yaml:187
+                        break
+                    # along_axis.yaml:188
+                    held_6 = float16_to_f32(values_2[element * values_step + (at_5 - 1)])
+                    held_18 = indices[element * indices_step + (at_5 - 1)]
+                    values_2[element * values_step + at_5] = f32_to_float16(held_6)
+                    indices[element * indices_step + at_5] = held_18
+                fuel -= at_count_2
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            # along_axis.yaml:196
+            held_7 = float16_to_f32(values_2[element * values_step + (k_3 - 1)])
+            bar = held_7
+            last_2 = held_7
+            # along_axis.yaml:199
+            least = <float>INFINITY
+            least_so_far = least
+            piece_length = 32 if width < 12 and k >= 8 else 1
+            pieces = maximum[int64_t](k >> 5, 1) if width < 12 and k >= 8 else k
+            run_float16_loop1_in.v_x = x
+            run_float16_loop1_in.v_pieces = pieces
+            run_float16_loop1_in.v_k = k
+            run_float16_loop1_in.v_piece_length = piece_length
+            run_float16_loop1_in.v_width = width
+            run_float16_loop1_in.v_n = n
+            run_float16_loop1_in.v_element = element
+            run_float16_loop1_in.v_x_step = x_step
+            run_float16_loop1_out[0].v_least_so_far = least_so_far
+            status = run_loop(
+                frame, run_float16_loop1, &run_float16_loop1_in, pieces, (<double>maximum[int64_t](width, 0) * 1.05 + 2.12) * <double>piece_length,
+                run_float16_loop1_merge, run_float16_loop1_out, sizeof(run_float16_loop1_totals),
+            )
+            if status:
+                return status
+            least_so_far = run_float16_loop1_out[0].v_least_so_far
+            least = least_so_far
+            bar = least
+            # along_axis.yaml:200
+            i_count_2 = range_length(k, n, 1)
+            first_2 = 0
+            while True:
+                if first_2 >= i_count_2:
+                    break
+                last_5 = minimum[int64_t](first_2 + 32, i_count_2)
+                hit_2 = 32
+                number_2 = 0
+                for lane_2 in range(last_5 - first_2):
+                    i_6 = k + (first_2 + lane_2)
+                    # along_axis.yaml:201
+                    a_5 = float16_to_f32(x[element * x_step + i_6])
+                    b_9 = last_2
+                    hit_2 = minimum[int32_t](hit_2, number_2 if (not ((a_5 <= b_9) | isnan_f32(b_9))) & (not (float16_to_f32(x[element * x_step + i_6]) < bar)) else 32)
+                    number_2 = number_2 + 1
+                first_2 = first_2 + <int64_t>hit_2
+                # along_axis.yaml:200
+                for i_trip_2 in range(first_2, last_5):
+                    i_6 = k + i_trip_2
+                    # along_axis.yaml:201
+                    a_5 = float16_to_f32(x[element * x_step + i_6])
+                    b_9 = last_2
+                    if not (a_5 <= b_9 or isnan_f32(b_9)) and not (float16_to_f32(x[element * x_step + i_6]) < bar):
+                        # along_axis.yaml:202
+                        free_2 = k_3 - 1
+                        value_6 = float16_to_f32(x[element * x_step + i_6])
+                        index_6 = i_6
+                        # along_axis.yaml:184
+                        at_count_3 = range_length(free_2, -1, -1)
+                        for at_trip_3 in range(at_count_3):
+                            at_6 = free_2 + at_trip_3 * -1
+                            # along_axis.yaml:185
+                            chosen_2 = at_6 == 0
+                            if not chosen_2:
+                                b_10 = float16_to_f32(values_2[element * values_step + (at_6 - 1)])
+                                chosen_2 = value_6 <= b_10 or isnan_f32(b_10)
+                            if chosen_2:
+                                # along_axis.yaml:186
+                                values_2[element * values_step + at_6] = f32_to_float16(value_6)
+                                indices[element * indices_step + at_6] = index_6
+                                # along_axis.yaml:187
+                                break
+                            # along_axis.yaml:188
+                            held_8 = float16_to_f32(values_2[element * values_step + (at_6 - 1)])
+                            held_19 = indices[element * indices_step + (at_6 - 1)]
+                            values_2[element * values_step + at_6] = f32_to_float16(held_8)
+                            indices[element * indices_step + at_6] = held_19
+                        fuel -= at_count_3
+                        # along_axis.yaml:203
+                        last_2 = float16_to_f32(values_2[element * values_step + (k_3 - 1)])
+                    fuel -= 1
+                    if rarely(fuel < 0):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                first_2 = last_5
+            fuel -= i_count_2
+        elif k > 0:
+            # along_axis.yaml:193
+            k_4 = k
+            # along_axis.yaml:194
+            for i_7 in range(k):
+                # along_axis.yaml:195
+                free_3 = i_7
+                value_7 = float16_to_f32(x[element * x_step + i_7])
+                index_7 = i_7
+                # along_axis.yaml:184
+                at_count_4 = range_length(free_3, -1, -1)
+                for at_trip_4 in range(at_count_4):
+                    at_7 = free_3 + at_trip_4 * -1
+                    # along_axis.yaml:185
+                    chosen_3 = at_7 == 0
+                    if not chosen_3:
+                        b_11 = float16_to_f32(values_2[element * values_step + (at_7 - 1)])
+                        chosen_3 = value_7 <= b_11 or isnan_f32(b_11)
+                    if chosen_3:
+                        # along_axis.yaml:186
+                        values_2[element * values_step + at_7] = f32_to_float16(value_7)
+                        indices[element * indices_step + at_7] = index_7
+                        # along_axis.yaml:187
+                        break
+                    # along_axis.yaml:188
+                    held_9 = float16_to_f32(values_2[element * values_step + (at_7 - 1)])
+                    held_20 = indices[element * indices_step + (at_7 - 1)]
+                    values_2[element * values_step + at_7] = f32_to_float16(held_9)
+                    indices[element * indices_step + at_7] = held_20
+                fuel -= at_count_4
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            # along_axis.yaml:196
+            held_10 = float16_to_f32(values_2[element * values_step + (k_4 - 1)])
+            last_3 = held_10
+            # along_axis.yaml:200
+            i_count_3 = range_length(k, n, 1)
+            first_3 = 0
+            while True:
+                if first_3 >= i_count_3:
+                    break
+                last_6 = minimum[int64_t](first_3 + 32, i_count_3)
+                hit_3 = 32
+                number_3 = 0
+                for lane_3 in range(last_6 - first_3):
+                    i_8 = k + (first_3 + lane_3)
+                    # along_axis.yaml:201
+                    a_6 = float16_to_f32(x[element * x_step + i_8])
+                    b_12 = last_3
+                    hit_3 = minimum[int32_t](hit_3, number_3 if not ((a_6 <= b_12) | isnan_f32(b_12)) else 32)
+                    number_3 = number_3 + 1
+                first_3 = first_3 + <int64_t>hit_3
+                # along_axis.yaml:200
+                for i_trip_3 in range(first_3, last_6):
+                    i_8 = k + i_trip_3
+                    # along_axis.yaml:201
+                    a_6 = float16_to_f32(x[element * x_step + i_8])
+                    b_12 = last_3
+                    if not (a_6 <= b_12 or isnan_f32(b_12)):
+                        # along_axis.yaml:202
+                        free_4 = k_4 - 1
+                        value_8 = float16_to_f32(x[element * x_step + i_8])
+                        index_8 = i_8
+                        # along_axis.yaml:184
+                        at_count_5 = range_length(free_4, -1, -1)
+                        for at_trip_5 in range(at_count_5):
+                            at_8 = free_4 + at_trip_5 * -1
+                            # along_axis.yaml:185
+                            chosen_4 = at_8 == 0
+                            if not chosen_4:
+                                b_13 = float16_to_f32(values_2[element * values_step + (at_8 - 1)])
+                                chosen_4 = value_8 <= b_13 or isnan_f32(b_13)
+                            if chosen_4:
+                                # along_axis.yaml:186
+                                values_2[element * values_step + at_8] = f32_to_float16(value_8)
+                                indices[element * indices_step + at_8] = index_8
+                                # along_axis.yaml:187
+                                break
+                            # along_axis.yaml:188
+                            held_11 = float16_to_f32(values_2[element * values_step + (at_8 - 1)])
+                            held_21 = indices[element * indices_step + (at_8 - 1)]
+                            values_2[element * values_step + at_8] = f32_to_float16(held_11)
+                            indices[element * indices_step + at_8] = held_21
+                        fuel -= at_count_5
+                        # along_axis.yaml:203
+                        last_3 = float16_to_f32(values_2[element * values_step + (k_4 - 1)])
+                    fuel -= 1
+                    if rarely(fuel < 0):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                first_3 = last_6
+            fuel -= i_count_3
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_float16_cost(const Value* values) noexcept nogil:
+    cdef int64_t k = values[1].integer
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 95.09 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 95.48 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 96.84 + 6.53, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 2.76 + 2.12) + <double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](floor_divide[int64_t](n, k), 0) * 1.05 + 2.12) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 2.76 + 2.65, 0.0) + 0.46) + 7.83, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 2.76 + 2.12) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 2.76 + 2.65, 0.0) + 0.26) + 5.83, 0.0) + 0.03) + 0.47) + 0.65
+
+
+cdef struct run_bfloat16_loop1_captured:
+    const uint16_t* v_x
+    int64_t v_pieces
+    int64_t v_k
+    int64_t v_piece_length
+    int64_t v_width
+    int64_t v_n
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_bfloat16_loop1_totals:
+    float v_least_so_far
+
+
+cdef void run_bfloat16_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef float least_so_far = (<run_bfloat16_loop1_totals*>merged).v_least_so_far
+    cdef float least_next = (<run_bfloat16_loop1_totals*>partial).v_least_so_far
+    least_so_far = minimum[float](least_so_far, least_next)
+    (<run_bfloat16_loop1_totals*>merged).v_least_so_far = least_so_far
+
+
+cdef int run_bfloat16_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_bfloat16_loop1_captured* shared = <const run_bfloat16_loop1_captured*>captured
+    return run_bfloat16_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_bfloat16_loop1_body(
+    Frame* frame, const run_bfloat16_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t pieces = shared.v_pieces
+    cdef int64_t k = shared.v_k
+    cdef int64_t piece_length = shared.v_piece_length
+    cdef int64_t width = shared.v_width
+    cdef int64_t n = shared.v_n
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef bint left
+    cdef float least_so_far, least, greatest, least_so_far_2, least_before, greatest_so_far
+    cdef float greatest_before
+    cdef int64_t stop, done, lane, i, lane_2, done_2
+    cdef int64_t block, lane_3, group, lane_4, lane_5, lane_6
+    cdef int64_t lane_7, lane_8, group_2, lane_9, lane_10, group_3
+    cdef int64_t lane_11, lane_12, lane_13, lane_14, lane_15, j
+    cdef int64_t done_3, block_2, lane_16, group_4, lane_17, lane_18
+    cdef int64_t lane_19, lane_20, group_5, lane_21, lane_22, group_6
+    cdef int64_t lane_23, lane_24
+    cdef float greatest_lanes[32]
+    cdef float least_lanes[32]
+    cdef float least_lanes_2[8]
+    cdef float least_lanes_3[4]
+    cdef float least_lanes_4[32]
+    cdef float least_lanes_5[8]
+    cdef float least_lanes_6[4]
+    cdef float greatest_lanes_2[8]
+    cdef float greatest_lanes_3[32]
+    cdef float greatest_lanes_4[8]
+    cdef float greatest_lanes_5[4]
+    cdef float greatest_lanes_6[32]
+    cdef float greatest_lanes_7[8]
+    cdef float greatest_lanes_8[4]
+    cdef int64_t fuel = FUEL
+    least_so_far = <float>INFINITY
+    stop = k if last == pieces else last * piece_length
+    least = <float>INFINITY
+    done = first * piece_length
+    if width < 12:
+        left = False
+        # along_axis.yaml:199
+        while True:
+            if stop - done < 32:
+                break
+            for lane in range(32):
+                greatest = <float>-INFINITY
+                greatest_lanes[lane] = greatest
+            if width <= 0:
+                left = True
+                break
+            for i in range(width):
+                if all_inside((done + 0) * width + i, width, 32, n):
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + ((done + lane_2) * width + i)]))
+                        greatest_lanes[lane_2] = greatest
+                else:
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        if outside((done + lane_2) * width + i, n):
+                            left = True
+                            break
+                        greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + ((done + lane_2) * width + i)]))
+                        greatest_lanes[lane_2] = greatest
+                        fuel -= 1
+                        if rarely(fuel < 0):
+                            fuel = FUEL
+                            if frame.host.poll(frame):
+                                return INTERRUPTED
+                    if left:
+                        break
+            if left:
+                break
+            fuel -= width
+            done_2 = 0
+            if 32 >= done_2 + 8:
+                least_before = least
+                for lane_8 in range(32):
+                    least_lanes_4[lane_8] = <float>INFINITY
+                for group_2 in range(shift_right[int64_t](32 - done_2, 5)):
+                    for lane_9 in range(32):
+                        least = least_lanes_4[lane_9]
+                        lane_5 = done_2 + lane_9
+                        greatest = greatest_lanes[lane_5]
+                        least = minimum[float](least, greatest)
+                        least_lanes_4[lane_9] = least
+                    done_2 = done_2 + 32
+                for lane_10 in range(8):
+                    least_lanes_5[lane_10] = minimum[float](minimum[float](least_lanes_4[lane_10], least_lanes_4[lane_10 + 16]), minimum[float](least_lanes_4[lane_10 + 8], least_lanes_4[lane_10 + 8 + 16]))
+                for group_3 in range(shift_right[int64_t](32 - done_2, 3)):
+                    for lane_11 in range(8):
+                        least = least_lanes_5[lane_11]
+                        lane_5 = done_2 + lane_11
+                        greatest = greatest_lanes[lane_5]
+                        least = minimum[float](least, greatest)
+                        least_lanes_5[lane_11] = least
+                    done_2 = done_2 + 8
+                for lane_12 in range(4):
+                    least_lanes_6[lane_12] = minimum[float](least_lanes_5[lane_12], least_lanes_5[lane_12 + 4])
+                least = minimum[float](minimum[float](least_lanes_6[0], least_lanes_6[2]), minimum[float](least_lanes_6[1], least_lanes_6[3]))
+                least = minimum[float](least_before, least)
+            for lane_5 in range(done_2, 32):
+                greatest = greatest_lanes[lane_5]
+                least = minimum[float](least, greatest)
+            least_so_far = minimum[float](least_so_far, least)
+            least = <float>INFINITY
+            done = done + 32
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        if not left:
+            while True:
+                if stop - done < 8:
+                    break
+                for lane_13 in range(8):
+                    greatest = <float>-INFINITY
+                    greatest_lanes_2[lane_13] = greatest
+                if width <= 0:
+                    left = True
+                    break
+                for i in range(width):
+                    if all_inside((done + 0) * width + i, width, 8, n):
+                        for lane_14 in range(8):
+                            greatest = greatest_lanes_2[lane_14]
+                            greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + ((done + lane_14) * width + i)]))
+                            greatest_lanes_2[lane_14] = greatest
+                    else:
+                        for lane_14 in range(8):
+                            greatest = greatest_lanes_2[lane_14]
+                            if outside((done + lane_14) * width + i, n):
+                                left = True
+                                break
+                            greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + ((done + lane_14) * width + i)]))
+                            greatest_lanes_2[lane_14] = greatest
+                            fuel -= 1
+                            if rarely(fuel < 0):
+                                fuel = FUEL
+                                if frame.host.poll(frame):
+                                    return INTERRUPTED
+                        if left:
+                            break
+                if left:
+                    break
+                fuel -= width
+                for lane_15 in range(8):
+                    greatest = greatest_lanes_2[lane_15]
+                    least = minimum[float](least, greatest)
+                least_so_far = minimum[float](least_so_far, least)
+                least = <float>INFINITY
+                done = done + 8
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+    for j in range(done, stop):
+        greatest = <float>-INFINITY
+        if rarely(width <= 0):
+            return 6  # ValueError
+        if all_inside(j * width + 0, 1, width, n):
+            done_3 = 0
+            if width > 1024:
+                greatest_so_far = greatest
+                for block_2 in range(width >> 9):
+                    for lane_16 in range(32):
+                        greatest_lanes_3[lane_16] = <float>-INFINITY
+                    for group_4 in range(0, 512, 32):
+                        for lane_17 in range(32):
+                            greatest = greatest_lanes_3[lane_17]
+                            i = block_2 * 512 + group_4 + lane_17
+                            greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + (j * width + i)]))
+                            greatest_lanes_3[lane_17] = greatest
+                    for lane_18 in range(8):
+                        greatest_lanes_4[lane_18] = maximum[float](maximum[float](greatest_lanes_3[lane_18], greatest_lanes_3[lane_18 + 16]), maximum[float](greatest_lanes_3[lane_18 + 8], greatest_lanes_3[lane_18 + 8 + 16]))
+                    for lane_19 in range(4):
+                        greatest_lanes_5[lane_19] = maximum[float](greatest_lanes_4[lane_19], greatest_lanes_4[lane_19 + 4])
+                    greatest = maximum[float](maximum[float](greatest_lanes_5[0], greatest_lanes_5[2]), maximum[float](greatest_lanes_5[1], greatest_lanes_5[3]))
+                    greatest_so_far = maximum[float](greatest_so_far, greatest)
+                greatest = greatest_so_far
+                done_3 = (width >> 9) * 512
+            if width >= done_3 + 8:
+                greatest_before = greatest
+                for lane_20 in range(32):
+                    greatest_lanes_6[lane_20] = <float>-INFINITY
+                for group_5 in range(shift_right[int64_t](width - done_3, 5)):
+                    for lane_21 in range(32):
+                        greatest = greatest_lanes_6[lane_21]
+                        i = done_3 + lane_21
+                        greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + (j * width + i)]))
+                        greatest_lanes_6[lane_21] = greatest
+                    done_3 = done_3 + 32
+                for lane_22 in range(8):
+                    greatest_lanes_7[lane_22] = maximum[float](maximum[float](greatest_lanes_6[lane_22], greatest_lanes_6[lane_22 + 16]), maximum[float](greatest_lanes_6[lane_22 + 8], greatest_lanes_6[lane_22 + 8 + 16]))
+                for group_6 in range(shift_right[int64_t](width - done_3, 3)):
+                    for lane_23 in range(8):
+                        greatest = greatest_lanes_7[lane_23]
+                        i = done_3 + lane_23
+                        greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + (j * width + i)]))
+                        greatest_lanes_7[lane_23] = greatest
+                    done_3 = done_3 + 8
+                for lane_24 in range(4):
+                    greatest_lanes_8[lane_24] = maximum[float](greatest_lanes_7[lane_24], greatest_lanes_7[lane_24 + 4])
+                greatest = maximum[float](maximum[float](greatest_lanes_8[0], greatest_lanes_8[2]), maximum[float](greatest_lanes_8[1], greatest_lanes_8[3]))
+                greatest = maximum[float](greatest_before, greatest)
+            for i in range(done_3, width):
+                greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + (j * width + i)]))
+        else:
+            for i in range(width):
+                if rarely(outside(j * width + i, n)):
+                    frame.details[0].integer = j * width + i
+                    frame.details[1].integer = n
+                    return 7  # IndexError
+                greatest = maximum[float](greatest, bfloat16_to_f32(x[element * x_step + (j * width + i)]))
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+        fuel -= width
+        least = minimum[float](least, greatest)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+        least_so_far = minimum[float](least_so_far, least)
+        least = <float>INFINITY
+    (<run_bfloat16_loop1_totals*>partial).v_least_so_far = least_so_far
+    return 0
+
+
+cdef int run_bfloat16(Frame* frame, int64_t count) noexcept nogil:
+    return run_bfloat16_body(
+        frame, count,
+        <uint16_t*>frame.data[1],
+        <int64_t*>frame.data[2],
+        <const uint16_t*>frame.data[0],
+    )
+
+
+cdef int run_bfloat16_body(
+    Frame* frame, int64_t batch_size,
+    only_uint16_t values_2,
+    only_int64_t indices,
+    const uint16_t* x,
+) noexcept nogil:
+    cdef int64_t values_step = frame.steps[1]
+    cdef int64_t k = frame.values[1].integer
+    cdef int64_t indices_step = frame.steps[2]
+    cdef int64_t x_step = frame.steps[0]
+    cdef int64_t n = frame.values[0].integer
+    cdef run_bfloat16_loop1_captured run_bfloat16_loop1_in
+    cdef run_bfloat16_loop1_totals run_bfloat16_loop1_out[2]
+    cdef int status
+    cdef bint chosen, chosen_2, chosen_3, chosen_4
+    cdef float value, a, b, b_2, held, last
+    cdef float a_2, b_3, value_2, a_3, b_4, b_5
+    cdef float held_2, held_3, value_3, held_4, value_4, a_4
+    cdef float b_6, b_7, held_5, value_5, b_8, held_6
+    cdef float held_7, bar, last_2, least, least_so_far, a_5
+    cdef float b_9, value_6, b_10, held_8, value_7, b_11
+    cdef float held_9, held_10, last_3, a_6, b_12, value_8
+    cdef float b_13, held_11
+    cdef int32_t hit, number, hit_2, number_2, hit_3, number_3
+    cdef int64_t element, k_2, at_count, at_trip, at, size
+    cdef int64_t at_2, index, child, i, j, j_2
+    cdef int64_t held_12, i_count, first, last_4, lane, i_2
+    cdef int64_t i_trip, size_2, at_3, index_2, child_2, i_3
+    cdef int64_t j_3, j_4, held_13, size_count, size_trip, size_3
+    cdef int64_t held_14, index_3, held_15, size_4, at_4, index_4
+    cdef int64_t child_3, i_4, j_5, j_6, held_16, held_17
+    cdef int64_t k_3, width, i_5, free, index_5, at_count_2
+    cdef int64_t at_trip_2, at_5, held_18, piece_length, pieces, i_count_2
+    cdef int64_t first_2, last_5, lane_2, i_6, i_trip_2, free_2
+    cdef int64_t index_6, at_count_3, at_trip_3, at_6, held_19, k_4
+    cdef int64_t i_7, free_3, index_7, at_count_4, at_trip_4, at_7
+    cdef int64_t held_20, i_count_3, first_3, last_6, lane_3, i_8
+    cdef int64_t i_trip_3, free_4, index_8, at_count_5, at_trip_5, at_8
+    cdef int64_t held_21
+    cdef int64_t fuel = FUEL
+    for element in range(batch_size):
+        memset(&values_2[element * values_step], 0, sizeof(uint16_t) * <size_t>(k))
+        memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
+        # along_axis.yaml:220
+        if k > 32:
+            # along_axis.yaml:168
+            k_2 = k
+            # along_axis.yaml:169
+            at_count = range_length(k_2 - 1, -1, -1)
+            for at_trip in range(at_count):
+                at = k_2 - 1 + at_trip * -1
+                # along_axis.yaml:170
+                size = k_2
+                at_2 = at
+                value = bfloat16_to_f32(x[element * x_step + at])
+                index = at
+                # along_axis.yaml:151
+                while True:
+                    if not (2 * at_2 + 1 < size):
+                        break
+                    # along_axis.yaml:152
+                    child = 2 * at_2 + 1
+                    # along_axis.yaml:153
+                    if child + 1 < size:
+                        # along_axis.yaml:154
+                        if rarely(outside(child, k)):
+                            frame.details[0].integer = child
+                            frame.details[1].integer = k
+                            return 1  # IndexError
+                        a = bfloat16_to_f32(values_2[element * values_step + child])
+                        i = indices[element * indices_step + child]
+                        if rarely(outside(child + 1, k)):
+                            frame.details[0].integer = child + 1
+                            frame.details[1].integer = k
+                            return 2  # IndexError
+                        b = bfloat16_to_f32(values_2[element * values_step + (child + 1)])
+                        j = indices[element * indices_step + (child + 1)]
+                        child = child + <int64_t>((not (a <= b or isnan_f32(b))) | ((i < j) & (b <= a or isnan_f32(a))))
+                    # along_axis.yaml:155
+                    if rarely(outside(child, k)):
+                        frame.details[0].integer = child
+                        frame.details[1].integer = k
+                        return 3  # IndexError
+                    b_2 = bfloat16_to_f32(values_2[element * values_step + child])
+                    j_2 = indices[element * indices_step + child]
+                    if not ((not (value <= b_2 or isnan_f32(b_2))) | ((index < j_2) & (b_2 <= value or isnan_f32(value)))):
+                        # along_axis.yaml:156
+                        break
+                    # along_axis.yaml:157
+                    held = bfloat16_to_f32(values_2[element * values_step + child])
+                    held_12 = indices[element * indices_step + child]
+                    if rarely(outside(at_2, k)):
+                        frame.details[0].integer = at_2
+                        frame.details[1].integer = k
+                        return 4  # IndexError
+                    values_2[element * values_step + at_2] = f32_to_bfloat16(held)
+                    indices[element * indices_step + at_2] = held_12
+                    # along_axis.yaml:158
+                    at_2 = child
+                    fuel -= 1
+                    if rarely(fuel < 0):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                # along_axis.yaml:159
+                if rarely(outside(at_2, k)):
+                    frame.details[0].integer = at_2
+                    frame.details[1].integer = k
+                    return 5  # IndexError
+                values_2[element * values_step + at_2] = f32_to_bfloat16(value)
+                indices[element * indices_step + at_2] = index
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            # along_axis.yaml:171
+            last = bfloat16_to_f32(values_2[element * values_step])
+            # along_axis.yaml:172
+            i_count = range_length(k, n, 1)
+            first = 0
+            while True:
+                if first >= i_count:
+                    break
+                last_4 = minimum[int64_t](first + 32, i_count)
+                hit = 32
+                number = 0
+                for lane in range(last_4 - first):
+                    i_2 = k + (first + lane)
+                    # along_axis.yaml:173
+                    a_2 = bfloat16_to_f32(x[element * x_step + i_2])
+                    b_3 = last
+                    hit = minimum[int32_t](hit, number if not ((a_2 <= b_3) | isnan_f32(b_3)) else 32)
+                    number = number + 1
+                first = first + <int64_t>hit
+                # along_axis.yaml:172
+                for i_trip in range(first, last_4):
+                    i_2 = k + i_trip
+                    # along_axis.yaml:173
+                    a_2 = bfloat16_to_f32(x[element * x_step + i_2])
+                    b_3 = last
+                    if not (a_2 <= b_3 or isnan_f32(b_3)):
+                        # along_axis.yaml:174
+                        size_2 = k_2
+                        at_3 = 0
+                        value_2 = bfloat16_to_f32(x[element * x_step + i_2])
+                        index_2 = i_2
+                        # along_axis.yaml:151
+                        while True:
+                            if not (2 * at_3 + 1 < size_2):
+                                break
+                            # along_axis.yaml:152
+                            child_2 = 2 * at_3 + 1
+                            # along_axis.yaml:153
+                            if child_2 + 1 < size_2:
+                                # along_axis.yaml:154
+                                if rarely(outside(child_2, k)):
+                                    frame.details[0].integer = child_2
+                                    frame.details[1].integer = k
+                                    return 1  # IndexError
+                                a_3 = bfloat16_to_f32(values_2[element * values_step + child_2])
+                                i_3 = indices[element * indices_step + child_2]
+                                if rarely(outside(child_2 + 1, k)):
+                                    frame.details[0].integer = child_2 + 1
+                                    frame.details[1].integer = k
+                                    return 2  # IndexError
+                                b_4 = bfloat16_to_f32(values_2[element * values_step + (child_2 + 1)])
+                                j_3 = indices[element * indices_step + (child_2 + 1)]
+                                child_2 = child_2 + <int64_t>((not (a_3 <= b_4 or isnan_f32(b_4))) | ((i_3 < j_3) & (b_4 <= a_3 or isnan_f32(a_3))))
+                            # along_axis.yaml:155
+                            if rarely(outside(child_2, k)):
+                                frame.details[0].integer = child_2
+                                frame.details[1].integer = k
+                                return 3  # IndexError
+                            b_5 = bfloat16_to_f32(values_2[element * values_step + child_2])
+                            j_4 = indices[element * indices_step + child_2]
+                            if not ((not (value_2 <= b_5 or isnan_f32(b_5))) | ((index_2 < j_4) & (b_5 <= value_2 or isnan_f32(value_2)))):
+                                # along_axis.yaml:156
+                                break
+                            # along_axis.yaml:157
+                            held_2 = bfloat16_to_f32(values_2[element * values_step + child_2])
+                            held_13 = indices[element * indices_step + child_2]
+                            if rarely(outside(at_3, k)):
+                                frame.details[0].integer = at_3
+                                frame.details[1].integer = k
+                                return 4  # IndexError
+                            values_2[element * values_step + at_3] = f32_to_bfloat16(held_2)
+                            indices[element * indices_step + at_3] = held_13
+                            # along_axis.yaml:158
+                            at_3 = child_2
+                            fuel -= 1
+                            if rarely(fuel < 0):
+                                fuel = FUEL
+                                if frame.host.poll(frame):
+                                    return INTERRUPTED
+                        # along_axis.yaml:159
+                        if rarely(outside(at_3, k)):
+                            frame.details[0].integer = at_3
+                            frame.details[1].integer = k
+                            return 5  # IndexError
+                        values_2[element * values_step + at_3] = f32_to_bfloat16(value_2)
+                        indices[element * indices_step + at_3] = index_2
+                        # along_axis.yaml:175
+                        last = bfloat16_to_f32(values_2[element * values_step])
+                    fuel -= 1
+                    if rarely(fuel < 0):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                first = last_4
+            fuel -= i_count
+            # along_axis.yaml:176
+            size_count = range_length(k_2 - 1, 0, -1)
+            for size_trip in range(size_count):
+                size_3 = k_2 - 1 + size_trip * -1
+                # along_axis.yaml:177
+                held_3 = bfloat16_to_f32(values_2[element * values_step + size_3])
+                held_14 = indices[element * indices_step + size_3]
+                value_3 = held_3
+                index_3 = held_14
+                # along_axis.yaml:178
+                held_4 = bfloat16_to_f32(values_2[element * values_step])
+                held_15 = indices[element * indices_step]
+                values_2[element * values_step + size_3] = f32_to_bfloat16(held_4)
+                indices[element * indices_step + size_3] = held_15
+                # along_axis.yaml:179
+                size_4 = size_3
+                at_4 = 0
+                value_4 = value_3
+                index_4 = index_3
+                # along_axis.yaml:151
+                while True:
+                    if not (2 * at_4 + 1 < size_4):
+                        break
+                    # along_axis.yaml:152
+                    child_3 = 2 * at_4 + 1
+                    # along_axis.yaml:153
+                    if child_3 + 1 < size_4:
+                        # along_axis.yaml:154
+                        if rarely(outside(child_3, k)):
+                            frame.details[0].integer = child_3
+                            frame.details[1].integer = k
+                            return 1  # IndexError
+                        a_4 = bfloat16_to_f32(values_2[element * values_step + child_3])
+                        i_4 = indices[element * indices_step + child_3]
+                        if rarely(outside(child_3 + 1, k)):
+                            frame.details[0].integer = child_3 + 1
+                            frame.details[1].integer = k
+                            return 2  # IndexError
+                        b_6 = bfloat16_to_f32(values_2[element * values_step + (child_3 + 1)])
+                        j_5 = indices[element * indices_step + (child_3 + 1)]
+                        child_3 = child_3 + <int64_t>((not (a_4 <= b_6 or isnan_f32(b_6))) | ((i_4 < j_5) & (b_6 <= a_4 or isnan_f32(a_4))))
+                    # along_axis.yaml:155
+                    if rarely(outside(child_3, k)):
+                        frame.details[0].integer = child_3
+                        frame.details[1].integer = k
+                        return 3  # IndexError
+                    b_7 = bfloat16_to_f32(values_2[element * values_step + child_3])
+                    j_6 = indices[element * indices_step + child_3]
+                    if not ((not (value_4 <= b_7 or isnan_f32(b_7))) | ((index_4 < j_6) & (b_7 <= value_4 or isnan_f32(value_4)))):
+                        # along_axis.yaml:156
+                        break
+                    # along_axis.yaml:157
+                    held_5 = bfloat16_to_f32(values_2[element * values_step + child_3])
+                    held_16 = indices[element * indices_step + child_3]
+                    if rarely(outside(at_4, k)):
+                        frame.details[0].integer = at_4
+                        frame.details[1].integer = k
+                        return 4  # IndexError
+                    values_2[element * values_step + at_4] = f32_to_bfloat16(held_5)
+                    indices[element * indices_step + at_4] = held_16
+                    # along_axis.yaml:158
+                    at_4 = child_3
+                    fuel -= 1
+                    if rarely(fuel < 0):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                # along_axis.yaml:159
+                if rarely(outside(at_4, k)):
+                    frame.details[0].integer = at_4
+                    frame.details[1].integer = k
+                    return 5  # IndexError
+                values_2[element * values_step + at_4] = f32_to_bfloat16(value_4)
+                indices[element * indices_step + at_4] = index_4
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+        elif 0 < 40 * k and 40 * k < n:
+            # along_axis.yaml:193
+            held_17 = floor_divide[int64_t](n, k)
+            k_3 = k
+            width = held_17
+            # along_axis.yaml:194
+            for i_5 in range(k):
+                # along_axis.yaml:195
+                free = i_5
+                value_5 = bfloat16_to_f32(x[element * x_step + i_5])
+                index_5 = i_5
+                # along_axis.yaml:184
+                at_count_2 = range_length(free, -1, -1)
+                for at_trip_2 in range(at_count_2):
+                    at_5 = free + at_trip_2 * -1
+                    # along_axis.yaml:185
+                    chosen = at_5 == 0
+                    if not chosen:
+                        b_8 = bfloat16_to_f32(values_2[element * values_step + (at_5 - 1)])
+                        chosen = value_5 <= b_8 or isnan_f32(b_8)
+                    if chosen:
+                        # along_axis.yaml:186
+                        values_2[element * values_step + at_5] = f32_to_bfloat16(value_5)
+                        indices[element * indices_step + at_5] = index_5
+                        # along_axis.yaml:187
+                        break
+                    # along_axis.yaml:188
+                    held_6 = bfloat16_to_f32(values_2[element * values_step + (at_5 - 1)])
+                    held_18 = indices[element * indices_step + (at_5 - 1)]
+                    values_2[element * values_step + at_5] = f32_to_bfloat16(held_6)
+                    indices[element * indices_step + at_5] = held_18
+                fuel -= at_count_2
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            # along_axis.yaml:196
+            held_7 = bfloat16_to_f32(values_2[element * values_step + (k_3 - 1)])
+            bar = held_7
+            last_2 = held_7
+            # along_axis.yaml:199
+            least = <float>INFINITY
+            least_so_far = least
+            piece_length = 32 if width < 12 and k >= 8 else 1
+            pieces = maximum[int64_t](k >> 5, 1) if width < 12 and k >= 8 else k
+            run_bfloat16_loop1_in.v_x = x
+            run_bfloat16_loop1_in.v_pieces = pieces
+            run_bfloat16_loop1_in.v_k = k
+            run_bfloat16_loop1_in.v_piece_length = piece_length
+            run_bfloat16_loop1_in.v_width = width
+            run_bfloat16_loop1_in.v_n = n
+            run_bfloat16_loop1_in.v_element = element
+            run_bfloat16_loop1_in.v_x_step = x_step
+            run_bfloat16_loop1_out[0].v_least_so_far = least_so_far
+            status = run_loop(
+                frame, run_bfloat16_loop1, &run_bfloat16_loop1_in, pieces, (<double>maximum[int64_t](width, 0) * 1.05 + 2.12) * <double>piece_length,
+                run_bfloat16_loop1_merge, run_bfloat16_loop1_out, sizeof(run_bfloat16_loop1_totals),
+            )
+            if status:
+                return status
+            least_so_far = run_bfloat16_loop1_out[0].v_least_so_far
+            least = least_so_far
+            bar = least
+            # along_axis.yaml:200
+            i_count_2 = range_length(k, n, 1)
+            first_2 = 0
+            while True:
+                if first_2 >= i_count_2:
+                    break
+                last_5 = minimum[int64_t](first_2 + 32, i_count_2)
+                hit_2 = 32
+                number_2 = 0
+                for lane_2 in range(last_5 - first_2):
+                    i_6 = k + (first_2 + lane_2)
+                    # along_axis.yaml:201
+                    a_5 = bfloat16_to_f32(x[element * x_step + i_6])
+                    b_9 = last_2
+                    hit_2 = minimum[int32_t](hit_2, number_2 if (not ((a_5 <= b_9) | isnan_f32(b_9))) & (not (bfloat16_to_f32(x[element * x_step + i_6]) < bar)) else 32)
+                    number_2 = number_2 + 1
+                first_2 = first_2 + <int64_t>hit_2
+                # along_axis.yaml:200
+                for i_trip_2 in range(first_2, last_5):
+                    i_6 = k + i_trip_2
+                    # along_axis.yaml:201
+                    a_5 = bfloat16_to_f32(x[element * x_step + i_6])
+                    b_9 = last_2
+                    if not (a_5 <= b_9 or isnan_f32(b_9)) and not (bfloat16_to_f32(x[element * x_step + i_6]) < bar):
+                        # along_axis.yaml:202
+                        free_2 = k_3 - 1
+                        value_6 = bfloat16_to_f32(x[element * x_step + i_6])
+                        index_6 = i_6
+                        # along_axis.yaml:184
+                        at_count_3 = range_length(free_2, -1, -1)
+                        for at_trip_3 in range(at_count_3):
+                            at_6 = free_2 + at_trip_3 * -1
+                            # along_axis.yaml:185
+                            chosen_2 = at_6 == 0
+                            if not chosen_2:
+                                b_10 = bfloat16_to_f32(values_2[element * values_step + (at_6 - 1)])
+                                chosen_2 = value_6 <= b_10 or isnan_f32(b_10)
+                            if chosen_2:
+                                # along_axis.yaml:186
+                                values_2[element * values_step + at_6] = f32_to_bfloat16(value_6)
+                                indices[element * indices_step + at_6] = index_6
+                                # along_axis.yaml:187
+                                break
+                            # along_axis.yaml:188
+                            held_8 = bfloat16_to_f32(values_2[element * values_step + (at_6 - 1)])
+                            held_19 = indices[element * indices_step + (at_6 - 1)]
+                            values_2[element * values_step + at_6] = f32_to_bfloat16(held_8)
+                            indices[element * indices_step + at_6] = held_19
+                        fuel -= at_count_3
+                        # along_axis.yaml:203
+                        last_2 = bfloat16_to_f32(values_2[element * values_step + (k_3 - 1)])
+                    fuel -= 1
+                    if rarely(fuel < 0):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                first_2 = last_5
+            fuel -= i_count_2
+        elif k > 0:
+            # along_axis.yaml:193
+            k_4 = k
+            # along_axis.yaml:194
+            for i_7 in range(k):
+                # along_axis.yaml:195
+                free_3 = i_7
+                value_7 = bfloat16_to_f32(x[element * x_step + i_7])
+                index_7 = i_7
+                # along_axis.yaml:184
+                at_count_4 = range_length(free_3, -1, -1)
+                for at_trip_4 in range(at_count_4):
+                    at_7 = free_3 + at_trip_4 * -1
+                    # along_axis.yaml:185
+                    chosen_3 = at_7 == 0
+                    if not chosen_3:
+                        b_11 = bfloat16_to_f32(values_2[element * values_step + (at_7 - 1)])
+                        chosen_3 = value_7 <= b_11 or isnan_f32(b_11)
+                    if chosen_3:
+                        # along_axis.yaml:186
+                        values_2[element * values_step + at_7] = f32_to_bfloat16(value_7)
+                        indices[element * indices_step + at_7] = index_7
+                        # along_axis.yaml:187
+                        break
+                    # along_axis.yaml:188
+                    held_9 = bfloat16_to_f32(values_2[element * values_step + (at_7 - 1)])
+                    held_20 = indices[element * indices_step + (at_7 - 1)]
+                    values_2[element * values_step + at_7] = f32_to_bfloat16(held_9)
+                    indices[element * indices_step + at_7] = held_20
+                fuel -= at_count_4
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            # along_axis.yaml:196
+            held_10 = bfloat16_to_f32(values_2[element * values_step + (k_4 - 1)])
+            last_3 = held_10
+            # along_axis.yaml:200
+            i_count_3 = range_length(k, n, 1)
+            first_3 = 0
+            while True:
+                if first_3 >= i_count_3:
+                    break
+                last_6 = minimum[int64_t](first_3 + 32, i_count_3)
+                hit_3 = 32
+                number_3 = 0
+                for lane_3 in range(last_6 - first_3):
+                    i_8 = k + (first_3 + lane_3)
+                    # along_axis.yaml:201
+                    a_6 = bfloat16_to_f32(x[element * x_step + i_8])
+                    b_12 = last_3
+                    hit_3 = minimum[int32_t](hit_3, number_3 if not ((a_6 <= b_12) | isnan_f32(b_12)) else 32)
+                    number_3 = number_3 + 1
+                first_3 = first_3 + <int64_t>hit_3
+                # along_axis.yaml:200
+                for i_trip_3 in range(first_3, last_6):
+                    i_8 = k + i_trip_3
+                    # along_axis.yaml:201
+                    a_6 = bfloat16_to_f32(x[element * x_step + i_8])
+                    b_12 = last_3
+                    if not (a_6 <= b_12 or isnan_f32(b_12)):
+                        # along_axis.yaml:202
+                        free_4 = k_4 - 1
+                        value_8 = bfloat16_to_f32(x[element * x_step + i_8])
+                        index_8 = i_8
+                        # along_axis.yaml:184
+                        at_count_5 = range_length(free_4, -1, -1)
+                        for at_trip_5 in range(at_count_5):
+                            at_8 = free_4 + at_trip_5 * -1
+                            # along_axis.yaml:185
+                            chosen_4 = at_8 == 0
+                            if not chosen_4:
+                                b_13 = bfloat16_to_f32(values_2[element * values_step + (at_8 - 1)])
+                                chosen_4 = value_8 <= b_13 or isnan_f32(b_13)
+                            if chosen_4:
+                                # along_axis.yaml:186
+                                values_2[element * values_step + at_8] = f32_to_bfloat16(value_8)
+                                indices[element * indices_step + at_8] = index_8
+                                # along_axis.yaml:187
+                                break
+                            # along_axis.yaml:188
+                            held_11 = bfloat16_to_f32(values_2[element * values_step + (at_8 - 1)])
+                            held_21 = indices[element * indices_step + (at_8 - 1)]
+                            values_2[element * values_step + at_8] = f32_to_bfloat16(held_11)
+                            indices[element * indices_step + at_8] = held_21
+                        fuel -= at_count_5
+                        # along_axis.yaml:203
+                        last_3 = bfloat16_to_f32(values_2[element * values_step + (k_4 - 1)])
+                    fuel -= 1
+                    if rarely(fuel < 0):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                first_3 = last_6
+            fuel -= i_count_3
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+    return 0
+
+
+cdef double run_bfloat16_cost(const Value* values) noexcept nogil:
+    cdef int64_t k = values[1].integer
+    cdef int64_t n = values[0].integer
+    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 95.09 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 95.48 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 96.84 + 6.53, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 2.76 + 2.12) + <double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](floor_divide[int64_t](n, k), 0) * 1.05 + 2.12) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 2.76 + 2.65, 0.0) + 0.46) + 7.83, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 2.76 + 2.12) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 2.76 + 2.65, 0.0) + 0.26) + 5.83, 0.0) + 0.03) + 0.47) + 0.65
+
+
+cdef struct run_int32_loop1_captured:
+    const int32_t* v_x
+    int64_t v_pieces
+    int64_t v_k
+    int64_t v_piece_length
+    int64_t v_width
+    int64_t v_n
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_int32_loop1_totals:
+    int64_t v_least_so_far
+
+
+cdef void run_int32_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef int64_t least_so_far = (<run_int32_loop1_totals*>merged).v_least_so_far
+    cdef int64_t least_next = (<run_int32_loop1_totals*>partial).v_least_so_far
+    least_so_far = minimum[int64_t](least_so_far, least_next)
+    (<run_int32_loop1_totals*>merged).v_least_so_far = least_so_far
+
+
+cdef int run_int32_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_int32_loop1_captured* shared = <const run_int32_loop1_captured*>captured
+    return run_int32_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_int32_loop1_body(
+    Frame* frame, const run_int32_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const int32_t* x,
+) noexcept nogil:
+    cdef int64_t pieces = shared.v_pieces
+    cdef int64_t k = shared.v_k
+    cdef int64_t piece_length = shared.v_piece_length
+    cdef int64_t width = shared.v_width
+    cdef int64_t n = shared.v_n
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef bint left
+    cdef int64_t least_so_far, stop, least, done, lane, greatest
+    cdef int64_t i, lane_2, lane_3, lane_4, lane_5, lane_6
+    cdef int64_t j
+    cdef int64_t greatest_lanes[32]
+    cdef int64_t greatest_lanes_2[8]
+    cdef int64_t fuel = FUEL
+    least_so_far = 9223372036854775807LL
+    stop = k if last == pieces else last * piece_length
+    least = 9223372036854775807LL
+    done = first * piece_length
+    if width < 12:
+        left = False
+        # along_axis.yaml:199
+        while True:
+            if stop - done < 32:
+                break
+            for lane in range(32):
+                greatest = INT64_MIN
+                greatest_lanes[lane] = greatest
+            if width <= 0:
+                left = True
+                break
+            for i in range(width):
+                if all_inside((done + 0) * width + i, width, 32, n):
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        greatest = maximum[int64_t](greatest, <int64_t>x[element * x_step + ((done + lane_2) * width + i)])
+                        greatest_lanes[lane_2] = greatest
+                else:
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        if outside((done + lane_2) * width + i, n):
+                            left = True
+                            break
+                        greatest = maximum[int64_t](greatest, <int64_t>x[element * x_step + ((done + lane_2) * width + i)])
+                        greatest_lanes[lane_2] = greatest
+                        fuel -= 1
+                        if rarely(fuel < 0):
+                            fuel = FUEL
+                            if frame.host.poll(frame):
+                                return INTERRUPTED
+                    if left:
+                        break
+            if left:
+                break
+            fuel -= width
+            for lane_3 in range(32):
+                greatest = greatest_lanes[lane_3]
+                least = minimum[int64_t](least, greatest)
+            least_so_far = minimum[int64_t](least_so_far, least)
+            least = 9223372036854775807LL
+            done = done + 32
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        if not left:
+            while True:
+                if stop - done < 8:
+                    break
+                for lane_4 in range(8):
+                    greatest = INT64_MIN
+                    greatest_lanes_2[lane_4] = greatest
+                if width <= 0:
+                    left = True
+                    break
+                for i in range(width):
+                    if all_inside((done + 0) * width + i, width, 8, n):
+                        for lane_5 in range(8):
+                            greatest = greatest_lanes_2[lane_5]
+                            greatest = maximum[int64_t](greatest, <int64_t>x[element * x_step + ((done + lane_5) * width + i)])
+                            greatest_lanes_2[lane_5] = greatest
+                    else:
+                        for lane_5 in range(8):
+                            greatest = greatest_lanes_2[lane_5]
+                            if outside((done + lane_5) * width + i, n):
+                                left = True
+                                break
+                            greatest = maximum[int64_t](greatest, <int64_t>x[element * x_step + ((done + lane_5) * width + i)])
+                            greatest_lanes_2[lane_5] = greatest
+                            fuel -= 1
+                            if rarely(fuel < 0):
+                                fuel = FUEL
+                                if frame.host.poll(frame):
+                                    return INTERRUPTED
+                        if left:
+                            break
+                if left:
+                    break
+                fuel -= width
+                for lane_6 in range(8):
+                    greatest = greatest_lanes_2[lane_6]
+                    least = minimum[int64_t](least, greatest)
+                least_so_far = minimum[int64_t](least_so_far, least)
+                least = 9223372036854775807LL
+                done = done + 8
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+    for j in range(done, stop):
+        greatest = INT64_MIN
+        if rarely(width <= 0):
+            return 6  # ValueError
+        if all_inside(j * width + 0, 1, width, n):
+            for i in range(width):
+                greatest = maximum[int64_t](greatest, <int64_t>x[element * x_step + (j * width + i)])
+        else:
+            for i in range(width):
+                if rarely(outside(j * width + i, n)):
+                    frame.details[0].integer = j * width + i
+                    frame.details[1].integer = n
+                    return 7  # IndexError
+                greatest = maximum[int64_t](greatest, <int64_t>x[element * x_step + (j * width + i)])
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+        fuel -= width
+        least = minimum[int64_t](least, greatest)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+        least_so_far = minimum[int64_t](least_so_far, least)
+        least = 9223372036854775807LL
+    (<run_int32_loop1_totals*>partial).v_least_so_far = least_so_far
+    return 0
 
 
 cdef int run_int32(Frame* frame, int64_t count) noexcept nogil:
@@ -831,67 +3416,113 @@ cdef int run_int32_body(
     cdef int64_t indices_step = frame.steps[2]
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t n = frame.values[0].integer
-    cdef bint chosen, chosen_2
-    cdef int32_t hit, number, hit_2, number_2
-    cdef int64_t element, k_2, i, free, value, index
-    cdef int64_t at_count, at_trip, at, b, held, held_2
+    cdef run_int32_loop1_captured run_int32_loop1_in
+    cdef run_int32_loop1_totals run_int32_loop1_out[2]
+    cdef int status
+    cdef bint chosen, chosen_2, chosen_3, chosen_4
+    cdef int32_t hit, number, hit_2, number_2, hit_3, number_3
+    cdef int64_t element, k_2, at_count, at_trip, at, size
+    cdef int64_t at_2, value, index, child, a, i
+    cdef int64_t b, j, b_2, j_2, held, held_2
     cdef int64_t last, i_count, first, last_2, lane, i_2
-    cdef int64_t a, b_2, i_trip, free_2, value_2, index_2
-    cdef int64_t at_count_2, at_trip_2, at_2, b_3, held_3, held_4
-    cdef int64_t k_3, at_count_3, at_trip_3, at_3, size, at_4
-    cdef int64_t value_3, index_3, child, a_2, i_3, b_4
-    cdef int64_t j, b_5, j_2, held_5, held_6, last_3
-    cdef int64_t i_count_2, first_2, last_4, lane_2, i_4, a_3
-    cdef int64_t b_6, i_trip_2, size_2, at_5, value_4, index_4
-    cdef int64_t child_2, a_4, i_5, b_7, j_3, b_8
-    cdef int64_t j_4, held_7, held_8, size_count, size_trip, size_3
-    cdef int64_t held_9, held_10, value_5, index_5, held_11, held_12
-    cdef int64_t size_4, at_6, value_6, index_6, child_3, a_5
-    cdef int64_t i_6, b_9, j_5, b_10, j_6, held_13
-    cdef int64_t held_14
+    cdef int64_t a_2, b_3, i_trip, size_2, at_3, value_2
+    cdef int64_t index_2, child_2, a_3, i_3, b_4, j_3
+    cdef int64_t b_5, j_4, held_3, held_4, size_count, size_trip
+    cdef int64_t size_3, held_5, held_6, value_3, index_3, held_7
+    cdef int64_t held_8, size_4, at_4, value_4, index_4, child_3
+    cdef int64_t a_4, i_4, b_6, j_5, b_7, j_6
+    cdef int64_t held_9, held_10, held_11, k_3, width, i_5
+    cdef int64_t free, value_5, index_5, at_count_2, at_trip_2, at_5
+    cdef int64_t b_8, held_12, held_13, held_14, bar, last_3
+    cdef int64_t least, least_so_far, piece_length, pieces, i_count_2, first_2
+    cdef int64_t last_4, lane_2, i_6, a_5, b_9, i_trip_2
+    cdef int64_t free_2, value_6, index_6, at_count_3, at_trip_3, at_6
+    cdef int64_t b_10, held_15, held_16, k_4, i_7, free_3
+    cdef int64_t value_7, index_7, at_count_4, at_trip_4, at_7, b_11
+    cdef int64_t held_17, held_18, held_19, last_5, i_count_3, first_3
+    cdef int64_t last_6, lane_3, i_8, a_6, b_12, i_trip_3
+    cdef int64_t free_4, value_8, index_8, at_count_5, at_trip_5, at_8
+    cdef int64_t b_13, held_20, held_21
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         memset(&values_2[element * values_step], 0, sizeof(int32_t) * <size_t>(k))
         memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
-        # along_axis.yaml:182
-        if (0 < k) & (k <= 32):
-            # along_axis.yaml:158
+        # along_axis.yaml:220
+        if k > 32:
+            # along_axis.yaml:168
             k_2 = k
-            # along_axis.yaml:159
-            for i in range(k):
-                # along_axis.yaml:160
-                free = i
-                value = <int64_t>x[element * x_step + i]
-                index = i
-                # along_axis.yaml:149
-                at_count = range_length(free, -1, -1)
-                for at_trip in range(at_count):
-                    at = free + at_trip * -1
-                    # along_axis.yaml:150
-                    chosen = at == 0
-                    if not chosen:
-                        b = <int64_t>values_2[element * values_step + (at - 1)]
-                        chosen = (value <= b) | isnan_f64(<double>b)
-                    if chosen:
-                        # along_axis.yaml:151
-                        values_2[element * values_step + at] = <int32_t>value
-                        indices[element * indices_step + at] = index
-                        # along_axis.yaml:152
+            # along_axis.yaml:169
+            at_count = range_length(k_2 - 1, -1, -1)
+            for at_trip in range(at_count):
+                at = k_2 - 1 + at_trip * -1
+                # along_axis.yaml:170
+                size = k_2
+                at_2 = at
+                value = <int64_t>x[element * x_step + at]
+                index = at
+                # along_axis.yaml:151
+                while True:
+                    if not (2 * at_2 + 1 < size):
                         break
+                    # along_axis.yaml:152
+                    child = 2 * at_2 + 1
                     # along_axis.yaml:153
-                    held = <int64_t>values_2[element * values_step + (at - 1)]
-                    held_2 = indices[element * indices_step + (at - 1)]
-                    values_2[element * values_step + at] = <int32_t>held
-                    indices[element * indices_step + at] = held_2
-                fuel -= at_count
+                    if child + 1 < size:
+                        # along_axis.yaml:154
+                        if rarely(outside(child, k)):
+                            frame.details[0].integer = child
+                            frame.details[1].integer = k
+                            return 1  # IndexError
+                        a = <int64_t>values_2[element * values_step + child]
+                        i = indices[element * indices_step + child]
+                        if rarely(outside(child + 1, k)):
+                            frame.details[0].integer = child + 1
+                            frame.details[1].integer = k
+                            return 2  # IndexError
+                        b = <int64_t>values_2[element * values_step + (child + 1)]
+                        j = indices[element * indices_step + (child + 1)]
+                        child = child + <int64_t>((not (a <= b or isnan_f64(<double>b))) | ((i < j) & (b <= a or isnan_f64(<double>a))))
+                    # along_axis.yaml:155
+                    if rarely(outside(child, k)):
+                        frame.details[0].integer = child
+                        frame.details[1].integer = k
+                        return 3  # IndexError
+                    b_2 = <int64_t>values_2[element * values_step + child]
+                    j_2 = indices[element * indices_step + child]
+                    if not ((not (value <= b_2 or isnan_f64(<double>b_2))) | ((index < j_2) & (b_2 <= value or isnan_f64(<double>value)))):
+                        # along_axis.yaml:156
+                        break
+                    # along_axis.yaml:157
+                    held = <int64_t>values_2[element * values_step + child]
+                    held_2 = indices[element * indices_step + child]
+                    if rarely(outside(at_2, k)):
+                        frame.details[0].integer = at_2
+                        frame.details[1].integer = k
+                        return 4  # IndexError
+                    values_2[element * values_step + at_2] = <int32_t>held
+                    indices[element * indices_step + at_2] = held_2
+                    # along_axis.yaml:158
+                    at_2 = child
+                    fuel -= 1
+                    if rarely(fuel < 0):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                # along_axis.yaml:159
+                if rarely(outside(at_2, k)):
+                    frame.details[0].integer = at_2
+                    frame.details[1].integer = k
+                    return 5  # IndexError
+                values_2[element * values_step + at_2] = <int32_t>value
+                indices[element * indices_step + at_2] = index
                 fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
+                if rarely(fuel < 0):
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:161
-            last = <int64_t>values_2[element * values_step + (k_2 - 1)]
-            # along_axis.yaml:162
+            # along_axis.yaml:171
+            last = <int64_t>values_2[element * values_step]
+            # along_axis.yaml:172
             i_count = range_length(k, n, 1)
             first = 0
             while True:
@@ -902,128 +3533,232 @@ cdef int run_int32_body(
                 number = 0
                 for lane in range(last_2 - first):
                     i_2 = k + (first + lane)
-                    # along_axis.yaml:163
-                    a = <int64_t>x[element * x_step + i_2]
-                    b_2 = last
-                    hit = minimum[int32_t](hit, number if not ((a <= b_2) | isnan_f64(<double>b_2)) else 32)
+                    # along_axis.yaml:173
+                    a_2 = <int64_t>x[element * x_step + i_2]
+                    b_3 = last
+                    hit = minimum[int32_t](hit, number if not ((a_2 <= b_3) | isnan_f64(<double>b_3)) else 32)
                     number = number + 1
                 first = first + <int64_t>hit
-                # along_axis.yaml:162
+                # along_axis.yaml:172
                 for i_trip in range(first, last_2):
                     i_2 = k + i_trip
-                    # along_axis.yaml:163
-                    a = <int64_t>x[element * x_step + i_2]
-                    b_2 = last
-                    if not ((a <= b_2) | isnan_f64(<double>b_2)):
-                        # along_axis.yaml:164
-                        free_2 = k_2 - 1
+                    # along_axis.yaml:173
+                    a_2 = <int64_t>x[element * x_step + i_2]
+                    b_3 = last
+                    if not (a_2 <= b_3 or isnan_f64(<double>b_3)):
+                        # along_axis.yaml:174
+                        size_2 = k_2
+                        at_3 = 0
                         value_2 = <int64_t>x[element * x_step + i_2]
                         index_2 = i_2
-                        # along_axis.yaml:149
-                        at_count_2 = range_length(free_2, -1, -1)
-                        for at_trip_2 in range(at_count_2):
-                            at_2 = free_2 + at_trip_2 * -1
-                            # along_axis.yaml:150
-                            chosen_2 = at_2 == 0
-                            if not chosen_2:
-                                b_3 = <int64_t>values_2[element * values_step + (at_2 - 1)]
-                                chosen_2 = (value_2 <= b_3) | isnan_f64(<double>b_3)
-                            if chosen_2:
-                                # along_axis.yaml:151
-                                values_2[element * values_step + at_2] = <int32_t>value_2
-                                indices[element * indices_step + at_2] = index_2
-                                # along_axis.yaml:152
+                        # along_axis.yaml:151
+                        while True:
+                            if not (2 * at_3 + 1 < size_2):
                                 break
+                            # along_axis.yaml:152
+                            child_2 = 2 * at_3 + 1
                             # along_axis.yaml:153
-                            held_3 = <int64_t>values_2[element * values_step + (at_2 - 1)]
-                            held_4 = indices[element * indices_step + (at_2 - 1)]
-                            values_2[element * values_step + at_2] = <int32_t>held_3
-                            indices[element * indices_step + at_2] = held_4
-                        fuel -= at_count_2
-                        # along_axis.yaml:165
-                        last = <int64_t>values_2[element * values_step + (k_2 - 1)]
+                            if child_2 + 1 < size_2:
+                                # along_axis.yaml:154
+                                if rarely(outside(child_2, k)):
+                                    frame.details[0].integer = child_2
+                                    frame.details[1].integer = k
+                                    return 1  # IndexError
+                                a_3 = <int64_t>values_2[element * values_step + child_2]
+                                i_3 = indices[element * indices_step + child_2]
+                                if rarely(outside(child_2 + 1, k)):
+                                    frame.details[0].integer = child_2 + 1
+                                    frame.details[1].integer = k
+                                    return 2  # IndexError
+                                b_4 = <int64_t>values_2[element * values_step + (child_2 + 1)]
+                                j_3 = indices[element * indices_step + (child_2 + 1)]
+                                child_2 = child_2 + <int64_t>((not (a_3 <= b_4 or isnan_f64(<double>b_4))) | ((i_3 < j_3) & (b_4 <= a_3 or isnan_f64(<double>a_3))))
+                            # along_axis.yaml:155
+                            if rarely(outside(child_2, k)):
+                                frame.details[0].integer = child_2
+                                frame.details[1].integer = k
+                                return 3  # IndexError
+                            b_5 = <int64_t>values_2[element * values_step + child_2]
+                            j_4 = indices[element * indices_step + child_2]
+                            if not ((not (value_2 <= b_5 or isnan_f64(<double>b_5))) | ((index_2 < j_4) & (b_5 <= value_2 or isnan_f64(<double>value_2)))):
+                                # along_axis.yaml:156
+                                break
+                            # along_axis.yaml:157
+                            held_3 = <int64_t>values_2[element * values_step + child_2]
+                            held_4 = indices[element * indices_step + child_2]
+                            if rarely(outside(at_3, k)):
+                                frame.details[0].integer = at_3
+                                frame.details[1].integer = k
+                                return 4  # IndexError
+                            values_2[element * values_step + at_3] = <int32_t>held_3
+                            indices[element * indices_step + at_3] = held_4
+                            # along_axis.yaml:158
+                            at_3 = child_2
+                            fuel -= 1
+                            if rarely(fuel < 0):
+                                fuel = FUEL
+                                if frame.host.poll(frame):
+                                    return INTERRUPTED
+                        # along_axis.yaml:159
+                        if rarely(outside(at_3, k)):
+                            frame.details[0].integer = at_3
+                            frame.details[1].integer = k
+                            return 5  # IndexError
+                        values_2[element * values_step + at_3] = <int32_t>value_2
+                        indices[element * indices_step + at_3] = index_2
+                        # along_axis.yaml:175
+                        last = <int64_t>values_2[element * values_step]
                     fuel -= 1
-                    if rarely(<uint64_t>fuel > FUEL):
+                    if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
                 first = last_2
             fuel -= i_count
-        elif k > 32:
-            # along_axis.yaml:133
-            k_3 = k
-            # along_axis.yaml:134
-            at_count_3 = range_length(k_3 - 1, -1, -1)
-            for at_trip_3 in range(at_count_3):
-                at_3 = k_3 - 1 + at_trip_3 * -1
-                # along_axis.yaml:135
-                size = k_3
-                at_4 = at_3
-                value_3 = <int64_t>x[element * x_step + at_3]
-                index_3 = at_3
-                # along_axis.yaml:116
+            # along_axis.yaml:176
+            size_count = range_length(k_2 - 1, 0, -1)
+            for size_trip in range(size_count):
+                size_3 = k_2 - 1 + size_trip * -1
+                # along_axis.yaml:177
+                held_5 = <int64_t>values_2[element * values_step + size_3]
+                held_6 = indices[element * indices_step + size_3]
+                value_3 = held_5
+                index_3 = held_6
+                # along_axis.yaml:178
+                held_7 = <int64_t>values_2[element * values_step]
+                held_8 = indices[element * indices_step]
+                values_2[element * values_step + size_3] = <int32_t>held_7
+                indices[element * indices_step + size_3] = held_8
+                # along_axis.yaml:179
+                size_4 = size_3
+                at_4 = 0
+                value_4 = value_3
+                index_4 = index_3
+                # along_axis.yaml:151
                 while True:
-                    if not (2 * at_4 + 1 < size):
+                    if not (2 * at_4 + 1 < size_4):
                         break
-                    # along_axis.yaml:117
-                    child = 2 * at_4 + 1
-                    # along_axis.yaml:118
-                    if child + 1 < size:
-                        # along_axis.yaml:119
-                        if rarely(outside(child, k)):
-                            frame.details[0].integer = child
+                    # along_axis.yaml:152
+                    child_3 = 2 * at_4 + 1
+                    # along_axis.yaml:153
+                    if child_3 + 1 < size_4:
+                        # along_axis.yaml:154
+                        if rarely(outside(child_3, k)):
+                            frame.details[0].integer = child_3
                             frame.details[1].integer = k
                             return 1  # IndexError
-                        a_2 = <int64_t>values_2[element * values_step + child]
-                        i_3 = indices[element * indices_step + child]
-                        if rarely(outside(child + 1, k)):
-                            frame.details[0].integer = child + 1
+                        a_4 = <int64_t>values_2[element * values_step + child_3]
+                        i_4 = indices[element * indices_step + child_3]
+                        if rarely(outside(child_3 + 1, k)):
+                            frame.details[0].integer = child_3 + 1
                             frame.details[1].integer = k
                             return 2  # IndexError
-                        b_4 = <int64_t>values_2[element * values_step + (child + 1)]
-                        j = indices[element * indices_step + (child + 1)]
-                        child = child + <int64_t>((not ((a_2 <= b_4) | isnan_f64(<double>b_4))) | ((i_3 < j) & ((b_4 <= a_2) | isnan_f64(<double>a_2))))
-                    # along_axis.yaml:120
-                    if rarely(outside(child, k)):
-                        frame.details[0].integer = child
+                        b_6 = <int64_t>values_2[element * values_step + (child_3 + 1)]
+                        j_5 = indices[element * indices_step + (child_3 + 1)]
+                        child_3 = child_3 + <int64_t>((not (a_4 <= b_6 or isnan_f64(<double>b_6))) | ((i_4 < j_5) & (b_6 <= a_4 or isnan_f64(<double>a_4))))
+                    # along_axis.yaml:155
+                    if rarely(outside(child_3, k)):
+                        frame.details[0].integer = child_3
                         frame.details[1].integer = k
                         return 3  # IndexError
-                    b_5 = <int64_t>values_2[element * values_step + child]
-                    j_2 = indices[element * indices_step + child]
-                    if not ((not ((value_3 <= b_5) | isnan_f64(<double>b_5))) | ((index_3 < j_2) & ((b_5 <= value_3) | isnan_f64(<double>value_3)))):
-                        # along_axis.yaml:121
+                    b_7 = <int64_t>values_2[element * values_step + child_3]
+                    j_6 = indices[element * indices_step + child_3]
+                    if not ((not (value_4 <= b_7 or isnan_f64(<double>b_7))) | ((index_4 < j_6) & (b_7 <= value_4 or isnan_f64(<double>value_4)))):
+                        # along_axis.yaml:156
                         break
-                    # along_axis.yaml:122
-                    held_5 = <int64_t>values_2[element * values_step + child]
-                    held_6 = indices[element * indices_step + child]
+                    # along_axis.yaml:157
+                    held_9 = <int64_t>values_2[element * values_step + child_3]
+                    held_10 = indices[element * indices_step + child_3]
                     if rarely(outside(at_4, k)):
                         frame.details[0].integer = at_4
                         frame.details[1].integer = k
                         return 4  # IndexError
-                    values_2[element * values_step + at_4] = <int32_t>held_5
-                    indices[element * indices_step + at_4] = held_6
-                    # along_axis.yaml:123
-                    at_4 = child
+                    values_2[element * values_step + at_4] = <int32_t>held_9
+                    indices[element * indices_step + at_4] = held_10
+                    # along_axis.yaml:158
+                    at_4 = child_3
                     fuel -= 1
-                    if rarely(<uint64_t>fuel > FUEL):
+                    if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                # along_axis.yaml:124
+                # along_axis.yaml:159
                 if rarely(outside(at_4, k)):
                     frame.details[0].integer = at_4
                     frame.details[1].integer = k
                     return 5  # IndexError
-                values_2[element * values_step + at_4] = <int32_t>value_3
-                indices[element * indices_step + at_4] = index_3
+                values_2[element * values_step + at_4] = <int32_t>value_4
+                indices[element * indices_step + at_4] = index_4
                 fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
+                if rarely(fuel < 0):
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:136
-            last_3 = <int64_t>values_2[element * values_step]
-            # along_axis.yaml:137
+        elif 0 < 40 * k and 40 * k < n:
+            # along_axis.yaml:193
+            held_11 = floor_divide[int64_t](n, k)
+            k_3 = k
+            width = held_11
+            # along_axis.yaml:194
+            for i_5 in range(k):
+                # along_axis.yaml:195
+                free = i_5
+                value_5 = <int64_t>x[element * x_step + i_5]
+                index_5 = i_5
+                # along_axis.yaml:184
+                at_count_2 = range_length(free, -1, -1)
+                for at_trip_2 in range(at_count_2):
+                    at_5 = free + at_trip_2 * -1
+                    # along_axis.yaml:185
+                    chosen = at_5 == 0
+                    if not chosen:
+                        b_8 = <int64_t>values_2[element * values_step + (at_5 - 1)]
+                        chosen = value_5 <= b_8 or isnan_f64(<double>b_8)
+                    if chosen:
+                        # along_axis.yaml:186
+                        values_2[element * values_step + at_5] = <int32_t>value_5
+                        indices[element * indices_step + at_5] = index_5
+                        # along_axis.yaml:187
+                        break
+                    # along_axis.yaml:188
+                    held_12 = <int64_t>values_2[element * values_step + (at_5 - 1)]
+                    held_13 = indices[element * indices_step + (at_5 - 1)]
+                    values_2[element * values_step + at_5] = <int32_t>held_12
+                    indices[element * indices_step + at_5] = held_13
+                fuel -= at_count_2
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            # along_axis.yaml:196
+            held_14 = <int64_t>values_2[element * values_step + (k_3 - 1)]
+            bar = held_14
+            last_3 = held_14
+            # along_axis.yaml:199
+            least = 9223372036854775807LL
+            least_so_far = least
+            piece_length = 32 if width < 12 and k >= 8 else 1
+            pieces = maximum[int64_t](k >> 5, 1) if width < 12 and k >= 8 else k
+            run_int32_loop1_in.v_x = x
+            run_int32_loop1_in.v_pieces = pieces
+            run_int32_loop1_in.v_k = k
+            run_int32_loop1_in.v_piece_length = piece_length
+            run_int32_loop1_in.v_width = width
+            run_int32_loop1_in.v_n = n
+            run_int32_loop1_in.v_element = element
+            run_int32_loop1_in.v_x_step = x_step
+            run_int32_loop1_out[0].v_least_so_far = least_so_far
+            status = run_loop(
+                frame, run_int32_loop1, &run_int32_loop1_in, pieces, (<double>maximum[int64_t](width, 0) * 1.27 + 2.23) * <double>piece_length,
+                run_int32_loop1_merge, run_int32_loop1_out, sizeof(run_int32_loop1_totals),
+            )
+            if status:
+                return status
+            least_so_far = run_int32_loop1_out[0].v_least_so_far
+            least = least_so_far
+            bar = least
+            # along_axis.yaml:200
             i_count_2 = range_length(k, n, 1)
             first_2 = 0
             while True:
@@ -1033,170 +3768,152 @@ cdef int run_int32_body(
                 hit_2 = 32
                 number_2 = 0
                 for lane_2 in range(last_4 - first_2):
-                    i_4 = k + (first_2 + lane_2)
-                    # along_axis.yaml:138
-                    a_3 = <int64_t>x[element * x_step + i_4]
-                    b_6 = last_3
-                    hit_2 = minimum[int32_t](hit_2, number_2 if not ((a_3 <= b_6) | isnan_f64(<double>b_6)) else 32)
+                    i_6 = k + (first_2 + lane_2)
+                    # along_axis.yaml:201
+                    a_5 = <int64_t>x[element * x_step + i_6]
+                    b_9 = last_3
+                    hit_2 = minimum[int32_t](hit_2, number_2 if (not ((a_5 <= b_9) | isnan_f64(<double>b_9))) & (not (<int64_t>x[element * x_step + i_6] < bar)) else 32)
                     number_2 = number_2 + 1
                 first_2 = first_2 + <int64_t>hit_2
-                # along_axis.yaml:137
+                # along_axis.yaml:200
                 for i_trip_2 in range(first_2, last_4):
-                    i_4 = k + i_trip_2
-                    # along_axis.yaml:138
-                    a_3 = <int64_t>x[element * x_step + i_4]
-                    b_6 = last_3
-                    if not ((a_3 <= b_6) | isnan_f64(<double>b_6)):
-                        # along_axis.yaml:139
-                        size_2 = k_3
-                        at_5 = 0
-                        value_4 = <int64_t>x[element * x_step + i_4]
-                        index_4 = i_4
-                        # along_axis.yaml:116
-                        while True:
-                            if not (2 * at_5 + 1 < size_2):
+                    i_6 = k + i_trip_2
+                    # along_axis.yaml:201
+                    a_5 = <int64_t>x[element * x_step + i_6]
+                    b_9 = last_3
+                    if not (a_5 <= b_9 or isnan_f64(<double>b_9)) and not (<int64_t>x[element * x_step + i_6] < bar):
+                        # along_axis.yaml:202
+                        free_2 = k_3 - 1
+                        value_6 = <int64_t>x[element * x_step + i_6]
+                        index_6 = i_6
+                        # along_axis.yaml:184
+                        at_count_3 = range_length(free_2, -1, -1)
+                        for at_trip_3 in range(at_count_3):
+                            at_6 = free_2 + at_trip_3 * -1
+                            # along_axis.yaml:185
+                            chosen_2 = at_6 == 0
+                            if not chosen_2:
+                                b_10 = <int64_t>values_2[element * values_step + (at_6 - 1)]
+                                chosen_2 = value_6 <= b_10 or isnan_f64(<double>b_10)
+                            if chosen_2:
+                                # along_axis.yaml:186
+                                values_2[element * values_step + at_6] = <int32_t>value_6
+                                indices[element * indices_step + at_6] = index_6
+                                # along_axis.yaml:187
                                 break
-                            # along_axis.yaml:117
-                            child_2 = 2 * at_5 + 1
-                            # along_axis.yaml:118
-                            if child_2 + 1 < size_2:
-                                # along_axis.yaml:119
-                                if rarely(outside(child_2, k)):
-                                    frame.details[0].integer = child_2
-                                    frame.details[1].integer = k
-                                    return 1  # IndexError
-                                a_4 = <int64_t>values_2[element * values_step + child_2]
-                                i_5 = indices[element * indices_step + child_2]
-                                if rarely(outside(child_2 + 1, k)):
-                                    frame.details[0].integer = child_2 + 1
-                                    frame.details[1].integer = k
-                                    return 2  # IndexError
-                                b_7 = <int64_t>values_2[element * values_step + (child_2 + 1)]
-                                j_3 = indices[element * indices_step + (child_2 + 1)]
-                                child_2 = child_2 + <int64_t>((not ((a_4 <= b_7) | isnan_f64(<double>b_7))) | ((i_5 < j_3) & ((b_7 <= a_4) | isnan_f64(<double>a_4))))
-                            # along_axis.yaml:120
-                            if rarely(outside(child_2, k)):
-                                frame.details[0].integer = child_2
-                                frame.details[1].integer = k
-                                return 3  # IndexError
-                            b_8 = <int64_t>values_2[element * values_step + child_2]
-                            j_4 = indices[element * indices_step + child_2]
-                            if not ((not ((value_4 <= b_8) | isnan_f64(<double>b_8))) | ((index_4 < j_4) & ((b_8 <= value_4) | isnan_f64(<double>value_4)))):
-                                # along_axis.yaml:121
-                                break
-                            # along_axis.yaml:122
-                            held_7 = <int64_t>values_2[element * values_step + child_2]
-                            held_8 = indices[element * indices_step + child_2]
-                            if rarely(outside(at_5, k)):
-                                frame.details[0].integer = at_5
-                                frame.details[1].integer = k
-                                return 4  # IndexError
-                            values_2[element * values_step + at_5] = <int32_t>held_7
-                            indices[element * indices_step + at_5] = held_8
-                            # along_axis.yaml:123
-                            at_5 = child_2
-                            fuel -= 1
-                            if rarely(<uint64_t>fuel > FUEL):
-                                fuel = FUEL
-                                if frame.host.poll(frame):
-                                    return INTERRUPTED
-                        # along_axis.yaml:124
-                        if rarely(outside(at_5, k)):
-                            frame.details[0].integer = at_5
-                            frame.details[1].integer = k
-                            return 5  # IndexError
-                        values_2[element * values_step + at_5] = <int32_t>value_4
-                        indices[element * indices_step + at_5] = index_4
-                        # along_axis.yaml:140
-                        last_3 = <int64_t>values_2[element * values_step]
+                            # along_axis.yaml:188
+                            held_15 = <int64_t>values_2[element * values_step + (at_6 - 1)]
+                            held_16 = indices[element * indices_step + (at_6 - 1)]
+                            values_2[element * values_step + at_6] = <int32_t>held_15
+                            indices[element * indices_step + at_6] = held_16
+                        fuel -= at_count_3
+                        # along_axis.yaml:203
+                        last_3 = <int64_t>values_2[element * values_step + (k_3 - 1)]
                     fuel -= 1
-                    if rarely(<uint64_t>fuel > FUEL):
+                    if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
                 first_2 = last_4
             fuel -= i_count_2
-            # along_axis.yaml:141
-            size_count = range_length(k_3 - 1, 0, -1)
-            for size_trip in range(size_count):
-                size_3 = k_3 - 1 + size_trip * -1
-                # along_axis.yaml:142
-                held_9 = <int64_t>values_2[element * values_step + size_3]
-                held_10 = indices[element * indices_step + size_3]
-                value_5 = held_9
-                index_5 = held_10
-                # along_axis.yaml:143
-                held_11 = <int64_t>values_2[element * values_step]
-                held_12 = indices[element * indices_step]
-                values_2[element * values_step + size_3] = <int32_t>held_11
-                indices[element * indices_step + size_3] = held_12
-                # along_axis.yaml:144
-                size_4 = size_3
-                at_6 = 0
-                value_6 = value_5
-                index_6 = index_5
-                # along_axis.yaml:116
-                while True:
-                    if not (2 * at_6 + 1 < size_4):
+        elif k > 0:
+            # along_axis.yaml:193
+            k_4 = k
+            # along_axis.yaml:194
+            for i_7 in range(k):
+                # along_axis.yaml:195
+                free_3 = i_7
+                value_7 = <int64_t>x[element * x_step + i_7]
+                index_7 = i_7
+                # along_axis.yaml:184
+                at_count_4 = range_length(free_3, -1, -1)
+                for at_trip_4 in range(at_count_4):
+                    at_7 = free_3 + at_trip_4 * -1
+                    # along_axis.yaml:185
+                    chosen_3 = at_7 == 0
+                    if not chosen_3:
+                        b_11 = <int64_t>values_2[element * values_step + (at_7 - 1)]
+                        chosen_3 = value_7 <= b_11 or isnan_f64(<double>b_11)
+                    if chosen_3:
+                        # along_axis.yaml:186
+                        values_2[element * values_step + at_7] = <int32_t>value_7
+                        indices[element * indices_step + at_7] = index_7
+                        # along_axis.yaml:187
                         break
-                    # along_axis.yaml:117
-                    child_3 = 2 * at_6 + 1
-                    # along_axis.yaml:118
-                    if child_3 + 1 < size_4:
-                        # along_axis.yaml:119
-                        if rarely(outside(child_3, k)):
-                            frame.details[0].integer = child_3
-                            frame.details[1].integer = k
-                            return 1  # IndexError
-                        a_5 = <int64_t>values_2[element * values_step + child_3]
-                        i_6 = indices[element * indices_step + child_3]
-                        if rarely(outside(child_3 + 1, k)):
-                            frame.details[0].integer = child_3 + 1
-                            frame.details[1].integer = k
-                            return 2  # IndexError
-                        b_9 = <int64_t>values_2[element * values_step + (child_3 + 1)]
-                        j_5 = indices[element * indices_step + (child_3 + 1)]
-                        child_3 = child_3 + <int64_t>((not ((a_5 <= b_9) | isnan_f64(<double>b_9))) | ((i_6 < j_5) & ((b_9 <= a_5) | isnan_f64(<double>a_5))))
-                    # along_axis.yaml:120
-                    if rarely(outside(child_3, k)):
-                        frame.details[0].integer = child_3
-                        frame.details[1].integer = k
-                        return 3  # IndexError
-                    b_10 = <int64_t>values_2[element * values_step + child_3]
-                    j_6 = indices[element * indices_step + child_3]
-                    if not ((not ((value_6 <= b_10) | isnan_f64(<double>b_10))) | ((index_6 < j_6) & ((b_10 <= value_6) | isnan_f64(<double>value_6)))):
-                        # along_axis.yaml:121
-                        break
-                    # along_axis.yaml:122
-                    held_13 = <int64_t>values_2[element * values_step + child_3]
-                    held_14 = indices[element * indices_step + child_3]
-                    if rarely(outside(at_6, k)):
-                        frame.details[0].integer = at_6
-                        frame.details[1].integer = k
-                        return 4  # IndexError
-                    values_2[element * values_step + at_6] = <int32_t>held_13
-                    indices[element * indices_step + at_6] = held_14
-                    # along_axis.yaml:123
-                    at_6 = child_3
-                    fuel -= 1
-                    if rarely(<uint64_t>fuel > FUEL):
-                        fuel = FUEL
-                        if frame.host.poll(frame):
-                            return INTERRUPTED
-                # along_axis.yaml:124
-                if rarely(outside(at_6, k)):
-                    frame.details[0].integer = at_6
-                    frame.details[1].integer = k
-                    return 5  # IndexError
-                values_2[element * values_step + at_6] = <int32_t>value_6
-                indices[element * indices_step + at_6] = index_6
+                    # along_axis.yaml:188
+                    held_17 = <int64_t>values_2[element * values_step + (at_7 - 1)]
+                    held_18 = indices[element * indices_step + (at_7 - 1)]
+                    values_2[element * values_step + at_7] = <int32_t>held_17
+                    indices[element * indices_step + at_7] = held_18
+                fuel -= at_count_4
                 fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
+                if rarely(fuel < 0):
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
+            # along_axis.yaml:196
+            held_19 = <int64_t>values_2[element * values_step + (k_4 - 1)]
+            last_5 = held_19
+            # along_axis.yaml:200
+            i_count_3 = range_length(k, n, 1)
+            first_3 = 0
+            while True:
+                if first_3 >= i_count_3:
+                    break
+                last_6 = minimum[int64_t](first_3 + 32, i_count_3)
+                hit_3 = 32
+                number_3 = 0
+                for lane_3 in range(last_6 - first_3):
+                    i_8 = k + (first_3 + lane_3)
+                    # along_axis.yaml:201
+                    a_6 = <int64_t>x[element * x_step + i_8]
+                    b_12 = last_5
+                    hit_3 = minimum[int32_t](hit_3, number_3 if not ((a_6 <= b_12) | isnan_f64(<double>b_12)) else 32)
+                    number_3 = number_3 + 1
+                first_3 = first_3 + <int64_t>hit_3
+                # along_axis.yaml:200
+                for i_trip_3 in range(first_3, last_6):
+                    i_8 = k + i_trip_3
+                    # along_axis.yaml:201
+                    a_6 = <int64_t>x[element * x_step + i_8]
+                    b_12 = last_5
+                    if not (a_6 <= b_12 or isnan_f64(<double>b_12)):
+                        # along_axis.yaml:202
+                        free_4 = k_4 - 1
+                        value_8 = <int64_t>x[element * x_step + i_8]
+                        index_8 = i_8
+                        # along_axis.yaml:184
+                        at_count_5 = range_length(free_4, -1, -1)
+                        for at_trip_5 in range(at_count_5):
+                            at_8 = free_4 + at_trip_5 * -1
+                            # along_axis.yaml:185
+                            chosen_4 = at_8 == 0
+                            if not chosen_4:
+                                b_13 = <int64_t>values_2[element * values_step + (at_8 - 1)]
+                                chosen_4 = value_8 <= b_13 or isnan_f64(<double>b_13)
+                            if chosen_4:
+                                # along_axis.yaml:186
+                                values_2[element * values_step + at_8] = <int32_t>value_8
+                                indices[element * indices_step + at_8] = index_8
+                                # along_axis.yaml:187
+                                break
+                            # along_axis.yaml:188
+                            held_20 = <int64_t>values_2[element * values_step + (at_8 - 1)]
+                            held_21 = indices[element * indices_step + (at_8 - 1)]
+                            values_2[element * values_step + at_8] = <int32_t>held_20
+                            indices[element * indices_step + at_8] = held_21
+                        fuel -= at_count_5
+                        # along_axis.yaml:203
+                        last_5 = <int64_t>values_2[element * values_step + (k_4 - 1)]
+                    fuel -= 1
+                    if rarely(fuel < 0):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                first_3 = last_6
+            fuel -= i_count_3
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -1206,7 +3923,185 @@ cdef int run_int32_body(
 cdef double run_int32_cost(const Value* values) noexcept nogil:
     cdef int64_t k = values[1].integer
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 3.26 + 2.25) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.26 + 2.9, 0.0) + 0.39) + 4.45, maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 105.27 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 105.91 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 107.27 + 6.65, 0.0) + 0.03) + 0.82
+    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 105.27 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 105.91 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 107.27 + 6.65, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 3.26 + 2.25) + <double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](floor_divide[int64_t](n, k), 0) * 1.27 + 2.23) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.26 + 2.9, 0.0) + 0.71) + 7.95, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 3.26 + 2.25) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.26 + 2.9, 0.0) + 0.39) + 5.95, 0.0) + 0.03) + 0.47) + 0.78
+
+
+cdef struct run_int64_loop1_captured:
+    const int64_t* v_x
+    int64_t v_pieces
+    int64_t v_k
+    int64_t v_piece_length
+    int64_t v_width
+    int64_t v_n
+    int64_t v_element
+    int64_t v_x_step
+
+
+cdef struct run_int64_loop1_totals:
+    int64_t v_least_so_far
+
+
+cdef void run_int64_loop1_merge(void* merged, const void* partial) noexcept nogil:
+    cdef int64_t least_so_far = (<run_int64_loop1_totals*>merged).v_least_so_far
+    cdef int64_t least_next = (<run_int64_loop1_totals*>partial).v_least_so_far
+    least_so_far = minimum[int64_t](least_so_far, least_next)
+    (<run_int64_loop1_totals*>merged).v_least_so_far = least_so_far
+
+
+cdef int run_int64_loop1(
+    Frame* frame, const void* captured, int64_t first, int64_t last, void* partial
+) noexcept nogil:
+    cdef const run_int64_loop1_captured* shared = <const run_int64_loop1_captured*>captured
+    return run_int64_loop1_body(
+        frame, shared, first, last, partial,
+        shared.v_x,
+    )
+
+
+cdef int run_int64_loop1_body(
+    Frame* frame, const run_int64_loop1_captured* shared, int64_t first, int64_t last, void* partial,
+    const int64_t* x,
+) noexcept nogil:
+    cdef int64_t pieces = shared.v_pieces
+    cdef int64_t k = shared.v_k
+    cdef int64_t piece_length = shared.v_piece_length
+    cdef int64_t width = shared.v_width
+    cdef int64_t n = shared.v_n
+    cdef int64_t element = shared.v_element
+    cdef int64_t x_step = shared.v_x_step
+    cdef bint left
+    cdef int64_t least_so_far, stop, least, done, lane, greatest
+    cdef int64_t i, lane_2, lane_3, lane_4, lane_5, lane_6
+    cdef int64_t j
+    cdef int64_t greatest_lanes[32]
+    cdef int64_t greatest_lanes_2[8]
+    cdef int64_t fuel = FUEL
+    least_so_far = 9223372036854775807LL
+    stop = k if last == pieces else last * piece_length
+    least = 9223372036854775807LL
+    done = first * piece_length
+    if width < 12:
+        left = False
+        # along_axis.yaml:199
+        while True:
+            if stop - done < 32:
+                break
+            for lane in range(32):
+                greatest = INT64_MIN
+                greatest_lanes[lane] = greatest
+            if width <= 0:
+                left = True
+                break
+            for i in range(width):
+                if all_inside((done + 0) * width + i, width, 32, n):
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        greatest = maximum[int64_t](greatest, x[element * x_step + ((done + lane_2) * width + i)])
+                        greatest_lanes[lane_2] = greatest
+                else:
+                    for lane_2 in range(32):
+                        greatest = greatest_lanes[lane_2]
+                        if outside((done + lane_2) * width + i, n):
+                            left = True
+                            break
+                        greatest = maximum[int64_t](greatest, x[element * x_step + ((done + lane_2) * width + i)])
+                        greatest_lanes[lane_2] = greatest
+                        fuel -= 1
+                        if rarely(fuel < 0):
+                            fuel = FUEL
+                            if frame.host.poll(frame):
+                                return INTERRUPTED
+                    if left:
+                        break
+            if left:
+                break
+            fuel -= width
+            for lane_3 in range(32):
+                greatest = greatest_lanes[lane_3]
+                least = minimum[int64_t](least, greatest)
+            least_so_far = minimum[int64_t](least_so_far, least)
+            least = 9223372036854775807LL
+            done = done + 32
+            fuel -= 1
+            if rarely(fuel < 0):
+                fuel = FUEL
+                if frame.host.poll(frame):
+                    return INTERRUPTED
+        if not left:
+            while True:
+                if stop - done < 8:
+                    break
+                for lane_4 in range(8):
+                    greatest = INT64_MIN
+                    greatest_lanes_2[lane_4] = greatest
+                if width <= 0:
+                    left = True
+                    break
+                for i in range(width):
+                    if all_inside((done + 0) * width + i, width, 8, n):
+                        for lane_5 in range(8):
+                            greatest = greatest_lanes_2[lane_5]
+                            greatest = maximum[int64_t](greatest, x[element * x_step + ((done + lane_5) * width + i)])
+                            greatest_lanes_2[lane_5] = greatest
+                    else:
+                        for lane_5 in range(8):
+                            greatest = greatest_lanes_2[lane_5]
+                            if outside((done + lane_5) * width + i, n):
+                                left = True
+                                break
+                            greatest = maximum[int64_t](greatest, x[element * x_step + ((done + lane_5) * width + i)])
+                            greatest_lanes_2[lane_5] = greatest
+                            fuel -= 1
+                            if rarely(fuel < 0):
+                                fuel = FUEL
+                                if frame.host.poll(frame):
+                                    return INTERRUPTED
+                        if left:
+                            break
+                if left:
+                    break
+                fuel -= width
+                for lane_6 in range(8):
+                    greatest = greatest_lanes_2[lane_6]
+                    least = minimum[int64_t](least, greatest)
+                least_so_far = minimum[int64_t](least_so_far, least)
+                least = 9223372036854775807LL
+                done = done + 8
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+    for j in range(done, stop):
+        greatest = INT64_MIN
+        if rarely(width <= 0):
+            return 6  # ValueError
+        if all_inside(j * width + 0, 1, width, n):
+            for i in range(width):
+                greatest = maximum[int64_t](greatest, x[element * x_step + (j * width + i)])
+        else:
+            for i in range(width):
+                if rarely(outside(j * width + i, n)):
+                    frame.details[0].integer = j * width + i
+                    frame.details[1].integer = n
+                    return 7  # IndexError
+                greatest = maximum[int64_t](greatest, x[element * x_step + (j * width + i)])
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+        fuel -= width
+        least = minimum[int64_t](least, greatest)
+        fuel -= 1
+        if rarely(fuel < 0):
+            fuel = FUEL
+            if frame.host.poll(frame):
+                return INTERRUPTED
+        least_so_far = minimum[int64_t](least_so_far, least)
+        least = 9223372036854775807LL
+    (<run_int64_loop1_totals*>partial).v_least_so_far = least_so_far
+    return 0
 
 
 cdef int run_int64(Frame* frame, int64_t count) noexcept nogil:
@@ -1229,67 +4124,113 @@ cdef int run_int64_body(
     cdef int64_t indices_step = frame.steps[2]
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t n = frame.values[0].integer
-    cdef bint chosen, chosen_2
-    cdef int32_t hit, number, hit_2, number_2
-    cdef int64_t element, k_2, i, free, value, index
-    cdef int64_t at_count, at_trip, at, b, held, held_2
+    cdef run_int64_loop1_captured run_int64_loop1_in
+    cdef run_int64_loop1_totals run_int64_loop1_out[2]
+    cdef int status
+    cdef bint chosen, chosen_2, chosen_3, chosen_4
+    cdef int32_t hit, number, hit_2, number_2, hit_3, number_3
+    cdef int64_t element, k_2, at_count, at_trip, at, size
+    cdef int64_t at_2, value, index, child, a, i
+    cdef int64_t b, j, b_2, j_2, held, held_2
     cdef int64_t last, i_count, first, last_2, lane, i_2
-    cdef int64_t a, b_2, i_trip, free_2, value_2, index_2
-    cdef int64_t at_count_2, at_trip_2, at_2, b_3, held_3, held_4
-    cdef int64_t k_3, at_count_3, at_trip_3, at_3, size, at_4
-    cdef int64_t value_3, index_3, child, a_2, i_3, b_4
-    cdef int64_t j, b_5, j_2, held_5, held_6, last_3
-    cdef int64_t i_count_2, first_2, last_4, lane_2, i_4, a_3
-    cdef int64_t b_6, i_trip_2, size_2, at_5, value_4, index_4
-    cdef int64_t child_2, a_4, i_5, b_7, j_3, b_8
-    cdef int64_t j_4, held_7, held_8, size_count, size_trip, size_3
-    cdef int64_t held_9, held_10, value_5, index_5, held_11, held_12
-    cdef int64_t size_4, at_6, value_6, index_6, child_3, a_5
-    cdef int64_t i_6, b_9, j_5, b_10, j_6, held_13
-    cdef int64_t held_14
+    cdef int64_t a_2, b_3, i_trip, size_2, at_3, value_2
+    cdef int64_t index_2, child_2, a_3, i_3, b_4, j_3
+    cdef int64_t b_5, j_4, held_3, held_4, size_count, size_trip
+    cdef int64_t size_3, held_5, held_6, value_3, index_3, held_7
+    cdef int64_t held_8, size_4, at_4, value_4, index_4, child_3
+    cdef int64_t a_4, i_4, b_6, j_5, b_7, j_6
+    cdef int64_t held_9, held_10, held_11, k_3, width, i_5
+    cdef int64_t free, value_5, index_5, at_count_2, at_trip_2, at_5
+    cdef int64_t b_8, held_12, held_13, held_14, bar, last_3
+    cdef int64_t least, least_so_far, piece_length, pieces, i_count_2, first_2
+    cdef int64_t last_4, lane_2, i_6, a_5, b_9, i_trip_2
+    cdef int64_t free_2, value_6, index_6, at_count_3, at_trip_3, at_6
+    cdef int64_t b_10, held_15, held_16, k_4, i_7, free_3
+    cdef int64_t value_7, index_7, at_count_4, at_trip_4, at_7, b_11
+    cdef int64_t held_17, held_18, held_19, last_5, i_count_3, first_3
+    cdef int64_t last_6, lane_3, i_8, a_6, b_12, i_trip_3
+    cdef int64_t free_4, value_8, index_8, at_count_5, at_trip_5, at_8
+    cdef int64_t b_13, held_20, held_21
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         memset(&values_2[element * values_step], 0, sizeof(int64_t) * <size_t>(k))
         memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
-        # along_axis.yaml:182
-        if (0 < k) & (k <= 32):
-            # along_axis.yaml:158
+        # along_axis.yaml:220
+        if k > 32:
+            # along_axis.yaml:168
             k_2 = k
-            # along_axis.yaml:159
-            for i in range(k):
-                # along_axis.yaml:160
-                free = i
-                value = x[element * x_step + i]
-                index = i
-                # along_axis.yaml:149
-                at_count = range_length(free, -1, -1)
-                for at_trip in range(at_count):
-                    at = free + at_trip * -1
-                    # along_axis.yaml:150
-                    chosen = at == 0
-                    if not chosen:
-                        b = values_2[element * values_step + (at - 1)]
-                        chosen = (value <= b) | isnan_f64(<double>b)
-                    if chosen:
-                        # along_axis.yaml:151
-                        values_2[element * values_step + at] = value
-                        indices[element * indices_step + at] = index
-                        # along_axis.yaml:152
+            # along_axis.yaml:169
+            at_count = range_length(k_2 - 1, -1, -1)
+            for at_trip in range(at_count):
+                at = k_2 - 1 + at_trip * -1
+                # along_axis.yaml:170
+                size = k_2
+                at_2 = at
+                value = x[element * x_step + at]
+                index = at
+                # along_axis.yaml:151
+                while True:
+                    if not (2 * at_2 + 1 < size):
                         break
+                    # along_axis.yaml:152
+                    child = 2 * at_2 + 1
                     # along_axis.yaml:153
-                    held = values_2[element * values_step + (at - 1)]
-                    held_2 = indices[element * indices_step + (at - 1)]
-                    values_2[element * values_step + at] = held
-                    indices[element * indices_step + at] = held_2
-                fuel -= at_count
+                    if child + 1 < size:
+                        # along_axis.yaml:154
+                        if rarely(outside(child, k)):
+                            frame.details[0].integer = child
+                            frame.details[1].integer = k
+                            return 1  # IndexError
+                        a = values_2[element * values_step + child]
+                        i = indices[element * indices_step + child]
+                        if rarely(outside(child + 1, k)):
+                            frame.details[0].integer = child + 1
+                            frame.details[1].integer = k
+                            return 2  # IndexError
+                        b = values_2[element * values_step + (child + 1)]
+                        j = indices[element * indices_step + (child + 1)]
+                        child = child + <int64_t>((not (a <= b or isnan_f64(<double>b))) | ((i < j) & (b <= a or isnan_f64(<double>a))))
+                    # along_axis.yaml:155
+                    if rarely(outside(child, k)):
+                        frame.details[0].integer = child
+                        frame.details[1].integer = k
+                        return 3  # IndexError
+                    b_2 = values_2[element * values_step + child]
+                    j_2 = indices[element * indices_step + child]
+                    if not ((not (value <= b_2 or isnan_f64(<double>b_2))) | ((index < j_2) & (b_2 <= value or isnan_f64(<double>value)))):
+                        # along_axis.yaml:156
+                        break
+                    # along_axis.yaml:157
+                    held = values_2[element * values_step + child]
+                    held_2 = indices[element * indices_step + child]
+                    if rarely(outside(at_2, k)):
+                        frame.details[0].integer = at_2
+                        frame.details[1].integer = k
+                        return 4  # IndexError
+                    values_2[element * values_step + at_2] = held
+                    indices[element * indices_step + at_2] = held_2
+                    # along_axis.yaml:158
+                    at_2 = child
+                    fuel -= 1
+                    if rarely(fuel < 0):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                # along_axis.yaml:159
+                if rarely(outside(at_2, k)):
+                    frame.details[0].integer = at_2
+                    frame.details[1].integer = k
+                    return 5  # IndexError
+                values_2[element * values_step + at_2] = value
+                indices[element * indices_step + at_2] = index
                 fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
+                if rarely(fuel < 0):
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:161
-            last = values_2[element * values_step + (k_2 - 1)]
-            # along_axis.yaml:162
+            # along_axis.yaml:171
+            last = values_2[element * values_step]
+            # along_axis.yaml:172
             i_count = range_length(k, n, 1)
             first = 0
             while True:
@@ -1300,128 +4241,232 @@ cdef int run_int64_body(
                 number = 0
                 for lane in range(last_2 - first):
                     i_2 = k + (first + lane)
-                    # along_axis.yaml:163
-                    a = x[element * x_step + i_2]
-                    b_2 = last
-                    hit = minimum[int32_t](hit, number if not ((a <= b_2) | isnan_f64(<double>b_2)) else 32)
+                    # along_axis.yaml:173
+                    a_2 = x[element * x_step + i_2]
+                    b_3 = last
+                    hit = minimum[int32_t](hit, number if not ((a_2 <= b_3) | isnan_f64(<double>b_3)) else 32)
                     number = number + 1
                 first = first + <int64_t>hit
-                # along_axis.yaml:162
+                # along_axis.yaml:172
                 for i_trip in range(first, last_2):
                     i_2 = k + i_trip
-                    # along_axis.yaml:163
-                    a = x[element * x_step + i_2]
-                    b_2 = last
-                    if not ((a <= b_2) | isnan_f64(<double>b_2)):
-                        # along_axis.yaml:164
-                        free_2 = k_2 - 1
+                    # along_axis.yaml:173
+                    a_2 = x[element * x_step + i_2]
+                    b_3 = last
+                    if not (a_2 <= b_3 or isnan_f64(<double>b_3)):
+                        # along_axis.yaml:174
+                        size_2 = k_2
+                        at_3 = 0
                         value_2 = x[element * x_step + i_2]
                         index_2 = i_2
-                        # along_axis.yaml:149
-                        at_count_2 = range_length(free_2, -1, -1)
-                        for at_trip_2 in range(at_count_2):
-                            at_2 = free_2 + at_trip_2 * -1
-                            # along_axis.yaml:150
-                            chosen_2 = at_2 == 0
-                            if not chosen_2:
-                                b_3 = values_2[element * values_step + (at_2 - 1)]
-                                chosen_2 = (value_2 <= b_3) | isnan_f64(<double>b_3)
-                            if chosen_2:
-                                # along_axis.yaml:151
-                                values_2[element * values_step + at_2] = value_2
-                                indices[element * indices_step + at_2] = index_2
-                                # along_axis.yaml:152
+                        # along_axis.yaml:151
+                        while True:
+                            if not (2 * at_3 + 1 < size_2):
                                 break
+                            # along_axis.yaml:152
+                            child_2 = 2 * at_3 + 1
                             # along_axis.yaml:153
-                            held_3 = values_2[element * values_step + (at_2 - 1)]
-                            held_4 = indices[element * indices_step + (at_2 - 1)]
-                            values_2[element * values_step + at_2] = held_3
-                            indices[element * indices_step + at_2] = held_4
-                        fuel -= at_count_2
-                        # along_axis.yaml:165
-                        last = values_2[element * values_step + (k_2 - 1)]
+                            if child_2 + 1 < size_2:
+                                # along_axis.yaml:154
+                                if rarely(outside(child_2, k)):
+                                    frame.details[0].integer = child_2
+                                    frame.details[1].integer = k
+                                    return 1  # IndexError
+                                a_3 = values_2[element * values_step + child_2]
+                                i_3 = indices[element * indices_step + child_2]
+                                if rarely(outside(child_2 + 1, k)):
+                                    frame.details[0].integer = child_2 + 1
+                                    frame.details[1].integer = k
+                                    return 2  # IndexError
+                                b_4 = values_2[element * values_step + (child_2 + 1)]
+                                j_3 = indices[element * indices_step + (child_2 + 1)]
+                                child_2 = child_2 + <int64_t>((not (a_3 <= b_4 or isnan_f64(<double>b_4))) | ((i_3 < j_3) & (b_4 <= a_3 or isnan_f64(<double>a_3))))
+                            # along_axis.yaml:155
+                            if rarely(outside(child_2, k)):
+                                frame.details[0].integer = child_2
+                                frame.details[1].integer = k
+                                return 3  # IndexError
+                            b_5 = values_2[element * values_step + child_2]
+                            j_4 = indices[element * indices_step + child_2]
+                            if not ((not (value_2 <= b_5 or isnan_f64(<double>b_5))) | ((index_2 < j_4) & (b_5 <= value_2 or isnan_f64(<double>value_2)))):
+                                # along_axis.yaml:156
+                                break
+                            # along_axis.yaml:157
+                            held_3 = values_2[element * values_step + child_2]
+                            held_4 = indices[element * indices_step + child_2]
+                            if rarely(outside(at_3, k)):
+                                frame.details[0].integer = at_3
+                                frame.details[1].integer = k
+                                return 4  # IndexError
+                            values_2[element * values_step + at_3] = held_3
+                            indices[element * indices_step + at_3] = held_4
+                            # along_axis.yaml:158
+                            at_3 = child_2
+                            fuel -= 1
+                            if rarely(fuel < 0):
+                                fuel = FUEL
+                                if frame.host.poll(frame):
+                                    return INTERRUPTED
+                        # along_axis.yaml:159
+                        if rarely(outside(at_3, k)):
+                            frame.details[0].integer = at_3
+                            frame.details[1].integer = k
+                            return 5  # IndexError
+                        values_2[element * values_step + at_3] = value_2
+                        indices[element * indices_step + at_3] = index_2
+                        # along_axis.yaml:175
+                        last = values_2[element * values_step]
                     fuel -= 1
-                    if rarely(<uint64_t>fuel > FUEL):
+                    if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
                 first = last_2
             fuel -= i_count
-        elif k > 32:
-            # along_axis.yaml:133
-            k_3 = k
-            # along_axis.yaml:134
-            at_count_3 = range_length(k_3 - 1, -1, -1)
-            for at_trip_3 in range(at_count_3):
-                at_3 = k_3 - 1 + at_trip_3 * -1
-                # along_axis.yaml:135
-                size = k_3
-                at_4 = at_3
-                value_3 = x[element * x_step + at_3]
-                index_3 = at_3
-                # along_axis.yaml:116
+            # along_axis.yaml:176
+            size_count = range_length(k_2 - 1, 0, -1)
+            for size_trip in range(size_count):
+                size_3 = k_2 - 1 + size_trip * -1
+                # along_axis.yaml:177
+                held_5 = values_2[element * values_step + size_3]
+                held_6 = indices[element * indices_step + size_3]
+                value_3 = held_5
+                index_3 = held_6
+                # along_axis.yaml:178
+                held_7 = values_2[element * values_step]
+                held_8 = indices[element * indices_step]
+                values_2[element * values_step + size_3] = held_7
+                indices[element * indices_step + size_3] = held_8
+                # along_axis.yaml:179
+                size_4 = size_3
+                at_4 = 0
+                value_4 = value_3
+                index_4 = index_3
+                # along_axis.yaml:151
                 while True:
-                    if not (2 * at_4 + 1 < size):
+                    if not (2 * at_4 + 1 < size_4):
                         break
-                    # along_axis.yaml:117
-                    child = 2 * at_4 + 1
-                    # along_axis.yaml:118
-                    if child + 1 < size:
-                        # along_axis.yaml:119
-                        if rarely(outside(child, k)):
-                            frame.details[0].integer = child
+                    # along_axis.yaml:152
+                    child_3 = 2 * at_4 + 1
+                    # along_axis.yaml:153
+                    if child_3 + 1 < size_4:
+                        # along_axis.yaml:154
+                        if rarely(outside(child_3, k)):
+                            frame.details[0].integer = child_3
                             frame.details[1].integer = k
                             return 1  # IndexError
-                        a_2 = values_2[element * values_step + child]
-                        i_3 = indices[element * indices_step + child]
-                        if rarely(outside(child + 1, k)):
-                            frame.details[0].integer = child + 1
+                        a_4 = values_2[element * values_step + child_3]
+                        i_4 = indices[element * indices_step + child_3]
+                        if rarely(outside(child_3 + 1, k)):
+                            frame.details[0].integer = child_3 + 1
                             frame.details[1].integer = k
                             return 2  # IndexError
-                        b_4 = values_2[element * values_step + (child + 1)]
-                        j = indices[element * indices_step + (child + 1)]
-                        child = child + <int64_t>((not ((a_2 <= b_4) | isnan_f64(<double>b_4))) | ((i_3 < j) & ((b_4 <= a_2) | isnan_f64(<double>a_2))))
-                    # along_axis.yaml:120
-                    if rarely(outside(child, k)):
-                        frame.details[0].integer = child
+                        b_6 = values_2[element * values_step + (child_3 + 1)]
+                        j_5 = indices[element * indices_step + (child_3 + 1)]
+                        child_3 = child_3 + <int64_t>((not (a_4 <= b_6 or isnan_f64(<double>b_6))) | ((i_4 < j_5) & (b_6 <= a_4 or isnan_f64(<double>a_4))))
+                    # along_axis.yaml:155
+                    if rarely(outside(child_3, k)):
+                        frame.details[0].integer = child_3
                         frame.details[1].integer = k
                         return 3  # IndexError
-                    b_5 = values_2[element * values_step + child]
-                    j_2 = indices[element * indices_step + child]
-                    if not ((not ((value_3 <= b_5) | isnan_f64(<double>b_5))) | ((index_3 < j_2) & ((b_5 <= value_3) | isnan_f64(<double>value_3)))):
-                        # along_axis.yaml:121
+                    b_7 = values_2[element * values_step + child_3]
+                    j_6 = indices[element * indices_step + child_3]
+                    if not ((not (value_4 <= b_7 or isnan_f64(<double>b_7))) | ((index_4 < j_6) & (b_7 <= value_4 or isnan_f64(<double>value_4)))):
+                        # along_axis.yaml:156
                         break
-                    # along_axis.yaml:122
-                    held_5 = values_2[element * values_step + child]
-                    held_6 = indices[element * indices_step + child]
+                    # along_axis.yaml:157
+                    held_9 = values_2[element * values_step + child_3]
+                    held_10 = indices[element * indices_step + child_3]
                     if rarely(outside(at_4, k)):
                         frame.details[0].integer = at_4
                         frame.details[1].integer = k
                         return 4  # IndexError
-                    values_2[element * values_step + at_4] = held_5
-                    indices[element * indices_step + at_4] = held_6
-                    # along_axis.yaml:123
-                    at_4 = child
+                    values_2[element * values_step + at_4] = held_9
+                    indices[element * indices_step + at_4] = held_10
+                    # along_axis.yaml:158
+                    at_4 = child_3
                     fuel -= 1
-                    if rarely(<uint64_t>fuel > FUEL):
+                    if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                # along_axis.yaml:124
+                # along_axis.yaml:159
                 if rarely(outside(at_4, k)):
                     frame.details[0].integer = at_4
                     frame.details[1].integer = k
                     return 5  # IndexError
-                values_2[element * values_step + at_4] = value_3
-                indices[element * indices_step + at_4] = index_3
+                values_2[element * values_step + at_4] = value_4
+                indices[element * indices_step + at_4] = index_4
                 fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
+                if rarely(fuel < 0):
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:136
-            last_3 = values_2[element * values_step]
-            # along_axis.yaml:137
+        elif 0 < 40 * k and 40 * k < n:
+            # along_axis.yaml:193
+            held_11 = floor_divide[int64_t](n, k)
+            k_3 = k
+            width = held_11
+            # along_axis.yaml:194
+            for i_5 in range(k):
+                # along_axis.yaml:195
+                free = i_5
+                value_5 = x[element * x_step + i_5]
+                index_5 = i_5
+                # along_axis.yaml:184
+                at_count_2 = range_length(free, -1, -1)
+                for at_trip_2 in range(at_count_2):
+                    at_5 = free + at_trip_2 * -1
+                    # along_axis.yaml:185
+                    chosen = at_5 == 0
+                    if not chosen:
+                        b_8 = values_2[element * values_step + (at_5 - 1)]
+                        chosen = value_5 <= b_8 or isnan_f64(<double>b_8)
+                    if chosen:
+                        # along_axis.yaml:186
+                        values_2[element * values_step + at_5] = value_5
+                        indices[element * indices_step + at_5] = index_5
+                        # along_axis.yaml:187
+                        break
+                    # along_axis.yaml:188
+                    held_12 = values_2[element * values_step + (at_5 - 1)]
+                    held_13 = indices[element * indices_step + (at_5 - 1)]
+                    values_2[element * values_step + at_5] = held_12
+                    indices[element * indices_step + at_5] = held_13
+                fuel -= at_count_2
+                fuel -= 1
+                if rarely(fuel < 0):
+                    fuel = FUEL
+                    if frame.host.poll(frame):
+                        return INTERRUPTED
+            # along_axis.yaml:196
+            held_14 = values_2[element * values_step + (k_3 - 1)]
+            bar = held_14
+            last_3 = held_14
+            # along_axis.yaml:199
+            least = 9223372036854775807LL
+            least_so_far = least
+            piece_length = 32 if width < 12 and k >= 8 else 1
+            pieces = maximum[int64_t](k >> 5, 1) if width < 12 and k >= 8 else k
+            run_int64_loop1_in.v_x = x
+            run_int64_loop1_in.v_pieces = pieces
+            run_int64_loop1_in.v_k = k
+            run_int64_loop1_in.v_piece_length = piece_length
+            run_int64_loop1_in.v_width = width
+            run_int64_loop1_in.v_n = n
+            run_int64_loop1_in.v_element = element
+            run_int64_loop1_in.v_x_step = x_step
+            run_int64_loop1_out[0].v_least_so_far = least_so_far
+            status = run_loop(
+                frame, run_int64_loop1, &run_int64_loop1_in, pieces, (<double>maximum[int64_t](width, 0) * 1.52 + 2.23) * <double>piece_length,
+                run_int64_loop1_merge, run_int64_loop1_out, sizeof(run_int64_loop1_totals),
+            )
+            if status:
+                return status
+            least_so_far = run_int64_loop1_out[0].v_least_so_far
+            least = least_so_far
+            bar = least
+            # along_axis.yaml:200
             i_count_2 = range_length(k, n, 1)
             first_2 = 0
             while True:
@@ -1431,170 +4476,152 @@ cdef int run_int64_body(
                 hit_2 = 32
                 number_2 = 0
                 for lane_2 in range(last_4 - first_2):
-                    i_4 = k + (first_2 + lane_2)
-                    # along_axis.yaml:138
-                    a_3 = x[element * x_step + i_4]
-                    b_6 = last_3
-                    hit_2 = minimum[int32_t](hit_2, number_2 if not ((a_3 <= b_6) | isnan_f64(<double>b_6)) else 32)
+                    i_6 = k + (first_2 + lane_2)
+                    # along_axis.yaml:201
+                    a_5 = x[element * x_step + i_6]
+                    b_9 = last_3
+                    hit_2 = minimum[int32_t](hit_2, number_2 if (not ((a_5 <= b_9) | isnan_f64(<double>b_9))) & (not (x[element * x_step + i_6] < bar)) else 32)
                     number_2 = number_2 + 1
                 first_2 = first_2 + <int64_t>hit_2
-                # along_axis.yaml:137
+                # along_axis.yaml:200
                 for i_trip_2 in range(first_2, last_4):
-                    i_4 = k + i_trip_2
-                    # along_axis.yaml:138
-                    a_3 = x[element * x_step + i_4]
-                    b_6 = last_3
-                    if not ((a_3 <= b_6) | isnan_f64(<double>b_6)):
-                        # along_axis.yaml:139
-                        size_2 = k_3
-                        at_5 = 0
-                        value_4 = x[element * x_step + i_4]
-                        index_4 = i_4
-                        # along_axis.yaml:116
-                        while True:
-                            if not (2 * at_5 + 1 < size_2):
+                    i_6 = k + i_trip_2
+                    # along_axis.yaml:201
+                    a_5 = x[element * x_step + i_6]
+                    b_9 = last_3
+                    if not (a_5 <= b_9 or isnan_f64(<double>b_9)) and not (x[element * x_step + i_6] < bar):
+                        # along_axis.yaml:202
+                        free_2 = k_3 - 1
+                        value_6 = x[element * x_step + i_6]
+                        index_6 = i_6
+                        # along_axis.yaml:184
+                        at_count_3 = range_length(free_2, -1, -1)
+                        for at_trip_3 in range(at_count_3):
+                            at_6 = free_2 + at_trip_3 * -1
+                            # along_axis.yaml:185
+                            chosen_2 = at_6 == 0
+                            if not chosen_2:
+                                b_10 = values_2[element * values_step + (at_6 - 1)]
+                                chosen_2 = value_6 <= b_10 or isnan_f64(<double>b_10)
+                            if chosen_2:
+                                # along_axis.yaml:186
+                                values_2[element * values_step + at_6] = value_6
+                                indices[element * indices_step + at_6] = index_6
+                                # along_axis.yaml:187
                                 break
-                            # along_axis.yaml:117
-                            child_2 = 2 * at_5 + 1
-                            # along_axis.yaml:118
-                            if child_2 + 1 < size_2:
-                                # along_axis.yaml:119
-                                if rarely(outside(child_2, k)):
-                                    frame.details[0].integer = child_2
-                                    frame.details[1].integer = k
-                                    return 1  # IndexError
-                                a_4 = values_2[element * values_step + child_2]
-                                i_5 = indices[element * indices_step + child_2]
-                                if rarely(outside(child_2 + 1, k)):
-                                    frame.details[0].integer = child_2 + 1
-                                    frame.details[1].integer = k
-                                    return 2  # IndexError
-                                b_7 = values_2[element * values_step + (child_2 + 1)]
-                                j_3 = indices[element * indices_step + (child_2 + 1)]
-                                child_2 = child_2 + <int64_t>((not ((a_4 <= b_7) | isnan_f64(<double>b_7))) | ((i_5 < j_3) & ((b_7 <= a_4) | isnan_f64(<double>a_4))))
-                            # along_axis.yaml:120
-                            if rarely(outside(child_2, k)):
-                                frame.details[0].integer = child_2
-                                frame.details[1].integer = k
-                                return 3  # IndexError
-                            b_8 = values_2[element * values_step + child_2]
-                            j_4 = indices[element * indices_step + child_2]
-                            if not ((not ((value_4 <= b_8) | isnan_f64(<double>b_8))) | ((index_4 < j_4) & ((b_8 <= value_4) | isnan_f64(<double>value_4)))):
-                                # along_axis.yaml:121
-                                break
-                            # along_axis.yaml:122
-                            held_7 = values_2[element * values_step + child_2]
-                            held_8 = indices[element * indices_step + child_2]
-                            if rarely(outside(at_5, k)):
-                                frame.details[0].integer = at_5
-                                frame.details[1].integer = k
-                                return 4  # IndexError
-                            values_2[element * values_step + at_5] = held_7
-                            indices[element * indices_step + at_5] = held_8
-                            # along_axis.yaml:123
-                            at_5 = child_2
-                            fuel -= 1
-                            if rarely(<uint64_t>fuel > FUEL):
-                                fuel = FUEL
-                                if frame.host.poll(frame):
-                                    return INTERRUPTED
-                        # along_axis.yaml:124
-                        if rarely(outside(at_5, k)):
-                            frame.details[0].integer = at_5
-                            frame.details[1].integer = k
-                            return 5  # IndexError
-                        values_2[element * values_step + at_5] = value_4
-                        indices[element * indices_step + at_5] = index_4
-                        # along_axis.yaml:140
-                        last_3 = values_2[element * values_step]
+                            # along_axis.yaml:188
+                            held_15 = values_2[element * values_step + (at_6 - 1)]
+                            held_16 = indices[element * indices_step + (at_6 - 1)]
+                            values_2[element * values_step + at_6] = held_15
+                            indices[element * indices_step + at_6] = held_16
+                        fuel -= at_count_3
+                        # along_axis.yaml:203
+                        last_3 = values_2[element * values_step + (k_3 - 1)]
                     fuel -= 1
-                    if rarely(<uint64_t>fuel > FUEL):
+                    if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
                 first_2 = last_4
             fuel -= i_count_2
-            # along_axis.yaml:141
-            size_count = range_length(k_3 - 1, 0, -1)
-            for size_trip in range(size_count):
-                size_3 = k_3 - 1 + size_trip * -1
-                # along_axis.yaml:142
-                held_9 = values_2[element * values_step + size_3]
-                held_10 = indices[element * indices_step + size_3]
-                value_5 = held_9
-                index_5 = held_10
-                # along_axis.yaml:143
-                held_11 = values_2[element * values_step]
-                held_12 = indices[element * indices_step]
-                values_2[element * values_step + size_3] = held_11
-                indices[element * indices_step + size_3] = held_12
-                # along_axis.yaml:144
-                size_4 = size_3
-                at_6 = 0
-                value_6 = value_5
-                index_6 = index_5
-                # along_axis.yaml:116
-                while True:
-                    if not (2 * at_6 + 1 < size_4):
+        elif k > 0:
+            # along_axis.yaml:193
+            k_4 = k
+            # along_axis.yaml:194
+            for i_7 in range(k):
+                # along_axis.yaml:195
+                free_3 = i_7
+                value_7 = x[element * x_step + i_7]
+                index_7 = i_7
+                # along_axis.yaml:184
+                at_count_4 = range_length(free_3, -1, -1)
+                for at_trip_4 in range(at_count_4):
+                    at_7 = free_3 + at_trip_4 * -1
+                    # along_axis.yaml:185
+                    chosen_3 = at_7 == 0
+                    if not chosen_3:
+                        b_11 = values_2[element * values_step + (at_7 - 1)]
+                        chosen_3 = value_7 <= b_11 or isnan_f64(<double>b_11)
+                    if chosen_3:
+                        # along_axis.yaml:186
+                        values_2[element * values_step + at_7] = value_7
+                        indices[element * indices_step + at_7] = index_7
+                        # along_axis.yaml:187
                         break
-                    # along_axis.yaml:117
-                    child_3 = 2 * at_6 + 1
-                    # along_axis.yaml:118
-                    if child_3 + 1 < size_4:
-                        # along_axis.yaml:119
-                        if rarely(outside(child_3, k)):
-                            frame.details[0].integer = child_3
-                            frame.details[1].integer = k
-                            return 1  # IndexError
-                        a_5 = values_2[element * values_step + child_3]
-                        i_6 = indices[element * indices_step + child_3]
-                        if rarely(outside(child_3 + 1, k)):
-                            frame.details[0].integer = child_3 + 1
-                            frame.details[1].integer = k
-                            return 2  # IndexError
-                        b_9 = values_2[element * values_step + (child_3 + 1)]
-                        j_5 = indices[element * indices_step + (child_3 + 1)]
-                        child_3 = child_3 + <int64_t>((not ((a_5 <= b_9) | isnan_f64(<double>b_9))) | ((i_6 < j_5) & ((b_9 <= a_5) | isnan_f64(<double>a_5))))
-                    # along_axis.yaml:120
-                    if rarely(outside(child_3, k)):
-                        frame.details[0].integer = child_3
-                        frame.details[1].integer = k
-                        return 3  # IndexError
-                    b_10 = values_2[element * values_step + child_3]
-                    j_6 = indices[element * indices_step + child_3]
-                    if not ((not ((value_6 <= b_10) | isnan_f64(<double>b_10))) | ((index_6 < j_6) & ((b_10 <= value_6) | isnan_f64(<double>value_6)))):
-                        # along_axis.yaml:121
-                        break
-                    # along_axis.yaml:122
-                    held_13 = values_2[element * values_step + child_3]
-                    held_14 = indices[element * indices_step + child_3]
-                    if rarely(outside(at_6, k)):
-                        frame.details[0].integer = at_6
-                        frame.details[1].integer = k
-                        return 4  # IndexError
-                    values_2[element * values_step + at_6] = held_13
-                    indices[element * indices_step + at_6] = held_14
-                    # along_axis.yaml:123
-                    at_6 = child_3
-                    fuel -= 1
-                    if rarely(<uint64_t>fuel > FUEL):
-                        fuel = FUEL
-                        if frame.host.poll(frame):
-                            return INTERRUPTED
-                # along_axis.yaml:124
-                if rarely(outside(at_6, k)):
-                    frame.details[0].integer = at_6
-                    frame.details[1].integer = k
-                    return 5  # IndexError
-                values_2[element * values_step + at_6] = value_6
-                indices[element * indices_step + at_6] = index_6
+                    # along_axis.yaml:188
+                    held_17 = values_2[element * values_step + (at_7 - 1)]
+                    held_18 = indices[element * indices_step + (at_7 - 1)]
+                    values_2[element * values_step + at_7] = held_17
+                    indices[element * indices_step + at_7] = held_18
+                fuel -= at_count_4
                 fuel -= 1
-                if rarely(<uint64_t>fuel > FUEL):
+                if rarely(fuel < 0):
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
+            # along_axis.yaml:196
+            held_19 = values_2[element * values_step + (k_4 - 1)]
+            last_5 = held_19
+            # along_axis.yaml:200
+            i_count_3 = range_length(k, n, 1)
+            first_3 = 0
+            while True:
+                if first_3 >= i_count_3:
+                    break
+                last_6 = minimum[int64_t](first_3 + 32, i_count_3)
+                hit_3 = 32
+                number_3 = 0
+                for lane_3 in range(last_6 - first_3):
+                    i_8 = k + (first_3 + lane_3)
+                    # along_axis.yaml:201
+                    a_6 = x[element * x_step + i_8]
+                    b_12 = last_5
+                    hit_3 = minimum[int32_t](hit_3, number_3 if not ((a_6 <= b_12) | isnan_f64(<double>b_12)) else 32)
+                    number_3 = number_3 + 1
+                first_3 = first_3 + <int64_t>hit_3
+                # along_axis.yaml:200
+                for i_trip_3 in range(first_3, last_6):
+                    i_8 = k + i_trip_3
+                    # along_axis.yaml:201
+                    a_6 = x[element * x_step + i_8]
+                    b_12 = last_5
+                    if not (a_6 <= b_12 or isnan_f64(<double>b_12)):
+                        # along_axis.yaml:202
+                        free_4 = k_4 - 1
+                        value_8 = x[element * x_step + i_8]
+                        index_8 = i_8
+                        # along_axis.yaml:184
+                        at_count_5 = range_length(free_4, -1, -1)
+                        for at_trip_5 in range(at_count_5):
+                            at_8 = free_4 + at_trip_5 * -1
+                            # along_axis.yaml:185
+                            chosen_4 = at_8 == 0
+                            if not chosen_4:
+                                b_13 = values_2[element * values_step + (at_8 - 1)]
+                                chosen_4 = value_8 <= b_13 or isnan_f64(<double>b_13)
+                            if chosen_4:
+                                # along_axis.yaml:186
+                                values_2[element * values_step + at_8] = value_8
+                                indices[element * indices_step + at_8] = index_8
+                                # along_axis.yaml:187
+                                break
+                            # along_axis.yaml:188
+                            held_20 = values_2[element * values_step + (at_8 - 1)]
+                            held_21 = indices[element * indices_step + (at_8 - 1)]
+                            values_2[element * values_step + at_8] = held_20
+                            indices[element * indices_step + at_8] = held_21
+                        fuel -= at_count_5
+                        # along_axis.yaml:203
+                        last_5 = values_2[element * values_step + (k_4 - 1)]
+                    fuel -= 1
+                    if rarely(fuel < 0):
+                        fuel = FUEL
+                        if frame.host.poll(frame):
+                            return INTERRUPTED
+                first_3 = last_6
+            fuel -= i_count_3
         fuel -= 1
-        if rarely(<uint64_t>fuel > FUEL):
+        if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
@@ -1604,16 +4631,20 @@ cdef int run_int64_body(
 cdef double run_int64_cost(const Value* values) noexcept nogil:
     cdef int64_t k = values[1].integer
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 4.26 + 2.5) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 4.26 + 3.4, 0.0) + 0.64) + 4.7, maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 126.09 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 127.23 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 128.59 + 6.9, 0.0) + 0.03) + 1.07
+    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 126.09 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 127.23 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 128.59 + 6.9, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 4.26 + 2.5) + <double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](floor_divide[int64_t](n, k), 0) * 1.52 + 2.23) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 4.26 + 3.4, 0.0) + 1.21) + 8.2, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 4.26 + 2.5) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 4.26 + 3.4, 0.0) + 0.64) + 6.2, 0.0) + 0.03) + 0.47) + 1.02
 
 
-cdef Kernel table[4]
+cdef Kernel table[6]
 table[0].run = run_float32
 table[0].cost = run_float32_cost
 table[1].run = run_float64
 table[1].cost = run_float64_cost
-table[2].run = run_int32
-table[2].cost = run_int32_cost
-table[3].run = run_int64
-table[3].cost = run_int64_cost
+table[2].run = run_float16
+table[2].cost = run_float16_cost
+table[3].run = run_bfloat16
+table[3].cost = run_bfloat16_cost
+table[4].run = run_int32
+table[4].cost = run_int32_cost
+table[5].run = run_int64
+table[5].cost = run_int64_cost
 kernels = PyCapsule_New(table, "opforge.kernels.1", NULL)

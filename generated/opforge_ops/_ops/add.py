@@ -3,15 +3,17 @@
 
 from opforge import table
 
+from ._add_backward import _backward_0
+
 TABLE = table.Table(
     name="add",
-    digest="456ca1f9aa09",
+    digest="73edac003c35",
     file=__file__,
     entries=(
         # elementwise.yaml:1
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64", "int32", "int64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16", "int32", "int64", "complex64", "complex128")),
             ),
             args=(
                 table.Parameter("x", table.Array("T", (), batched=True)),
@@ -21,12 +23,21 @@ TABLE = table.Table(
                 table.Parameter("out", table.Array("T", (), batched=True)),
             ),
             options=("out",),
+            parallel=table.Parallel(
+                split=("...",),
+                linear=(("x", "y"),),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=(),
                 elementwise=True,
                 in_place=True,
                 bounded=True,
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x", "y"),
+                uses=("grad_out",),
             ),
         ),
     ),

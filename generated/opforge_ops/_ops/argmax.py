@@ -5,13 +5,13 @@ from opforge import table
 
 TABLE = table.Table(
     name="argmax",
-    digest="7150be3f6af6",
+    digest="4c0c5143b74b",
     file=__file__,
     entries=(
-        # along_axis.yaml:32
+        # along_axis.yaml:44
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64", "int32", "int64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16", "int32", "int64")),
             ),
             args=(
                 table.Parameter("x", table.Array("T", ("n",), batched=True)),
@@ -24,6 +24,9 @@ TABLE = table.Table(
                 table.Formula("n > 0", (">", "n", 0)),
             ),
             options=("axis", "keepdims", "out"),
+            parallel=table.Parallel(
+                split=("...",),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=("n",),

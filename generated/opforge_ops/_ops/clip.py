@@ -3,15 +3,17 @@
 
 from opforge import table
 
+from ._clip_backward import _backward_0
+
 TABLE = table.Table(
     name="clip",
-    digest="2e98d2ec8d58",
+    digest="5d57d9538f1a",
     file=__file__,
     entries=(
-        # elementwise.yaml:134
+        # elementwise.yaml:170
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64", "int32", "int64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16", "int32", "int64")),
             ),
             args=(
                 table.Parameter("x", table.Array("T", (), batched=True)),
@@ -22,12 +24,20 @@ TABLE = table.Table(
                 table.Parameter("out", table.Array("T", (), batched=True)),
             ),
             options=("out",),
+            parallel=table.Parallel(
+                split=("...",),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=(),
                 elementwise=True,
                 in_place=True,
                 bounded=True,
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x", "low", "high"),
+                uses=("x", "low", "high", "grad_out"),
             ),
         ),
     ),

@@ -3,15 +3,17 @@
 
 from opforge import table
 
+from ._cross_entropy_backward import _backward_0
+
 TABLE = table.Table(
     name="cross_entropy",
-    digest="bcb6963cc2fb",
+    digest="702bef785c2d",
     file=__file__,
     entries=(
-        # network.yaml:44
+        # network.yaml:56
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16")),
                 table.TypeVariable("I", ("int32", "int64")),
             ),
             args=(
@@ -24,6 +26,9 @@ TABLE = table.Table(
             ),
             sizes=("classes",),
             options=("axis", "keepdims", "out"),
+            parallel=table.Parallel(
+                split=("...",),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=("classes", "ignore_index"),
@@ -32,6 +37,11 @@ TABLE = table.Table(
                 failures=(
                     table.Failure("IndexError", ("label ", table.Detail(0, "int64"), " is not one of the ", table.Detail(1, "int64"), " classes of logits")),
                 ),
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("logits",),
+                uses=("logits", "label", "ignore_index", "grad_loss"),
             ),
         ),
     ),

@@ -3,16 +3,18 @@
 
 from opforge import table
 
+from ._cumsum_backward import _backward_0
+
 TABLE = table.Table(
     name="cumsum",
-    digest="dd23acb6b32c",
+    digest="96d8a674681e",
     file=__file__,
     entries=(
-        # along_axis.yaml:69
+        # along_axis.yaml:83
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64", "int32", "int64", "bool")),
-                table.TypeVariable("A", ("float32", "float64", "int64"), of="T", follows={"float32": "float32", "float64": "float64", "int32": "int64", "int64": "int64", "bool": "int64"}),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16", "int32", "int64", "complex64", "complex128", "bool")),
+                table.TypeVariable("A", ("float32", "float64", "float16", "bfloat16", "int64", "complex64", "complex128"), of="T", follows={"float32": "float32", "float64": "float64", "float16": "float16", "bfloat16": "bfloat16", "int32": "int64", "int64": "int64", "complex64": "complex64", "complex128": "complex128", "bool": "int64"}),
             ),
             args=(
                 table.Parameter("x", table.Array("T", ("n",), batched=True)),
@@ -22,10 +24,19 @@ TABLE = table.Table(
             ),
             sizes=("n",),
             options=("axis", "out"),
+            parallel=table.Parallel(
+                split=("...",),
+                linear=(("x",),),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=("n",),
                 bounded=True,
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x",),
+                uses=("grad_out",),
             ),
         ),
     ),

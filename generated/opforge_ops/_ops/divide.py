@@ -3,15 +3,17 @@
 
 from opforge import table
 
+from ._divide_backward import _backward_0
+
 TABLE = table.Table(
     name="divide",
-    digest="ed59aeb3afe8",
+    digest="47062841f7a0",
     file=__file__,
     entries=(
-        # elementwise.yaml:28
+        # elementwise.yaml:43
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16", "complex64", "complex128")),
             ),
             args=(
                 table.Parameter("x", table.Array("T", (), batched=True)),
@@ -21,12 +23,21 @@ TABLE = table.Table(
                 table.Parameter("out", table.Array("T", (), batched=True)),
             ),
             options=("out",),
+            parallel=table.Parallel(
+                split=("...",),
+                linear=(("x",),),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=(),
                 elementwise=True,
                 in_place=True,
                 bounded=True,
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x", "y"),
+                uses=("x", "y", "grad_out"),
             ),
         ),
     ),

@@ -3,15 +3,17 @@
 
 from opforge import table
 
+from ._exp_backward import _backward_0
+
 TABLE = table.Table(
     name="exp",
-    digest="e0bd2449df25",
+    digest="ea49afd67341",
     file=__file__,
     entries=(
-        # elementwise.yaml:36
+        # elementwise.yaml:55
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16")),
             ),
             args=(
                 table.Parameter("x", table.Array("T", (), batched=True)),
@@ -20,12 +22,20 @@ TABLE = table.Table(
                 table.Parameter("out", table.Array("T", (), batched=True)),
             ),
             options=("out",),
+            parallel=table.Parallel(
+                split=("...",),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=(),
                 elementwise=True,
                 in_place=True,
                 bounded=True,
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x",),
+                uses=("out", "grad_out"),
             ),
         ),
     ),

@@ -3,15 +3,17 @@
 
 from opforge import table
 
+from ._gelu_backward import _backward_0
+
 TABLE = table.Table(
     name="gelu",
-    digest="9cae7fd19716",
+    digest="5d4b07803e80",
     file=__file__,
     entries=(
-        # elementwise.yaml:103
+        # elementwise.yaml:133
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16")),
             ),
             args=(
                 table.Parameter("x", table.Array("T", (), batched=True)),
@@ -21,12 +23,20 @@ TABLE = table.Table(
                 table.Parameter("out", table.Array("T", (), batched=True)),
             ),
             options=("out",),
+            parallel=table.Parallel(
+                split=("...",),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=("approximate",),
                 elementwise=True,
                 in_place=True,
                 bounded=True,
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x",),
+                uses=("x", "approximate", "grad_out"),
             ),
         ),
     ),

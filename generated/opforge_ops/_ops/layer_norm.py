@@ -3,15 +3,17 @@
 
 from opforge import table
 
+from ._layer_norm_backward import _backward_0
+
 TABLE = table.Table(
     name="layer_norm",
-    digest="942c3771191c",
+    digest="5a2657949ab4",
     file=__file__,
     entries=(
-        # network.yaml:19
+        # network.yaml:23
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16")),
             ),
             args=(
                 table.Parameter("x", table.Array("T", ("n",), batched=True)),
@@ -27,11 +29,19 @@ TABLE = table.Table(
                 table.Formula("eps >= 0", (">=", "eps", 0)),
             ),
             options=("axis", "out"),
+            parallel=table.Parallel(
+                split=("...",),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=("n", "eps"),
                 splits_loops=True,
                 bounded=True,
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x", "weight", "bias"),
+                uses=("x", "weight", "eps", "grad_y", "bias"),
             ),
         ),
     ),

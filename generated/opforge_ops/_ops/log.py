@@ -3,15 +3,17 @@
 
 from opforge import table
 
+from ._log_backward import _backward_0
+
 TABLE = table.Table(
     name="log",
-    digest="1b6fa24a932d",
+    digest="896550cd07ed",
     file=__file__,
     entries=(
-        # elementwise.yaml:45
+        # elementwise.yaml:66
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16")),
             ),
             args=(
                 table.Parameter("x", table.Array("T", (), batched=True)),
@@ -20,12 +22,20 @@ TABLE = table.Table(
                 table.Parameter("out", table.Array("T", (), batched=True)),
             ),
             options=("out",),
+            parallel=table.Parallel(
+                split=("...",),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=(),
                 elementwise=True,
                 in_place=True,
                 bounded=True,
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x",),
+                uses=("x", "grad_out"),
             ),
         ),
     ),

@@ -3,15 +3,17 @@
 
 from opforge import table
 
+from ._log_softmax_backward import _backward_0
+
 TABLE = table.Table(
     name="log_softmax",
-    digest="7924d41ad3ff",
+    digest="33c49aa7e0f2",
     file=__file__,
     entries=(
-        # along_axis.yaml:100
+        # along_axis.yaml:133
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16")),
             ),
             args=(
                 table.Parameter("x", table.Array("T", ("n",), batched=True)),
@@ -21,6 +23,9 @@ TABLE = table.Table(
             ),
             sizes=("n",),
             options=("axis", "out"),
+            parallel=table.Parallel(
+                split=("...",),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=("n",),
@@ -29,6 +34,11 @@ TABLE = table.Table(
                 failures=(
                     table.Failure("ValueError", ("max() of an empty sequence",)),
                 ),
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x",),
+                uses=("x", "grad_out"),
             ),
         ),
     ),

@@ -3,15 +3,17 @@
 
 from opforge import table
 
+from ._logsumexp_backward import _backward_0
+
 TABLE = table.Table(
     name="logsumexp",
-    digest="b519e0befc76",
+    digest="57bd4b6401ae",
     file=__file__,
     entries=(
-        # along_axis.yaml:57
+        # along_axis.yaml:69
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16")),
             ),
             args=(
                 table.Parameter("x", table.Array("T", ("n",), batched=True)),
@@ -21,11 +23,19 @@ TABLE = table.Table(
             ),
             sizes=("n",),
             options=("axis", "keepdims", "out"),
+            parallel=table.Parallel(
+                split=("...",),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=("n",),
                 splits_loops=True,
                 bounded=True,
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x",),
+                uses=("x", "grad_out"),
             ),
         ),
     ),

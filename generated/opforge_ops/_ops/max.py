@@ -3,15 +3,17 @@
 
 from opforge import table
 
+from ._max_backward import _backward_0
+
 TABLE = table.Table(
     name="max",
-    digest="4861806658eb",
+    digest="caed338f2127",
     file=__file__,
     entries=(
-        # along_axis.yaml:22
+        # along_axis.yaml:30
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64", "int32", "int64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16", "int32", "int64")),
             ),
             args=(
                 table.Parameter("x", table.Array("T", ("n",), batched=True)),
@@ -24,11 +26,23 @@ TABLE = table.Table(
                 table.Formula("n > 0", (">", "n", 0)),
             ),
             options=("axis", "keepdims", "out"),
+            parallel=table.Parallel(
+                split=("...",),
+                reduce={"n": "max"},
+            ),
             body=table.Kernel(
                 first=0,
-                slots=("n",),
+                slots=("n", "offset(n)", "extent(n)"),
                 splits_loops=True,
                 bounded=True,
+                failures=(
+                    table.Failure("ValueError", ("max() of an empty sequence",)),
+                ),
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x",),
+                uses=("x", "grad_out"),
             ),
         ),
     ),

@@ -3,15 +3,17 @@
 
 from opforge import table
 
+from ._mean_backward import _backward_0
+
 TABLE = table.Table(
     name="mean",
-    digest="92adb715f136",
+    digest="4c7d0764ac68",
     file=__file__,
     entries=(
-        # along_axis.yaml:13
+        # along_axis.yaml:18
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16", "complex64", "complex128")),
             ),
             args=(
                 table.Parameter("x", table.Array("T", ("n",), batched=True)),
@@ -21,11 +23,21 @@ TABLE = table.Table(
             ),
             sizes=("n",),
             options=("axis", "keepdims", "out"),
+            parallel=table.Parallel(
+                split=("...",),
+                reduce={"n": "sum"},
+                linear=(("x",),),
+            ),
             body=table.Kernel(
                 first=0,
-                slots=("n",),
+                slots=("n", "offset(n)", "extent(n)"),
                 splits_loops=True,
                 bounded=True,
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x",),
+                uses=("x", "grad_out"),
             ),
         ),
     ),

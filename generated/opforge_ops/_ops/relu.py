@@ -3,15 +3,17 @@
 
 from opforge import table
 
+from ._relu_backward import _backward_0
+
 TABLE = table.Table(
     name="relu",
-    digest="6d832a20e9c4",
+    digest="671220d3eec1",
     file=__file__,
     entries=(
-        # elementwise.yaml:83
+        # elementwise.yaml:110
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64", "int32", "int64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16", "int32", "int64")),
             ),
             args=(
                 table.Parameter("x", table.Array("T", (), batched=True)),
@@ -20,12 +22,21 @@ TABLE = table.Table(
                 table.Parameter("out", table.Array("T", (), batched=True)),
             ),
             options=("out",),
+            parallel=table.Parallel(
+                split=("...",),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=(),
                 elementwise=True,
                 in_place=True,
                 bounded=True,
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x",),
+                uses=("grad_out", "x"),
+                auto=True,
             ),
         ),
     ),

@@ -3,15 +3,17 @@
 
 from opforge import table
 
+from ._rms_norm_backward import _backward_0
+
 TABLE = table.Table(
     name="rms_norm",
-    digest="8f2d3da4f569",
+    digest="8ae7c1bc1369",
     file=__file__,
     entries=(
         # network.yaml:1
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16")),
             ),
             args=(
                 table.Parameter("x", table.Array("T", ("n",), batched=True)),
@@ -26,11 +28,20 @@ TABLE = table.Table(
                 table.Formula("eps >= 0", (">=", "eps", 0)),
             ),
             options=("axis", "out"),
+            parallel=table.Parallel(
+                split=("...",),
+                linear=(("weight",),),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=("n", "eps"),
                 splits_loops=True,
                 bounded=True,
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x", "weight"),
+                uses=("x", "weight", "eps", "grad_y"),
             ),
         ),
     ),

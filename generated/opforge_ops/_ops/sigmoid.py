@@ -3,15 +3,17 @@
 
 from opforge import table
 
+from ._sigmoid_backward import _backward_0
+
 TABLE = table.Table(
     name="sigmoid",
-    digest="7728fc5cf5aa",
+    digest="dac00d012a91",
     file=__file__,
     entries=(
-        # elementwise.yaml:75
+        # elementwise.yaml:100
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16")),
             ),
             args=(
                 table.Parameter("x", table.Array("T", (), batched=True)),
@@ -20,12 +22,20 @@ TABLE = table.Table(
                 table.Parameter("out", table.Array("T", (), batched=True)),
             ),
             options=("out",),
+            parallel=table.Parallel(
+                split=("...",),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=(),
                 elementwise=True,
                 in_place=True,
                 bounded=True,
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x",),
+                uses=("x", "grad_out"),
             ),
         ),
     ),

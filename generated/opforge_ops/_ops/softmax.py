@@ -3,12 +3,14 @@
 
 from opforge import table
 
+from ._softmax_backward import _backward_0, _backward_1
+
 TABLE = table.Table(
     name="softmax",
-    digest="435305fe4b0a",
+    digest="bf39bbe3d48b",
     file=__file__,
     entries=(
-        # along_axis.yaml:82
+        # along_axis.yaml:113
         table.Entry(
             types=(
                 table.TypeVariable("T", ("float32", "float64")),
@@ -21,6 +23,9 @@ TABLE = table.Table(
             ),
             sizes=("n",),
             options=("axis", "out"),
+            parallel=table.Parallel(
+                split=("...",),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=("n",),
@@ -29,6 +34,42 @@ TABLE = table.Table(
                 failures=(
                     table.Failure("ValueError", ("max() of an empty sequence",)),
                 ),
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x",),
+                uses=("out", "grad_out"),
+            ),
+        ),
+        # along_axis.yaml:113
+        table.Entry(
+            types=(
+                table.TypeVariable("T", ("float16", "bfloat16")),
+            ),
+            args=(
+                table.Parameter("x", table.Array("T", ("n",), batched=True)),
+            ),
+            outputs=(
+                table.Parameter("out", table.Array("T", ("n",), batched=True)),
+            ),
+            sizes=("n",),
+            options=("axis", "out"),
+            parallel=table.Parallel(
+                split=("...",),
+            ),
+            body=table.Kernel(
+                first=2,
+                slots=("n",),
+                splits_loops=True,
+                bounded=True,
+                failures=(
+                    table.Failure("ValueError", ("max() of an empty sequence",)),
+                ),
+            ),
+            backward=table.Backward(
+                function=_backward_1,
+                inputs=("x",),
+                uses=("out", "grad_out"),
             ),
         ),
     ),

@@ -3,15 +3,17 @@
 
 from opforge import table
 
+from ._subtract_backward import _backward_0
+
 TABLE = table.Table(
     name="subtract",
-    digest="a2eb9de6f2d2",
+    digest="6d95d7b8f111",
     file=__file__,
     entries=(
-        # elementwise.yaml:12
+        # elementwise.yaml:17
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64", "int32", "int64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16", "int32", "int64", "complex64", "complex128")),
             ),
             args=(
                 table.Parameter("x", table.Array("T", (), batched=True)),
@@ -21,12 +23,21 @@ TABLE = table.Table(
                 table.Parameter("out", table.Array("T", (), batched=True)),
             ),
             options=("out",),
+            parallel=table.Parallel(
+                split=("...",),
+                linear=(("x", "y"),),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=(),
                 elementwise=True,
                 in_place=True,
                 bounded=True,
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x", "y"),
+                uses=("grad_out",),
             ),
         ),
     ),

@@ -3,16 +3,18 @@
 
 from opforge import table
 
+from ._sum_backward import _backward_0
+
 TABLE = table.Table(
     name="sum",
-    digest="a508fb5d276a",
+    digest="b1140c60dc0c",
     file=__file__,
     entries=(
         # along_axis.yaml:1
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64", "int32", "int64", "bool")),
-                table.TypeVariable("A", ("float32", "float64", "int64"), of="T", follows={"float32": "float32", "float64": "float64", "int32": "int64", "int64": "int64", "bool": "int64"}),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16", "int32", "int64", "complex64", "complex128", "bool")),
+                table.TypeVariable("A", ("float32", "float64", "float16", "bfloat16", "int64", "complex64", "complex128"), of="T", follows={"float32": "float32", "float64": "float64", "float16": "float16", "bfloat16": "bfloat16", "int32": "int64", "int64": "int64", "complex64": "complex64", "complex128": "complex128", "bool": "int64"}),
             ),
             args=(
                 table.Parameter("x", table.Array("T", ("n",), batched=True)),
@@ -22,11 +24,21 @@ TABLE = table.Table(
             ),
             sizes=("n",),
             options=("axis", "keepdims", "out"),
+            parallel=table.Parallel(
+                split=("...",),
+                reduce={"n": "sum"},
+                linear=(("x",),),
+            ),
             body=table.Kernel(
                 first=0,
-                slots=("n",),
+                slots=("n", "offset(n)", "extent(n)"),
                 splits_loops=True,
                 bounded=True,
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x",),
+                uses=("x", "grad_out"),
             ),
         ),
     ),

@@ -3,15 +3,17 @@
 
 from opforge import table
 
+from ._swiglu_backward import _backward_0
+
 TABLE = table.Table(
     name="swiglu",
-    digest="fd47861ff5cc",
+    digest="616bc029f00a",
     file=__file__,
     entries=(
-        # elementwise.yaml:124
+        # elementwise.yaml:156
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16")),
             ),
             args=(
                 table.Parameter("x", table.Array("T", (), batched=True)),
@@ -21,12 +23,21 @@ TABLE = table.Table(
                 table.Parameter("out", table.Array("T", (), batched=True)),
             ),
             options=("out",),
+            parallel=table.Parallel(
+                split=("...",),
+                linear=(("gate",),),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=(),
                 elementwise=True,
                 in_place=True,
                 bounded=True,
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x", "gate"),
+                uses=("x", "gate", "grad_out"),
             ),
         ),
     ),

@@ -3,15 +3,17 @@
 
 from opforge import table
 
+from ._tanh_backward import _backward_0
+
 TABLE = table.Table(
     name="tanh",
-    digest="96044b96cef1",
+    digest="8c9e89604c3e",
     file=__file__,
     entries=(
-        # elementwise.yaml:55
+        # elementwise.yaml:78
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16")),
             ),
             args=(
                 table.Parameter("x", table.Array("T", (), batched=True)),
@@ -20,12 +22,21 @@ TABLE = table.Table(
                 table.Parameter("out", table.Array("T", (), batched=True)),
             ),
             options=("out",),
+            parallel=table.Parallel(
+                split=("...",),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=(),
                 elementwise=True,
                 in_place=True,
                 bounded=True,
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x",),
+                uses=("grad_out", "x"),
+                auto=True,
             ),
         ),
     ),

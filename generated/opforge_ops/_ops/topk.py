@@ -5,17 +5,19 @@ from collections import namedtuple
 
 from opforge import table
 
+from ._topk_backward import _backward_0
+
 TopkResult = namedtuple("TopkResult", ("values", "indices"))
 
 TABLE = table.Table(
     name="topk",
-    digest="9dece567f888",
+    digest="e8f69ee05708",
     file=__file__,
     entries=(
-        # along_axis.yaml:167
+        # along_axis.yaml:205
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64", "int32", "int64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16", "int32", "int64")),
             ),
             args=(
                 table.Parameter("x", table.Array("T", ("n",), batched=True)),
@@ -31,16 +33,27 @@ TABLE = table.Table(
                 table.Formula("0 <= k <= n", ("and", ("<=", 0, "k"), ("<=", "k", "n"))),
             ),
             options=("axis", "out"),
+            parallel=table.Parallel(
+                split=("...",),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=("n", "k"),
+                splits_loops=True,
                 failures=(
                     table.Failure("IndexError", ("index ", table.Detail(0, "int64"), " is out of range for values, of size ", table.Detail(1, "int64"))),
                     table.Failure("IndexError", ("index ", table.Detail(0, "int64"), " is out of range for values, of size ", table.Detail(1, "int64"))),
                     table.Failure("IndexError", ("index ", table.Detail(0, "int64"), " is out of range for values, of size ", table.Detail(1, "int64"))),
                     table.Failure("IndexError", ("index ", table.Detail(0, "int64"), " is out of range for values, of size ", table.Detail(1, "int64"))),
                     table.Failure("IndexError", ("index ", table.Detail(0, "int64"), " is out of range for values, of size ", table.Detail(1, "int64"))),
+                    table.Failure("ValueError", ("max() of an empty sequence",)),
+                    table.Failure("IndexError", ("index ", table.Detail(0, "int64"), " is out of range for x, of size ", table.Detail(1, "int64"))),
                 ),
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x",),
+                uses=("x", "indices", "grad_values"),
             ),
         ),
     ),

@@ -3,15 +3,17 @@
 
 from opforge import table
 
+from ._where_backward import _backward_0
+
 TABLE = table.Table(
     name="where",
-    digest="9de0d289b068",
+    digest="73654e6e469e",
     file=__file__,
     entries=(
-        # elementwise.yaml:145
+        # elementwise.yaml:183
         table.Entry(
             types=(
-                table.TypeVariable("T", ("float32", "float64", "int32", "int64")),
+                table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16", "int32", "int64", "complex64", "complex128")),
             ),
             args=(
                 table.Parameter("condition", table.Array("bool", (), batched=True)),
@@ -22,12 +24,21 @@ TABLE = table.Table(
                 table.Parameter("out", table.Array("T", (), batched=True)),
             ),
             options=("out",),
+            parallel=table.Parallel(
+                split=("...",),
+                linear=(("x", "y"),),
+            ),
             body=table.Kernel(
                 first=0,
                 slots=(),
                 elementwise=True,
                 in_place=True,
                 bounded=True,
+            ),
+            backward=table.Backward(
+                function=_backward_0,
+                inputs=("x", "y"),
+                uses=("condition", "grad_out"),
             ),
         ),
     ),
