@@ -20,6 +20,7 @@
   samples: &sgd_samples
     lr: rng.uniform(0, 1)
 
+# The sparse overloads round each merged row to `T`, as it would be in a merged gradient.
 - op: sgd
   overload: sparse
   types: &with_state
@@ -40,7 +41,7 @@
         add_up_group(grad.value, order, starts[g], starts[g + 1], total)
         for j in range(d):
             param[row, j] -= lr * T(total[j])
-  reference: param - lr * grad.to_dense()
+  reference: param - lr * grad.to_dense().astype(T).astype(param.dtype)
   samples: *sgd_samples
 
 - function: adagrad_step
@@ -109,7 +110,7 @@
                 param[row, j], T(total[j]), state_sum[row, j], rate, eps
             )
   reference: |
-    g = grad.to_dense()
+    g = grad.to_dense().astype(T).astype(param.dtype)
     squares = state_sum + g**2
     return param - lr / (1 + (step - 1) * lr_decay) * g / (np.sqrt(squares) + eps), squares
   samples: *adagrad_samples
@@ -187,7 +188,8 @@
             exp_avg[row, j], exp_avg_sq[row, j] = mean, square
             param[row, j] -= rate * mean / (sqrt(square) + eps)
   reference: |
-    g, listed = grad.to_dense(), np.isin(np.arange(h), grad.rows)[:, None]
+    g = grad.to_dense().astype(T).astype(param.dtype)
+    listed = np.isin(np.arange(h), grad.rows)[:, None]
     mean = exp_avg + listed * (1 - beta1) * (g - exp_avg)
     square = exp_avg_sq + listed * (1 - beta2) * (g**2 - exp_avg_sq)
     change = mean / (1 - beta1**step) * np.sqrt(1 - beta2**step) / (np.sqrt(square) + eps)

@@ -46,9 +46,9 @@ cdef int run_overload1_float32_float32_body(
     cdef float state_sum_4, grad_4
     cdef double rate, rate_2
     cdef int64_t element
-    # optimizers.yaml:71
-    rate = lr / (1.0 + <double>(step - 1) * lr_decay)
     # optimizers.yaml:72
+    rate = lr / (1.0 + <double>(step - 1) * lr_decay)
+    # optimizers.yaml:73
     rate_2 = rate
     if weight_decay != 0.0:
         if grad_step == 0:
@@ -61,14 +61,14 @@ cdef int run_overload1_float32_float32_body(
                 param_3 = param
                 grad_3 = grad_2 + <float>weight_decay * param_2
                 state_sum_2 = state_sum
-                # optimizers.yaml:49
+                # optimizers.yaml:50
                 state_sum_3 = state_sum_2 + grad_3 * grad_3
-                # optimizers.yaml:72
+                # optimizers.yaml:73
                 held = param_3 - <float>rate_2 * grad_3 / (sqrt_f32(state_sum_3) + <float>eps)
                 held_2 = state_sum_3
                 param_4 = held
                 state_sum_4 = held_2
-                # optimizers.yaml:71
+                # optimizers.yaml:72
                 param_data[element] = param_4
                 state_sum_data[element] = state_sum_4
         else:
@@ -76,19 +76,19 @@ cdef int run_overload1_float32_float32_body(
                 param = param_data[element]
                 grad_2 = grad_data[element]
                 state_sum = state_sum_data[element]
-                # optimizers.yaml:72
+                # optimizers.yaml:73
                 param_2 = param
                 param_3 = param
                 grad_3 = grad_2 + <float>weight_decay * param_2
                 state_sum_2 = state_sum
-                # optimizers.yaml:49
+                # optimizers.yaml:50
                 state_sum_3 = state_sum_2 + grad_3 * grad_3
-                # optimizers.yaml:72
+                # optimizers.yaml:73
                 held = param_3 - <float>rate_2 * grad_3 / (sqrt_f32(state_sum_3) + <float>eps)
                 held_2 = state_sum_3
                 param_4 = held
                 state_sum_4 = held_2
-                # optimizers.yaml:71
+                # optimizers.yaml:72
                 param_data[element] = param_4
                 state_sum_data[element] = state_sum_4
     elif grad_step == 0:
@@ -97,19 +97,19 @@ cdef int run_overload1_float32_float32_body(
             param = param_data[element]
             grad_2 = grad_4
             state_sum = state_sum_data[element]
-            # optimizers.yaml:72
+            # optimizers.yaml:73
             param_2 = param
             param_3 = param
             grad_3 = grad_2
             state_sum_2 = state_sum
-            # optimizers.yaml:49
+            # optimizers.yaml:50
             state_sum_3 = state_sum_2 + grad_3 * grad_3
-            # optimizers.yaml:72
+            # optimizers.yaml:73
             held = param_3 - <float>rate_2 * grad_3 / (sqrt_f32(state_sum_3) + <float>eps)
             held_2 = state_sum_3
             param_4 = held
             state_sum_4 = held_2
-            # optimizers.yaml:71
+            # optimizers.yaml:72
             param_data[element] = param_4
             state_sum_data[element] = state_sum_4
     else:
@@ -117,19 +117,19 @@ cdef int run_overload1_float32_float32_body(
             param = param_data[element]
             grad_2 = grad_data[element]
             state_sum = state_sum_data[element]
-            # optimizers.yaml:72
+            # optimizers.yaml:73
             param_2 = param
             param_3 = param
             grad_3 = grad_2
             state_sum_2 = state_sum
-            # optimizers.yaml:49
+            # optimizers.yaml:50
             state_sum_3 = state_sum_2 + grad_3 * grad_3
-            # optimizers.yaml:72
+            # optimizers.yaml:73
             held = param_3 - <float>rate_2 * grad_3 / (sqrt_f32(state_sum_3) + <float>eps)
             held_2 = state_sum_3
             param_4 = held
             state_sum_4 = held_2
-            # optimizers.yaml:71
+            # optimizers.yaml:72
             param_data[element] = param_4
             state_sum_data[element] = state_sum_4
     return 0
@@ -163,9 +163,9 @@ cdef int run_overload1_float64_float64_body(
     cdef double param_3, grad_2, state_sum_2, state_sum_3, held, held_2
     cdef double param_4, state_sum_4
     cdef int64_t element
-    # optimizers.yaml:71
-    rate = lr / (1.0 + <double>(step - 1) * lr_decay)
     # optimizers.yaml:72
+    rate = lr / (1.0 + <double>(step - 1) * lr_decay)
+    # optimizers.yaml:73
     rate_2 = rate
     if weight_decay != 0.0:
         for element in range(batch_size):
@@ -176,14 +176,14 @@ cdef int run_overload1_float64_float64_body(
             param_3 = param
             grad_2 = grad + weight_decay * param_2
             state_sum_2 = state_sum
-            # optimizers.yaml:49
+            # optimizers.yaml:50
             state_sum_3 = state_sum_2 + grad_2 * grad_2
-            # optimizers.yaml:72
+            # optimizers.yaml:73
             held = param_3 - rate_2 * grad_2 / (sqrt_f64(state_sum_3) + eps)
             held_2 = state_sum_3
             param_4 = held
             state_sum_4 = held_2
-            # optimizers.yaml:71
+            # optimizers.yaml:72
             param_data[element] = param_4
             state_sum_data[element] = state_sum_4
     else:
@@ -191,19 +191,19 @@ cdef int run_overload1_float64_float64_body(
             param = param_data[element]
             grad = grad_data[element]
             state_sum = state_sum_data[element]
-            # optimizers.yaml:72
+            # optimizers.yaml:73
             param_2 = param
             param_3 = param
             grad_2 = grad
             state_sum_2 = state_sum
-            # optimizers.yaml:49
+            # optimizers.yaml:50
             state_sum_3 = state_sum_2 + grad_2 * grad_2
-            # optimizers.yaml:72
+            # optimizers.yaml:73
             held = param_3 - rate_2 * grad_2 / (sqrt_f64(state_sum_3) + eps)
             held_2 = state_sum_3
             param_4 = held
             state_sum_4 = held_2
-            # optimizers.yaml:71
+            # optimizers.yaml:72
             param_data[element] = param_4
             state_sum_data[element] = state_sum_4
     return 0
@@ -251,9 +251,9 @@ cdef int run_overload1_float16_float32_body(
     cdef float param_group_7[32]
     cdef float grad_group_2[32]
     cdef float param_group_8[32]
-    # optimizers.yaml:71
-    rate = lr / (1.0 + <double>(step - 1) * lr_decay)
     # optimizers.yaml:72
+    rate = lr / (1.0 + <double>(step - 1) * lr_decay)
+    # optimizers.yaml:73
     rate_2 = rate
     if weight_decay != 0.0:
         if grad_step == 0:
@@ -270,14 +270,14 @@ cdef int run_overload1_float16_float32_body(
                     param_3 = param
                     grad_4 = grad_3 + <float>weight_decay * param_2
                     state_sum_2 = state_sum
-                    # optimizers.yaml:49
+                    # optimizers.yaml:50
                     state_sum_3 = state_sum_2 + grad_4 * grad_4
-                    # optimizers.yaml:72
+                    # optimizers.yaml:73
                     held = param_3 - <float>rate_2 * grad_4 / (sqrt_f32(state_sum_3) + <float>eps)
                     held_2 = state_sum_3
                     param_4 = held
                     state_sum_4 = held_2
-                    # optimizers.yaml:71
+                    # optimizers.yaml:72
                     param_group_2[lane] = param_4
                     state_sum_data[element] = state_sum_4
                 narrow_group(&param_data[done + 0], param_group_2, 32)
@@ -286,19 +286,19 @@ cdef int run_overload1_float16_float32_body(
                 param = float16_to_f32(param_data[element])
                 grad_3 = float16_to_f32(grad)
                 state_sum = state_sum_data[element]
-                # optimizers.yaml:72
+                # optimizers.yaml:73
                 param_2 = param
                 param_3 = param
                 grad_4 = grad_3 + <float>weight_decay * param_2
                 state_sum_2 = state_sum
-                # optimizers.yaml:49
+                # optimizers.yaml:50
                 state_sum_3 = state_sum_2 + grad_4 * grad_4
-                # optimizers.yaml:72
+                # optimizers.yaml:73
                 held = param_3 - <float>rate_2 * grad_4 / (sqrt_f32(state_sum_3) + <float>eps)
                 held_2 = state_sum_3
                 param_4 = held
                 state_sum_4 = held_2
-                # optimizers.yaml:71
+                # optimizers.yaml:72
                 param_data[element] = f32_to_float16(param_4)
                 state_sum_data[element] = state_sum_4
         else:
@@ -311,19 +311,19 @@ cdef int run_overload1_float16_float32_body(
                     param = param_group_3[lane_2]
                     grad_3 = grad_group[lane_2]
                     state_sum = state_sum_data[element]
-                    # optimizers.yaml:72
+                    # optimizers.yaml:73
                     param_2 = param
                     param_3 = param
                     grad_4 = grad_3 + <float>weight_decay * param_2
                     state_sum_2 = state_sum
-                    # optimizers.yaml:49
+                    # optimizers.yaml:50
                     state_sum_3 = state_sum_2 + grad_4 * grad_4
-                    # optimizers.yaml:72
+                    # optimizers.yaml:73
                     held = param_3 - <float>rate_2 * grad_4 / (sqrt_f32(state_sum_3) + <float>eps)
                     held_2 = state_sum_3
                     param_4 = held
                     state_sum_4 = held_2
-                    # optimizers.yaml:71
+                    # optimizers.yaml:72
                     param_group_4[lane_2] = param_4
                     state_sum_data[element] = state_sum_4
                 narrow_group(&param_data[done_2 + 0], param_group_4, 32)
@@ -332,19 +332,19 @@ cdef int run_overload1_float16_float32_body(
                 param = float16_to_f32(param_data[element])
                 grad_3 = float16_to_f32(grad_data[element])
                 state_sum = state_sum_data[element]
-                # optimizers.yaml:72
+                # optimizers.yaml:73
                 param_2 = param
                 param_3 = param
                 grad_4 = grad_3 + <float>weight_decay * param_2
                 state_sum_2 = state_sum
-                # optimizers.yaml:49
+                # optimizers.yaml:50
                 state_sum_3 = state_sum_2 + grad_4 * grad_4
-                # optimizers.yaml:72
+                # optimizers.yaml:73
                 held = param_3 - <float>rate_2 * grad_4 / (sqrt_f32(state_sum_3) + <float>eps)
                 held_2 = state_sum_3
                 param_4 = held
                 state_sum_4 = held_2
-                # optimizers.yaml:71
+                # optimizers.yaml:72
                 param_data[element] = f32_to_float16(param_4)
                 state_sum_data[element] = state_sum_4
     elif grad_step == 0:
@@ -357,19 +357,19 @@ cdef int run_overload1_float16_float32_body(
                 param = param_group_5[lane_3]
                 grad_3 = float16_to_f32(grad_2)
                 state_sum = state_sum_data[element]
-                # optimizers.yaml:72
+                # optimizers.yaml:73
                 param_2 = param
                 param_3 = param
                 grad_4 = grad_3
                 state_sum_2 = state_sum
-                # optimizers.yaml:49
+                # optimizers.yaml:50
                 state_sum_3 = state_sum_2 + grad_4 * grad_4
-                # optimizers.yaml:72
+                # optimizers.yaml:73
                 held = param_3 - <float>rate_2 * grad_4 / (sqrt_f32(state_sum_3) + <float>eps)
                 held_2 = state_sum_3
                 param_4 = held
                 state_sum_4 = held_2
-                # optimizers.yaml:71
+                # optimizers.yaml:72
                 param_group_6[lane_3] = param_4
                 state_sum_data[element] = state_sum_4
             narrow_group(&param_data[done_3 + 0], param_group_6, 32)
@@ -378,19 +378,19 @@ cdef int run_overload1_float16_float32_body(
             param = float16_to_f32(param_data[element])
             grad_3 = float16_to_f32(grad_2)
             state_sum = state_sum_data[element]
-            # optimizers.yaml:72
+            # optimizers.yaml:73
             param_2 = param
             param_3 = param
             grad_4 = grad_3
             state_sum_2 = state_sum
-            # optimizers.yaml:49
+            # optimizers.yaml:50
             state_sum_3 = state_sum_2 + grad_4 * grad_4
-            # optimizers.yaml:72
+            # optimizers.yaml:73
             held = param_3 - <float>rate_2 * grad_4 / (sqrt_f32(state_sum_3) + <float>eps)
             held_2 = state_sum_3
             param_4 = held
             state_sum_4 = held_2
-            # optimizers.yaml:71
+            # optimizers.yaml:72
             param_data[element] = f32_to_float16(param_4)
             state_sum_data[element] = state_sum_4
     else:
@@ -403,19 +403,19 @@ cdef int run_overload1_float16_float32_body(
                 param = param_group_7[lane_4]
                 grad_3 = grad_group_2[lane_4]
                 state_sum = state_sum_data[element]
-                # optimizers.yaml:72
+                # optimizers.yaml:73
                 param_2 = param
                 param_3 = param
                 grad_4 = grad_3
                 state_sum_2 = state_sum
-                # optimizers.yaml:49
+                # optimizers.yaml:50
                 state_sum_3 = state_sum_2 + grad_4 * grad_4
-                # optimizers.yaml:72
+                # optimizers.yaml:73
                 held = param_3 - <float>rate_2 * grad_4 / (sqrt_f32(state_sum_3) + <float>eps)
                 held_2 = state_sum_3
                 param_4 = held
                 state_sum_4 = held_2
-                # optimizers.yaml:71
+                # optimizers.yaml:72
                 param_group_8[lane_4] = param_4
                 state_sum_data[element] = state_sum_4
             narrow_group(&param_data[done_4 + 0], param_group_8, 32)
@@ -424,19 +424,19 @@ cdef int run_overload1_float16_float32_body(
             param = float16_to_f32(param_data[element])
             grad_3 = float16_to_f32(grad_data[element])
             state_sum = state_sum_data[element]
-            # optimizers.yaml:72
+            # optimizers.yaml:73
             param_2 = param
             param_3 = param
             grad_4 = grad_3
             state_sum_2 = state_sum
-            # optimizers.yaml:49
+            # optimizers.yaml:50
             state_sum_3 = state_sum_2 + grad_4 * grad_4
-            # optimizers.yaml:72
+            # optimizers.yaml:73
             held = param_3 - <float>rate_2 * grad_4 / (sqrt_f32(state_sum_3) + <float>eps)
             held_2 = state_sum_3
             param_4 = held
             state_sum_4 = held_2
-            # optimizers.yaml:71
+            # optimizers.yaml:72
             param_data[element] = f32_to_float16(param_4)
             state_sum_data[element] = state_sum_4
     return 0
@@ -472,9 +472,9 @@ cdef int run_overload1_bfloat16_float32_body(
     cdef float state_sum_2, state_sum_3, held, held_2, param_4, state_sum_4
     cdef double rate, rate_2
     cdef int64_t element
-    # optimizers.yaml:71
-    rate = lr / (1.0 + <double>(step - 1) * lr_decay)
     # optimizers.yaml:72
+    rate = lr / (1.0 + <double>(step - 1) * lr_decay)
+    # optimizers.yaml:73
     rate_2 = rate
     if weight_decay != 0.0:
         if grad_step == 0:
@@ -487,14 +487,14 @@ cdef int run_overload1_bfloat16_float32_body(
                 param_3 = param
                 grad_4 = grad_3 + <float>weight_decay * param_2
                 state_sum_2 = state_sum
-                # optimizers.yaml:49
+                # optimizers.yaml:50
                 state_sum_3 = state_sum_2 + grad_4 * grad_4
-                # optimizers.yaml:72
+                # optimizers.yaml:73
                 held = param_3 - <float>rate_2 * grad_4 / (sqrt_f32(state_sum_3) + <float>eps)
                 held_2 = state_sum_3
                 param_4 = held
                 state_sum_4 = held_2
-                # optimizers.yaml:71
+                # optimizers.yaml:72
                 param_data[element] = f32_to_bfloat16(param_4)
                 state_sum_data[element] = state_sum_4
         else:
@@ -502,19 +502,19 @@ cdef int run_overload1_bfloat16_float32_body(
                 param = bfloat16_to_f32(param_data[element])
                 grad_3 = bfloat16_to_f32(grad_data[element])
                 state_sum = state_sum_data[element]
-                # optimizers.yaml:72
+                # optimizers.yaml:73
                 param_2 = param
                 param_3 = param
                 grad_4 = grad_3 + <float>weight_decay * param_2
                 state_sum_2 = state_sum
-                # optimizers.yaml:49
+                # optimizers.yaml:50
                 state_sum_3 = state_sum_2 + grad_4 * grad_4
-                # optimizers.yaml:72
+                # optimizers.yaml:73
                 held = param_3 - <float>rate_2 * grad_4 / (sqrt_f32(state_sum_3) + <float>eps)
                 held_2 = state_sum_3
                 param_4 = held
                 state_sum_4 = held_2
-                # optimizers.yaml:71
+                # optimizers.yaml:72
                 param_data[element] = f32_to_bfloat16(param_4)
                 state_sum_data[element] = state_sum_4
     elif grad_step == 0:
@@ -523,19 +523,19 @@ cdef int run_overload1_bfloat16_float32_body(
             param = bfloat16_to_f32(param_data[element])
             grad_3 = bfloat16_to_f32(grad_2)
             state_sum = state_sum_data[element]
-            # optimizers.yaml:72
+            # optimizers.yaml:73
             param_2 = param
             param_3 = param
             grad_4 = grad_3
             state_sum_2 = state_sum
-            # optimizers.yaml:49
+            # optimizers.yaml:50
             state_sum_3 = state_sum_2 + grad_4 * grad_4
-            # optimizers.yaml:72
+            # optimizers.yaml:73
             held = param_3 - <float>rate_2 * grad_4 / (sqrt_f32(state_sum_3) + <float>eps)
             held_2 = state_sum_3
             param_4 = held
             state_sum_4 = held_2
-            # optimizers.yaml:71
+            # optimizers.yaml:72
             param_data[element] = f32_to_bfloat16(param_4)
             state_sum_data[element] = state_sum_4
     else:
@@ -543,19 +543,19 @@ cdef int run_overload1_bfloat16_float32_body(
             param = bfloat16_to_f32(param_data[element])
             grad_3 = bfloat16_to_f32(grad_data[element])
             state_sum = state_sum_data[element]
-            # optimizers.yaml:72
+            # optimizers.yaml:73
             param_2 = param
             param_3 = param
             grad_4 = grad_3
             state_sum_2 = state_sum
-            # optimizers.yaml:49
+            # optimizers.yaml:50
             state_sum_3 = state_sum_2 + grad_4 * grad_4
-            # optimizers.yaml:72
+            # optimizers.yaml:73
             held = param_3 - <float>rate_2 * grad_4 / (sqrt_f32(state_sum_3) + <float>eps)
             held_2 = state_sum_3
             param_4 = held
             state_sum_4 = held_2
-            # optimizers.yaml:71
+            # optimizers.yaml:72
             param_data[element] = f32_to_bfloat16(param_4)
             state_sum_data[element] = state_sum_4
     return 0
@@ -695,15 +695,15 @@ cdef int run_overload2_float32_float32_loop4_body(
     cdef double eps = shared.v_eps
     cdef float param_2, grad, state_sum_2, state_sum_3, held, held_2
     cdef int64_t j
-    # optimizers.yaml:107
+    # optimizers.yaml:108
     for j in range(first * 512, last * 512):
-        # optimizers.yaml:108
+        # optimizers.yaml:109
         param_2 = param[row * param_stride + j]
         grad = total[j]
         state_sum_2 = state_sum[row * state_sum_stride + j]
-        # optimizers.yaml:49
+        # optimizers.yaml:50
         state_sum_3 = state_sum_2 + grad * grad
-        # optimizers.yaml:108
+        # optimizers.yaml:109
         held = param_2 - <float>rate * grad / (sqrt_f32(state_sum_3) + <float>eps)
         held_2 = state_sum_3
         param[row * param_stride + j] = held
@@ -758,7 +758,7 @@ cdef int run_overload2_float32_float32_body(
     cdef int64_t* starts
     cdef float* total
     cdef int64_t fuel = FUEL
-    # optimizers.yaml:101
+    # optimizers.yaml:102
     rate = lr / (1.0 + <double>(step - 1) * lr_decay)
     # sparse.yaml:5
     count = k
@@ -814,18 +814,18 @@ cdef int run_overload2_float32_float32_body(
         frame.details[1].integer = length
         return 3  # IndexError
     starts[groups] = count
-    # optimizers.yaml:102
+    # optimizers.yaml:103
     held_3 = groups
     groups_2 = held_3
-    # optimizers.yaml:103
+    # optimizers.yaml:104
     length_2 = d
     total = <float*>borrow(frame, 3, length_2, sizeof(float))
     if total == NULL:
         return OUT_OF_MEMORY
     memset(total, 0, sizeof(float) * <size_t>(d))
-    # optimizers.yaml:104
+    # optimizers.yaml:105
     for g in range(groups_2):
-        # optimizers.yaml:105
+        # optimizers.yaml:106
         at_3 = starts[g]
         if rarely(outside(at_3, k)):
             frame.details[0].integer = at_3
@@ -837,7 +837,7 @@ cdef int run_overload2_float32_float32_body(
             frame.details[1].integer = k
             return 5  # IndexError
         row = grad_rows[at_4]
-        # optimizers.yaml:106
+        # optimizers.yaml:107
         start = starts[g]
         stop = starts[g + 1]
         # sparse.yaml:19
@@ -1004,9 +1004,9 @@ cdef int run_overload2_float32_float32_body(
                 fuel = FUEL
                 if frame.host.poll(frame):
                     return INTERRUPTED
-        # optimizers.yaml:108
+        # optimizers.yaml:109
         rate_2 = rate
-        # optimizers.yaml:107
+        # optimizers.yaml:108
         if not outside(row, h):
             done_5 = 0
             if d > 4096:
@@ -1026,32 +1026,32 @@ cdef int run_overload2_float32_float32_body(
                     return status
                 done_5 = (d >> 9) * 512
             for j_3 in range(done_5, d):
-                # optimizers.yaml:108
+                # optimizers.yaml:109
                 param_2 = param[row * param_stride + j_3]
                 grad = total[j_3]
                 state_sum_2 = state_sum[row * state_sum_stride + j_3]
-                # optimizers.yaml:49
+                # optimizers.yaml:50
                 state_sum_3 = state_sum_2 + grad * grad
-                # optimizers.yaml:108
+                # optimizers.yaml:109
                 held = param_2 - <float>rate_2 * grad / (sqrt_f32(state_sum_3) + <float>eps)
                 held_2 = state_sum_3
                 param[row * param_stride + j_3] = held
                 state_sum[row * state_sum_stride + j_3] = held_2
         else:
-            # optimizers.yaml:107
+            # optimizers.yaml:108
             for j_3 in range(d):
-                # optimizers.yaml:109
+                # optimizers.yaml:110
                 if rarely(outside(row, h)):
                     frame.details[0].integer = row
                     frame.details[1].integer = h
                     return 10  # IndexError
-                # optimizers.yaml:108
+                # optimizers.yaml:109
                 param_2 = param[row * param_stride + j_3]
                 grad = total[j_3]
                 state_sum_2 = state_sum[row * state_sum_stride + j_3]
-                # optimizers.yaml:49
+                # optimizers.yaml:50
                 state_sum_3 = state_sum_2 + grad * grad
-                # optimizers.yaml:108
+                # optimizers.yaml:109
                 held = param_2 - <float>rate_2 * grad / (sqrt_f32(state_sum_3) + <float>eps)
                 held_2 = state_sum_3
                 param[row * param_stride + j_3] = held
@@ -1206,15 +1206,15 @@ cdef int run_overload2_float64_float64_loop4_body(
     cdef double eps = shared.v_eps
     cdef double param_2, grad, state_sum_2, state_sum_3, held, held_2
     cdef int64_t j
-    # optimizers.yaml:107
+    # optimizers.yaml:108
     for j in range(first * 512, last * 512):
-        # optimizers.yaml:108
+        # optimizers.yaml:109
         param_2 = param[row * param_stride + j]
         grad = total[j]
         state_sum_2 = state_sum[row * state_sum_stride + j]
-        # optimizers.yaml:49
+        # optimizers.yaml:50
         state_sum_3 = state_sum_2 + grad * grad
-        # optimizers.yaml:108
+        # optimizers.yaml:109
         held = param_2 - rate * grad / (sqrt_f64(state_sum_3) + eps)
         held_2 = state_sum_3
         param[row * param_stride + j] = held
@@ -1268,7 +1268,7 @@ cdef int run_overload2_float64_float64_body(
     cdef int64_t* starts
     cdef double* total
     cdef int64_t fuel = FUEL
-    # optimizers.yaml:101
+    # optimizers.yaml:102
     rate = lr / (1.0 + <double>(step - 1) * lr_decay)
     # sparse.yaml:5
     count = k
@@ -1324,18 +1324,18 @@ cdef int run_overload2_float64_float64_body(
         frame.details[1].integer = length
         return 3  # IndexError
     starts[groups] = count
-    # optimizers.yaml:102
+    # optimizers.yaml:103
     held_3 = groups
     groups_2 = held_3
-    # optimizers.yaml:103
+    # optimizers.yaml:104
     length_2 = d
     total = <double*>borrow(frame, 3, length_2, sizeof(double))
     if total == NULL:
         return OUT_OF_MEMORY
     memset(total, 0, sizeof(double) * <size_t>(d))
-    # optimizers.yaml:104
+    # optimizers.yaml:105
     for g in range(groups_2):
-        # optimizers.yaml:105
+        # optimizers.yaml:106
         at_3 = starts[g]
         if rarely(outside(at_3, k)):
             frame.details[0].integer = at_3
@@ -1347,7 +1347,7 @@ cdef int run_overload2_float64_float64_body(
             frame.details[1].integer = k
             return 5  # IndexError
         row = grad_rows[at_4]
-        # optimizers.yaml:106
+        # optimizers.yaml:107
         start = starts[g]
         stop = starts[g + 1]
         # sparse.yaml:19
@@ -1514,9 +1514,9 @@ cdef int run_overload2_float64_float64_body(
                 fuel = FUEL
                 if frame.host.poll(frame):
                     return INTERRUPTED
-        # optimizers.yaml:108
+        # optimizers.yaml:109
         rate_2 = rate
-        # optimizers.yaml:107
+        # optimizers.yaml:108
         if not outside(row, h):
             done_5 = 0
             if d > 4096:
@@ -1536,32 +1536,32 @@ cdef int run_overload2_float64_float64_body(
                     return status
                 done_5 = (d >> 9) * 512
             for j_3 in range(done_5, d):
-                # optimizers.yaml:108
+                # optimizers.yaml:109
                 param_2 = param[row * param_stride + j_3]
                 grad = total[j_3]
                 state_sum_2 = state_sum[row * state_sum_stride + j_3]
-                # optimizers.yaml:49
+                # optimizers.yaml:50
                 state_sum_3 = state_sum_2 + grad * grad
-                # optimizers.yaml:108
+                # optimizers.yaml:109
                 held = param_2 - rate_2 * grad / (sqrt_f64(state_sum_3) + eps)
                 held_2 = state_sum_3
                 param[row * param_stride + j_3] = held
                 state_sum[row * state_sum_stride + j_3] = held_2
         else:
-            # optimizers.yaml:107
+            # optimizers.yaml:108
             for j_3 in range(d):
-                # optimizers.yaml:109
+                # optimizers.yaml:110
                 if rarely(outside(row, h)):
                     frame.details[0].integer = row
                     frame.details[1].integer = h
                     return 10  # IndexError
-                # optimizers.yaml:108
+                # optimizers.yaml:109
                 param_2 = param[row * param_stride + j_3]
                 grad = total[j_3]
                 state_sum_2 = state_sum[row * state_sum_stride + j_3]
-                # optimizers.yaml:49
+                # optimizers.yaml:50
                 state_sum_3 = state_sum_2 + grad * grad
-                # optimizers.yaml:108
+                # optimizers.yaml:109
                 held = param_2 - rate_2 * grad / (sqrt_f64(state_sum_3) + eps)
                 held_2 = state_sum_3
                 param[row * param_stride + j_3] = held
@@ -1742,30 +1742,30 @@ cdef int run_overload2_float16_float32_loop4_body(
     for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
         widen_group(param_group, &param[row * param_stride + (done + 0)], 32)
         for lane in range(32):
-            # optimizers.yaml:107
-            j = done + lane
             # optimizers.yaml:108
+            j = done + lane
+            # optimizers.yaml:109
             param_2 = param_group[lane]
             grad = float16_to_f32(f32_to_float16(total[j]))
             state_sum_2 = state_sum[row * state_sum_stride + j]
-            # optimizers.yaml:49
+            # optimizers.yaml:50
             state_sum_3 = state_sum_2 + grad * grad
-            # optimizers.yaml:108
+            # optimizers.yaml:109
             held = param_2 - <float>rate * grad / (sqrt_f32(state_sum_3) + <float>eps)
             held_2 = state_sum_3
             param_group_2[lane] = held
             state_sum[row * state_sum_stride + j] = held_2
         narrow_group(&param[row * param_stride + (done + 0)], param_group_2, 32)
         done = done + 32
-    # optimizers.yaml:107
+    # optimizers.yaml:108
     for j in range(done, last * 512):
-        # optimizers.yaml:108
+        # optimizers.yaml:109
         param_2 = float16_to_f32(param[row * param_stride + j])
         grad = float16_to_f32(f32_to_float16(total[j]))
         state_sum_2 = state_sum[row * state_sum_stride + j]
-        # optimizers.yaml:49
+        # optimizers.yaml:50
         state_sum_3 = state_sum_2 + grad * grad
-        # optimizers.yaml:108
+        # optimizers.yaml:109
         held = param_2 - <float>rate * grad / (sqrt_f32(state_sum_3) + <float>eps)
         held_2 = state_sum_3
         param[row * param_stride + j] = f32_to_float16(held)
@@ -1830,7 +1830,7 @@ cdef int run_overload2_float16_float32_body(
     cdef int64_t* starts
     cdef float* total
     cdef int64_t fuel = FUEL
-    # optimizers.yaml:101
+    # optimizers.yaml:102
     rate = lr / (1.0 + <double>(step - 1) * lr_decay)
     # sparse.yaml:5
     count = k
@@ -1886,18 +1886,18 @@ cdef int run_overload2_float16_float32_body(
         frame.details[1].integer = length
         return 3  # IndexError
     starts[groups] = count
-    # optimizers.yaml:102
+    # optimizers.yaml:103
     held_3 = groups
     groups_2 = held_3
-    # optimizers.yaml:103
+    # optimizers.yaml:104
     length_2 = d
     total = <float*>borrow(frame, 3, length_2, sizeof(float))
     if total == NULL:
         return OUT_OF_MEMORY
     memset(total, 0, sizeof(float) * <size_t>(d))
-    # optimizers.yaml:104
+    # optimizers.yaml:105
     for g in range(groups_2):
-        # optimizers.yaml:105
+        # optimizers.yaml:106
         at_3 = starts[g]
         if rarely(outside(at_3, k)):
             frame.details[0].integer = at_3
@@ -1909,7 +1909,7 @@ cdef int run_overload2_float16_float32_body(
             frame.details[1].integer = k
             return 5  # IndexError
         row = grad_rows[at_4]
-        # optimizers.yaml:106
+        # optimizers.yaml:107
         start = starts[g]
         stop = starts[g + 1]
         # sparse.yaml:19
@@ -2111,9 +2111,9 @@ cdef int run_overload2_float16_float32_body(
                 fuel = FUEL
                 if frame.host.poll(frame):
                     return INTERRUPTED
-        # optimizers.yaml:108
+        # optimizers.yaml:109
         rate_2 = rate
-        # optimizers.yaml:107
+        # optimizers.yaml:108
         if not outside(row, h):
             done_8 = 0
             if d > 4096:
@@ -2137,47 +2137,47 @@ cdef int run_overload2_float16_float32_body(
                 widen_group(param_group, &param[row * param_stride + (done_9 + 0)], 32)
                 for lane_4 in range(32):
                     j_3 = done_9 + lane_4
-                    # optimizers.yaml:108
+                    # optimizers.yaml:109
                     param_2 = param_group[lane_4]
                     grad = float16_to_f32(f32_to_float16(total[j_3]))
                     state_sum_2 = state_sum[row * state_sum_stride + j_3]
-                    # optimizers.yaml:49
+                    # optimizers.yaml:50
                     state_sum_3 = state_sum_2 + grad * grad
-                    # optimizers.yaml:108
+                    # optimizers.yaml:109
                     held = param_2 - <float>rate_2 * grad / (sqrt_f32(state_sum_3) + <float>eps)
                     held_2 = state_sum_3
                     param_group_2[lane_4] = held
                     state_sum[row * state_sum_stride + j_3] = held_2
                 narrow_group(&param[row * param_stride + (done_9 + 0)], param_group_2, 32)
                 done_9 = done_9 + 32
-            # optimizers.yaml:107
+            # optimizers.yaml:108
             for j_3 in range(done_9, d):
-                # optimizers.yaml:108
+                # optimizers.yaml:109
                 param_2 = float16_to_f32(param[row * param_stride + j_3])
                 grad = float16_to_f32(f32_to_float16(total[j_3]))
                 state_sum_2 = state_sum[row * state_sum_stride + j_3]
-                # optimizers.yaml:49
+                # optimizers.yaml:50
                 state_sum_3 = state_sum_2 + grad * grad
-                # optimizers.yaml:108
+                # optimizers.yaml:109
                 held = param_2 - <float>rate_2 * grad / (sqrt_f32(state_sum_3) + <float>eps)
                 held_2 = state_sum_3
                 param[row * param_stride + j_3] = f32_to_float16(held)
                 state_sum[row * state_sum_stride + j_3] = held_2
         else:
-            # optimizers.yaml:107
+            # optimizers.yaml:108
             for j_3 in range(d):
-                # optimizers.yaml:109
+                # optimizers.yaml:110
                 if rarely(outside(row, h)):
                     frame.details[0].integer = row
                     frame.details[1].integer = h
                     return 10  # IndexError
-                # optimizers.yaml:108
+                # optimizers.yaml:109
                 param_2 = float16_to_f32(param[row * param_stride + j_3])
                 grad = float16_to_f32(f32_to_float16(total[j_3]))
                 state_sum_2 = state_sum[row * state_sum_stride + j_3]
-                # optimizers.yaml:49
+                # optimizers.yaml:50
                 state_sum_3 = state_sum_2 + grad * grad
-                # optimizers.yaml:108
+                # optimizers.yaml:109
                 held = param_2 - <float>rate_2 * grad / (sqrt_f32(state_sum_3) + <float>eps)
                 held_2 = state_sum_3
                 param[row * param_stride + j_3] = f32_to_float16(held)
@@ -2332,15 +2332,15 @@ cdef int run_overload2_bfloat16_float32_loop4_body(
     cdef double eps = shared.v_eps
     cdef float param_2, grad, state_sum_2, state_sum_3, held, held_2
     cdef int64_t j
-    # optimizers.yaml:107
+    # optimizers.yaml:108
     for j in range(first * 512, last * 512):
-        # optimizers.yaml:108
+        # optimizers.yaml:109
         param_2 = bfloat16_to_f32(param[row * param_stride + j])
         grad = bfloat16_to_f32(f32_to_bfloat16(total[j]))
         state_sum_2 = state_sum[row * state_sum_stride + j]
-        # optimizers.yaml:49
+        # optimizers.yaml:50
         state_sum_3 = state_sum_2 + grad * grad
-        # optimizers.yaml:108
+        # optimizers.yaml:109
         held = param_2 - <float>rate * grad / (sqrt_f32(state_sum_3) + <float>eps)
         held_2 = state_sum_3
         param[row * param_stride + j] = f32_to_bfloat16(held)
@@ -2395,7 +2395,7 @@ cdef int run_overload2_bfloat16_float32_body(
     cdef int64_t* starts
     cdef float* total
     cdef int64_t fuel = FUEL
-    # optimizers.yaml:101
+    # optimizers.yaml:102
     rate = lr / (1.0 + <double>(step - 1) * lr_decay)
     # sparse.yaml:5
     count = k
@@ -2451,18 +2451,18 @@ cdef int run_overload2_bfloat16_float32_body(
         frame.details[1].integer = length
         return 3  # IndexError
     starts[groups] = count
-    # optimizers.yaml:102
+    # optimizers.yaml:103
     held_3 = groups
     groups_2 = held_3
-    # optimizers.yaml:103
+    # optimizers.yaml:104
     length_2 = d
     total = <float*>borrow(frame, 3, length_2, sizeof(float))
     if total == NULL:
         return OUT_OF_MEMORY
     memset(total, 0, sizeof(float) * <size_t>(d))
-    # optimizers.yaml:104
+    # optimizers.yaml:105
     for g in range(groups_2):
-        # optimizers.yaml:105
+        # optimizers.yaml:106
         at_3 = starts[g]
         if rarely(outside(at_3, k)):
             frame.details[0].integer = at_3
@@ -2474,7 +2474,7 @@ cdef int run_overload2_bfloat16_float32_body(
             frame.details[1].integer = k
             return 5  # IndexError
         row = grad_rows[at_4]
-        # optimizers.yaml:106
+        # optimizers.yaml:107
         start = starts[g]
         stop = starts[g + 1]
         # sparse.yaml:19
@@ -2641,9 +2641,9 @@ cdef int run_overload2_bfloat16_float32_body(
                 fuel = FUEL
                 if frame.host.poll(frame):
                     return INTERRUPTED
-        # optimizers.yaml:108
+        # optimizers.yaml:109
         rate_2 = rate
-        # optimizers.yaml:107
+        # optimizers.yaml:108
         if not outside(row, h):
             done_5 = 0
             if d > 4096:
@@ -2663,32 +2663,32 @@ cdef int run_overload2_bfloat16_float32_body(
                     return status
                 done_5 = (d >> 9) * 512
             for j_3 in range(done_5, d):
-                # optimizers.yaml:108
+                # optimizers.yaml:109
                 param_2 = bfloat16_to_f32(param[row * param_stride + j_3])
                 grad = bfloat16_to_f32(f32_to_bfloat16(total[j_3]))
                 state_sum_2 = state_sum[row * state_sum_stride + j_3]
-                # optimizers.yaml:49
+                # optimizers.yaml:50
                 state_sum_3 = state_sum_2 + grad * grad
-                # optimizers.yaml:108
+                # optimizers.yaml:109
                 held = param_2 - <float>rate_2 * grad / (sqrt_f32(state_sum_3) + <float>eps)
                 held_2 = state_sum_3
                 param[row * param_stride + j_3] = f32_to_bfloat16(held)
                 state_sum[row * state_sum_stride + j_3] = held_2
         else:
-            # optimizers.yaml:107
+            # optimizers.yaml:108
             for j_3 in range(d):
-                # optimizers.yaml:109
+                # optimizers.yaml:110
                 if rarely(outside(row, h)):
                     frame.details[0].integer = row
                     frame.details[1].integer = h
                     return 10  # IndexError
-                # optimizers.yaml:108
+                # optimizers.yaml:109
                 param_2 = bfloat16_to_f32(param[row * param_stride + j_3])
                 grad = bfloat16_to_f32(f32_to_bfloat16(total[j_3]))
                 state_sum_2 = state_sum[row * state_sum_stride + j_3]
-                # optimizers.yaml:49
+                # optimizers.yaml:50
                 state_sum_3 = state_sum_2 + grad * grad
-                # optimizers.yaml:108
+                # optimizers.yaml:109
                 held = param_2 - <float>rate_2 * grad / (sqrt_f32(state_sum_3) + <float>eps)
                 held_2 = state_sum_3
                 param[row * param_stride + j_3] = f32_to_bfloat16(held)

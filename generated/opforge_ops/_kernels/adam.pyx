@@ -49,7 +49,7 @@ cdef int run_overload1_float32_float32_body(
     cdef float param_3
     cdef double held_3, held_4, rate, correction, fixed, fixed_2
     cdef int64_t element
-    # optimizers.yaml:142
+    # optimizers.yaml:143
     held_3 = lr / (1.0 - pow_f64(beta1, <double>step))
     held_4 = 1.0 / sqrt_f64(1.0 - pow_f64(beta2, <double>step))
     rate = held_3
@@ -62,7 +62,7 @@ cdef int run_overload1_float32_float32_body(
             grad = grad_data[element]
             exp_avg = exp_avg_data[element]
             exp_avg_sq = exp_avg_sq_data[element]
-            # optimizers.yaml:143
+            # optimizers.yaml:144
             param_2 = param
             grad_2 = grad + <float>weight_decay * param_2
             exp_avg_2 = exp_avg
@@ -71,9 +71,9 @@ cdef int run_overload1_float32_float32_body(
             held_2 = <float>beta2 * exp_avg_sq_2 + <float>fixed_2 * grad_2 * grad_2
             exp_avg_3 = held
             exp_avg_sq_3 = held_2
-            # optimizers.yaml:144
+            # optimizers.yaml:145
             param_3 = param - <float>rate * exp_avg_3 / (sqrt_f32(exp_avg_sq_3) * <float>correction + <float>eps)
-            # optimizers.yaml:142
+            # optimizers.yaml:143
             param_data[element] = param_3
             exp_avg_data[element] = exp_avg_3
             exp_avg_sq_data[element] = exp_avg_sq_3
@@ -83,7 +83,7 @@ cdef int run_overload1_float32_float32_body(
             grad = grad_data[element]
             exp_avg = exp_avg_data[element]
             exp_avg_sq = exp_avg_sq_data[element]
-            # optimizers.yaml:143
+            # optimizers.yaml:144
             param_2 = param
             grad_2 = grad
             exp_avg_2 = exp_avg
@@ -92,9 +92,9 @@ cdef int run_overload1_float32_float32_body(
             held_2 = <float>beta2 * exp_avg_sq_2 + <float>fixed_2 * grad_2 * grad_2
             exp_avg_3 = held
             exp_avg_sq_3 = held_2
-            # optimizers.yaml:144
+            # optimizers.yaml:145
             param_3 = param - <float>rate * exp_avg_3 / (sqrt_f32(exp_avg_sq_3) * <float>correction + <float>eps)
-            # optimizers.yaml:142
+            # optimizers.yaml:143
             param_data[element] = param_3
             exp_avg_data[element] = exp_avg_3
             exp_avg_sq_data[element] = exp_avg_sq_3
@@ -133,7 +133,7 @@ cdef int run_overload1_float64_float64_body(
     cdef double exp_avg_2, exp_avg_sq_2, held_3, held_4, exp_avg_3, exp_avg_sq_3
     cdef double param_3
     cdef int64_t element
-    # optimizers.yaml:142
+    # optimizers.yaml:143
     held = lr / (1.0 - pow_f64(beta1, <double>step))
     held_2 = 1.0 / sqrt_f64(1.0 - pow_f64(beta2, <double>step))
     rate = held
@@ -146,7 +146,7 @@ cdef int run_overload1_float64_float64_body(
             grad = grad_data[element]
             exp_avg = exp_avg_data[element]
             exp_avg_sq = exp_avg_sq_data[element]
-            # optimizers.yaml:143
+            # optimizers.yaml:144
             param_2 = param
             grad_2 = grad + weight_decay * param_2
             exp_avg_2 = exp_avg
@@ -155,9 +155,9 @@ cdef int run_overload1_float64_float64_body(
             held_4 = beta2 * exp_avg_sq_2 + fixed_2 * grad_2 * grad_2
             exp_avg_3 = held_3
             exp_avg_sq_3 = held_4
-            # optimizers.yaml:144
+            # optimizers.yaml:145
             param_3 = param - rate * exp_avg_3 / (sqrt_f64(exp_avg_sq_3) * correction + eps)
-            # optimizers.yaml:142
+            # optimizers.yaml:143
             param_data[element] = param_3
             exp_avg_data[element] = exp_avg_3
             exp_avg_sq_data[element] = exp_avg_sq_3
@@ -167,7 +167,7 @@ cdef int run_overload1_float64_float64_body(
             grad = grad_data[element]
             exp_avg = exp_avg_data[element]
             exp_avg_sq = exp_avg_sq_data[element]
-            # optimizers.yaml:143
+            # optimizers.yaml:144
             param_2 = param
             grad_2 = grad
             exp_avg_2 = exp_avg
@@ -176,9 +176,9 @@ cdef int run_overload1_float64_float64_body(
             held_4 = beta2 * exp_avg_sq_2 + fixed_2 * grad_2 * grad_2
             exp_avg_3 = held_3
             exp_avg_sq_3 = held_4
-            # optimizers.yaml:144
+            # optimizers.yaml:145
             param_3 = param - rate * exp_avg_3 / (sqrt_f64(exp_avg_sq_3) * correction + eps)
-            # optimizers.yaml:142
+            # optimizers.yaml:143
             param_data[element] = param_3
             exp_avg_data[element] = exp_avg_3
             exp_avg_sq_data[element] = exp_avg_sq_3
@@ -224,7 +224,7 @@ cdef int run_overload1_float16_float32_body(
     cdef float param_group_3[32]
     cdef float grad_group_2[32]
     cdef float param_group_4[32]
-    # optimizers.yaml:142
+    # optimizers.yaml:143
     held_3 = lr / (1.0 - pow_f64(beta1, <double>step))
     held_4 = 1.0 / sqrt_f64(1.0 - pow_f64(beta2, <double>step))
     rate = held_3
@@ -242,7 +242,7 @@ cdef int run_overload1_float16_float32_body(
                 grad = grad_group[lane]
                 exp_avg = exp_avg_data[element]
                 exp_avg_sq = exp_avg_sq_data[element]
-                # optimizers.yaml:143
+                # optimizers.yaml:144
                 param_2 = param
                 grad_2 = grad + <float>weight_decay * param_2
                 exp_avg_2 = exp_avg
@@ -251,9 +251,9 @@ cdef int run_overload1_float16_float32_body(
                 held_2 = <float>beta2 * exp_avg_sq_2 + <float>fixed_2 * grad_2 * grad_2
                 exp_avg_3 = held
                 exp_avg_sq_3 = held_2
-                # optimizers.yaml:144
+                # optimizers.yaml:145
                 param_3 = param - <float>rate * exp_avg_3 / (sqrt_f32(exp_avg_sq_3) * <float>correction + <float>eps)
-                # optimizers.yaml:142
+                # optimizers.yaml:143
                 param_group_2[lane] = param_3
                 exp_avg_data[element] = exp_avg_3
                 exp_avg_sq_data[element] = exp_avg_sq_3
@@ -264,7 +264,7 @@ cdef int run_overload1_float16_float32_body(
             grad = float16_to_f32(grad_data[element])
             exp_avg = exp_avg_data[element]
             exp_avg_sq = exp_avg_sq_data[element]
-            # optimizers.yaml:143
+            # optimizers.yaml:144
             param_2 = param
             grad_2 = grad + <float>weight_decay * param_2
             exp_avg_2 = exp_avg
@@ -273,9 +273,9 @@ cdef int run_overload1_float16_float32_body(
             held_2 = <float>beta2 * exp_avg_sq_2 + <float>fixed_2 * grad_2 * grad_2
             exp_avg_3 = held
             exp_avg_sq_3 = held_2
-            # optimizers.yaml:144
+            # optimizers.yaml:145
             param_3 = param - <float>rate * exp_avg_3 / (sqrt_f32(exp_avg_sq_3) * <float>correction + <float>eps)
-            # optimizers.yaml:142
+            # optimizers.yaml:143
             param_data[element] = f32_to_float16(param_3)
             exp_avg_data[element] = exp_avg_3
             exp_avg_sq_data[element] = exp_avg_sq_3
@@ -290,7 +290,7 @@ cdef int run_overload1_float16_float32_body(
                 grad = grad_group_2[lane_2]
                 exp_avg = exp_avg_data[element]
                 exp_avg_sq = exp_avg_sq_data[element]
-                # optimizers.yaml:143
+                # optimizers.yaml:144
                 param_2 = param
                 grad_2 = grad
                 exp_avg_2 = exp_avg
@@ -299,9 +299,9 @@ cdef int run_overload1_float16_float32_body(
                 held_2 = <float>beta2 * exp_avg_sq_2 + <float>fixed_2 * grad_2 * grad_2
                 exp_avg_3 = held
                 exp_avg_sq_3 = held_2
-                # optimizers.yaml:144
+                # optimizers.yaml:145
                 param_3 = param - <float>rate * exp_avg_3 / (sqrt_f32(exp_avg_sq_3) * <float>correction + <float>eps)
-                # optimizers.yaml:142
+                # optimizers.yaml:143
                 param_group_4[lane_2] = param_3
                 exp_avg_data[element] = exp_avg_3
                 exp_avg_sq_data[element] = exp_avg_sq_3
@@ -312,7 +312,7 @@ cdef int run_overload1_float16_float32_body(
             grad = float16_to_f32(grad_data[element])
             exp_avg = exp_avg_data[element]
             exp_avg_sq = exp_avg_sq_data[element]
-            # optimizers.yaml:143
+            # optimizers.yaml:144
             param_2 = param
             grad_2 = grad
             exp_avg_2 = exp_avg
@@ -321,9 +321,9 @@ cdef int run_overload1_float16_float32_body(
             held_2 = <float>beta2 * exp_avg_sq_2 + <float>fixed_2 * grad_2 * grad_2
             exp_avg_3 = held
             exp_avg_sq_3 = held_2
-            # optimizers.yaml:144
+            # optimizers.yaml:145
             param_3 = param - <float>rate * exp_avg_3 / (sqrt_f32(exp_avg_sq_3) * <float>correction + <float>eps)
-            # optimizers.yaml:142
+            # optimizers.yaml:143
             param_data[element] = f32_to_float16(param_3)
             exp_avg_data[element] = exp_avg_3
             exp_avg_sq_data[element] = exp_avg_sq_3
@@ -362,7 +362,7 @@ cdef int run_overload1_bfloat16_float32_body(
     cdef float param_3
     cdef double held_3, held_4, rate, correction, fixed, fixed_2
     cdef int64_t element
-    # optimizers.yaml:142
+    # optimizers.yaml:143
     held_3 = lr / (1.0 - pow_f64(beta1, <double>step))
     held_4 = 1.0 / sqrt_f64(1.0 - pow_f64(beta2, <double>step))
     rate = held_3
@@ -375,7 +375,7 @@ cdef int run_overload1_bfloat16_float32_body(
             grad = bfloat16_to_f32(grad_data[element])
             exp_avg = exp_avg_data[element]
             exp_avg_sq = exp_avg_sq_data[element]
-            # optimizers.yaml:143
+            # optimizers.yaml:144
             param_2 = param
             grad_2 = grad + <float>weight_decay * param_2
             exp_avg_2 = exp_avg
@@ -384,9 +384,9 @@ cdef int run_overload1_bfloat16_float32_body(
             held_2 = <float>beta2 * exp_avg_sq_2 + <float>fixed_2 * grad_2 * grad_2
             exp_avg_3 = held
             exp_avg_sq_3 = held_2
-            # optimizers.yaml:144
+            # optimizers.yaml:145
             param_3 = param - <float>rate * exp_avg_3 / (sqrt_f32(exp_avg_sq_3) * <float>correction + <float>eps)
-            # optimizers.yaml:142
+            # optimizers.yaml:143
             param_data[element] = f32_to_bfloat16(param_3)
             exp_avg_data[element] = exp_avg_3
             exp_avg_sq_data[element] = exp_avg_sq_3
@@ -396,7 +396,7 @@ cdef int run_overload1_bfloat16_float32_body(
             grad = bfloat16_to_f32(grad_data[element])
             exp_avg = exp_avg_data[element]
             exp_avg_sq = exp_avg_sq_data[element]
-            # optimizers.yaml:143
+            # optimizers.yaml:144
             param_2 = param
             grad_2 = grad
             exp_avg_2 = exp_avg
@@ -405,9 +405,9 @@ cdef int run_overload1_bfloat16_float32_body(
             held_2 = <float>beta2 * exp_avg_sq_2 + <float>fixed_2 * grad_2 * grad_2
             exp_avg_3 = held
             exp_avg_sq_3 = held_2
-            # optimizers.yaml:144
+            # optimizers.yaml:145
             param_3 = param - <float>rate * exp_avg_3 / (sqrt_f32(exp_avg_sq_3) * <float>correction + <float>eps)
-            # optimizers.yaml:142
+            # optimizers.yaml:143
             param_data[element] = f32_to_bfloat16(param_3)
             exp_avg_data[element] = exp_avg_3
             exp_avg_sq_data[element] = exp_avg_sq_3
@@ -562,9 +562,9 @@ cdef int run_overload2_float32_float32_loop4_body(
     cdef float grad, exp_avg_2, exp_avg_sq_2, held, held_2, mean
     cdef float square_2, held_3, held_4
     cdef int64_t j
-    # optimizers.yaml:185
+    # optimizers.yaml:186
     for j in range(first * 512, last * 512):
-        # optimizers.yaml:186
+        # optimizers.yaml:187
         grad = total[j]
         exp_avg_2 = exp_avg[row * exp_avg_stride + j]
         exp_avg_sq_2 = exp_avg_sq[row * exp_avg_sq_stride + j]
@@ -572,12 +572,12 @@ cdef int run_overload2_float32_float32_loop4_body(
         held_2 = <float>beta2 * exp_avg_sq_2 + <float>fixed_2 * grad * grad
         mean = held
         square_2 = held_2
-        # optimizers.yaml:187
+        # optimizers.yaml:188
         held_3 = mean
         held_4 = square_2
         exp_avg[row * exp_avg_stride + j] = held_3
         exp_avg_sq[row * exp_avg_sq_stride + j] = held_4
-        # optimizers.yaml:188
+        # optimizers.yaml:189
         param[row * param_stride + j] = param[row * param_stride + j] - <float>rate * mean / (sqrt_f32(square_2) + <float>eps)
     return 0
 
@@ -633,7 +633,7 @@ cdef int run_overload2_float32_float32_body(
     cdef int64_t* starts
     cdef float* total
     cdef int64_t fuel = FUEL
-    # optimizers.yaml:179
+    # optimizers.yaml:180
     rate = lr * sqrt_f64(1.0 - pow_f64(beta2, <double>step)) / (1.0 - pow_f64(beta1, <double>step))
     # sparse.yaml:5
     count = k
@@ -689,18 +689,18 @@ cdef int run_overload2_float32_float32_body(
         frame.details[1].integer = length
         return 3  # IndexError
     starts[groups] = count
-    # optimizers.yaml:180
+    # optimizers.yaml:181
     held_5 = groups
     groups_2 = held_5
-    # optimizers.yaml:181
+    # optimizers.yaml:182
     length_2 = d
     total = <float*>borrow(frame, 3, length_2, sizeof(float))
     if total == NULL:
         return OUT_OF_MEMORY
     memset(total, 0, sizeof(float) * <size_t>(d))
-    # optimizers.yaml:182
+    # optimizers.yaml:183
     for g in range(groups_2):
-        # optimizers.yaml:183
+        # optimizers.yaml:184
         at_3 = starts[g]
         if rarely(outside(at_3, k)):
             frame.details[0].integer = at_3
@@ -712,7 +712,7 @@ cdef int run_overload2_float32_float32_body(
             frame.details[1].integer = k
             return 5  # IndexError
         row = grad_rows[at_4]
-        # optimizers.yaml:184
+        # optimizers.yaml:185
         start = starts[g]
         stop = starts[g + 1]
         # sparse.yaml:19
@@ -879,7 +879,7 @@ cdef int run_overload2_float32_float32_body(
                 fuel = FUEL
                 if frame.host.poll(frame):
                     return INTERRUPTED
-        # optimizers.yaml:185
+        # optimizers.yaml:186
         fixed = 1.0 - beta1
         fixed_2 = 1.0 - beta2
         if not outside(row, h):
@@ -907,7 +907,7 @@ cdef int run_overload2_float32_float32_body(
                     return status
                 done_5 = (d >> 9) * 512
             for j_3 in range(done_5, d):
-                # optimizers.yaml:186
+                # optimizers.yaml:187
                 grad = total[j_3]
                 exp_avg_2 = exp_avg[row * exp_avg_stride + j_3]
                 exp_avg_sq_2 = exp_avg_sq[row * exp_avg_sq_stride + j_3]
@@ -915,17 +915,17 @@ cdef int run_overload2_float32_float32_body(
                 held_2 = <float>beta2 * exp_avg_sq_2 + <float>fixed_2 * grad * grad
                 mean = held
                 square_2 = held_2
-                # optimizers.yaml:187
+                # optimizers.yaml:188
                 held_3 = mean
                 held_4 = square_2
                 exp_avg[row * exp_avg_stride + j_3] = held_3
                 exp_avg_sq[row * exp_avg_sq_stride + j_3] = held_4
-                # optimizers.yaml:188
+                # optimizers.yaml:189
                 param[row * param_stride + j_3] = param[row * param_stride + j_3] - <float>rate * mean / (sqrt_f32(square_2) + <float>eps)
         else:
-            # optimizers.yaml:185
+            # optimizers.yaml:186
             for j_3 in range(d):
-                # optimizers.yaml:186
+                # optimizers.yaml:187
                 grad = total[j_3]
                 if rarely(outside(row, h)):
                     frame.details[0].integer = row
@@ -937,12 +937,12 @@ cdef int run_overload2_float32_float32_body(
                 held_2 = <float>beta2 * exp_avg_sq_2 + <float>fixed_2 * grad * grad
                 mean = held
                 square_2 = held_2
-                # optimizers.yaml:187
+                # optimizers.yaml:188
                 held_3 = mean
                 held_4 = square_2
                 exp_avg[row * exp_avg_stride + j_3] = held_3
                 exp_avg_sq[row * exp_avg_sq_stride + j_3] = held_4
-                # optimizers.yaml:188
+                # optimizers.yaml:189
                 param[row * param_stride + j_3] = param[row * param_stride + j_3] - <float>rate * mean / (sqrt_f32(square_2) + <float>eps)
                 fuel -= 1
                 if rarely(fuel < 0):
@@ -1108,9 +1108,9 @@ cdef int run_overload2_float64_float64_loop4_body(
     cdef double grad, exp_avg_2, exp_avg_sq_2, held, held_2, mean
     cdef double square_2, held_3, held_4
     cdef int64_t j
-    # optimizers.yaml:185
+    # optimizers.yaml:186
     for j in range(first * 512, last * 512):
-        # optimizers.yaml:186
+        # optimizers.yaml:187
         grad = total[j]
         exp_avg_2 = exp_avg[row * exp_avg_stride + j]
         exp_avg_sq_2 = exp_avg_sq[row * exp_avg_sq_stride + j]
@@ -1118,12 +1118,12 @@ cdef int run_overload2_float64_float64_loop4_body(
         held_2 = beta2 * exp_avg_sq_2 + fixed_2 * grad * grad
         mean = held
         square_2 = held_2
-        # optimizers.yaml:187
+        # optimizers.yaml:188
         held_3 = mean
         held_4 = square_2
         exp_avg[row * exp_avg_stride + j] = held_3
         exp_avg_sq[row * exp_avg_sq_stride + j] = held_4
-        # optimizers.yaml:188
+        # optimizers.yaml:189
         param[row * param_stride + j] = param[row * param_stride + j] - rate * mean / (sqrt_f64(square_2) + eps)
     return 0
 
@@ -1179,7 +1179,7 @@ cdef int run_overload2_float64_float64_body(
     cdef int64_t* starts
     cdef double* total
     cdef int64_t fuel = FUEL
-    # optimizers.yaml:179
+    # optimizers.yaml:180
     rate = lr * sqrt_f64(1.0 - pow_f64(beta2, <double>step)) / (1.0 - pow_f64(beta1, <double>step))
     # sparse.yaml:5
     count = k
@@ -1235,18 +1235,18 @@ cdef int run_overload2_float64_float64_body(
         frame.details[1].integer = length
         return 3  # IndexError
     starts[groups] = count
-    # optimizers.yaml:180
+    # optimizers.yaml:181
     held_5 = groups
     groups_2 = held_5
-    # optimizers.yaml:181
+    # optimizers.yaml:182
     length_2 = d
     total = <double*>borrow(frame, 3, length_2, sizeof(double))
     if total == NULL:
         return OUT_OF_MEMORY
     memset(total, 0, sizeof(double) * <size_t>(d))
-    # optimizers.yaml:182
+    # optimizers.yaml:183
     for g in range(groups_2):
-        # optimizers.yaml:183
+        # optimizers.yaml:184
         at_3 = starts[g]
         if rarely(outside(at_3, k)):
             frame.details[0].integer = at_3
@@ -1258,7 +1258,7 @@ cdef int run_overload2_float64_float64_body(
             frame.details[1].integer = k
             return 5  # IndexError
         row = grad_rows[at_4]
-        # optimizers.yaml:184
+        # optimizers.yaml:185
         start = starts[g]
         stop = starts[g + 1]
         # sparse.yaml:19
@@ -1425,7 +1425,7 @@ cdef int run_overload2_float64_float64_body(
                 fuel = FUEL
                 if frame.host.poll(frame):
                     return INTERRUPTED
-        # optimizers.yaml:185
+        # optimizers.yaml:186
         fixed = 1.0 - beta1
         fixed_2 = 1.0 - beta2
         if not outside(row, h):
@@ -1453,7 +1453,7 @@ cdef int run_overload2_float64_float64_body(
                     return status
                 done_5 = (d >> 9) * 512
             for j_3 in range(done_5, d):
-                # optimizers.yaml:186
+                # optimizers.yaml:187
                 grad = total[j_3]
                 exp_avg_2 = exp_avg[row * exp_avg_stride + j_3]
                 exp_avg_sq_2 = exp_avg_sq[row * exp_avg_sq_stride + j_3]
@@ -1461,17 +1461,17 @@ cdef int run_overload2_float64_float64_body(
                 held_2 = beta2 * exp_avg_sq_2 + fixed_2 * grad * grad
                 mean = held
                 square_2 = held_2
-                # optimizers.yaml:187
+                # optimizers.yaml:188
                 held_3 = mean
                 held_4 = square_2
                 exp_avg[row * exp_avg_stride + j_3] = held_3
                 exp_avg_sq[row * exp_avg_sq_stride + j_3] = held_4
-                # optimizers.yaml:188
+                # optimizers.yaml:189
                 param[row * param_stride + j_3] = param[row * param_stride + j_3] - rate * mean / (sqrt_f64(square_2) + eps)
         else:
-            # optimizers.yaml:185
+            # optimizers.yaml:186
             for j_3 in range(d):
-                # optimizers.yaml:186
+                # optimizers.yaml:187
                 grad = total[j_3]
                 if rarely(outside(row, h)):
                     frame.details[0].integer = row
@@ -1483,12 +1483,12 @@ cdef int run_overload2_float64_float64_body(
                 held_2 = beta2 * exp_avg_sq_2 + fixed_2 * grad * grad
                 mean = held
                 square_2 = held_2
-                # optimizers.yaml:187
+                # optimizers.yaml:188
                 held_3 = mean
                 held_4 = square_2
                 exp_avg[row * exp_avg_stride + j_3] = held_3
                 exp_avg_sq[row * exp_avg_sq_stride + j_3] = held_4
-                # optimizers.yaml:188
+                # optimizers.yaml:189
                 param[row * param_stride + j_3] = param[row * param_stride + j_3] - rate * mean / (sqrt_f64(square_2) + eps)
                 fuel -= 1
                 if rarely(fuel < 0):
@@ -1680,9 +1680,9 @@ cdef int run_overload2_float16_float32_loop4_body(
     for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
         widen_group(param_group, &param[row * param_stride + (done + 0)], 32)
         for lane in range(32):
-            # optimizers.yaml:185
-            j = done + lane
             # optimizers.yaml:186
+            j = done + lane
+            # optimizers.yaml:187
             grad = float16_to_f32(f32_to_float16(total[j]))
             exp_avg_2 = exp_avg[row * exp_avg_stride + j]
             exp_avg_sq_2 = exp_avg_sq[row * exp_avg_sq_stride + j]
@@ -1690,18 +1690,18 @@ cdef int run_overload2_float16_float32_loop4_body(
             held_2 = <float>beta2 * exp_avg_sq_2 + <float>fixed_2 * grad * grad
             mean = held
             square_2 = held_2
-            # optimizers.yaml:187
+            # optimizers.yaml:188
             held_3 = mean
             held_4 = square_2
             exp_avg[row * exp_avg_stride + j] = held_3
             exp_avg_sq[row * exp_avg_sq_stride + j] = held_4
-            # optimizers.yaml:188
+            # optimizers.yaml:189
             param_group_2[lane] = param_group[lane] - <float>rate * mean / (sqrt_f32(square_2) + <float>eps)
         narrow_group(&param[row * param_stride + (done + 0)], param_group_2, 32)
         done = done + 32
-    # optimizers.yaml:185
+    # optimizers.yaml:186
     for j in range(done, last * 512):
-        # optimizers.yaml:186
+        # optimizers.yaml:187
         grad = float16_to_f32(f32_to_float16(total[j]))
         exp_avg_2 = exp_avg[row * exp_avg_stride + j]
         exp_avg_sq_2 = exp_avg_sq[row * exp_avg_sq_stride + j]
@@ -1709,12 +1709,12 @@ cdef int run_overload2_float16_float32_loop4_body(
         held_2 = <float>beta2 * exp_avg_sq_2 + <float>fixed_2 * grad * grad
         mean = held
         square_2 = held_2
-        # optimizers.yaml:187
+        # optimizers.yaml:188
         held_3 = mean
         held_4 = square_2
         exp_avg[row * exp_avg_stride + j] = held_3
         exp_avg_sq[row * exp_avg_sq_stride + j] = held_4
-        # optimizers.yaml:188
+        # optimizers.yaml:189
         param[row * param_stride + j] = f32_to_float16(float16_to_f32(param[row * param_stride + j]) - <float>rate * mean / (sqrt_f32(square_2) + <float>eps))
     return 0
 
@@ -1780,7 +1780,7 @@ cdef int run_overload2_float16_float32_body(
     cdef int64_t* starts
     cdef float* total
     cdef int64_t fuel = FUEL
-    # optimizers.yaml:179
+    # optimizers.yaml:180
     rate = lr * sqrt_f64(1.0 - pow_f64(beta2, <double>step)) / (1.0 - pow_f64(beta1, <double>step))
     # sparse.yaml:5
     count = k
@@ -1836,18 +1836,18 @@ cdef int run_overload2_float16_float32_body(
         frame.details[1].integer = length
         return 3  # IndexError
     starts[groups] = count
-    # optimizers.yaml:180
+    # optimizers.yaml:181
     held_5 = groups
     groups_2 = held_5
-    # optimizers.yaml:181
+    # optimizers.yaml:182
     length_2 = d
     total = <float*>borrow(frame, 3, length_2, sizeof(float))
     if total == NULL:
         return OUT_OF_MEMORY
     memset(total, 0, sizeof(float) * <size_t>(d))
-    # optimizers.yaml:182
+    # optimizers.yaml:183
     for g in range(groups_2):
-        # optimizers.yaml:183
+        # optimizers.yaml:184
         at_3 = starts[g]
         if rarely(outside(at_3, k)):
             frame.details[0].integer = at_3
@@ -1859,7 +1859,7 @@ cdef int run_overload2_float16_float32_body(
             frame.details[1].integer = k
             return 5  # IndexError
         row = grad_rows[at_4]
-        # optimizers.yaml:184
+        # optimizers.yaml:185
         start = starts[g]
         stop = starts[g + 1]
         # sparse.yaml:19
@@ -2061,7 +2061,7 @@ cdef int run_overload2_float16_float32_body(
                 fuel = FUEL
                 if frame.host.poll(frame):
                     return INTERRUPTED
-        # optimizers.yaml:185
+        # optimizers.yaml:186
         fixed = 1.0 - beta1
         fixed_2 = 1.0 - beta2
         if not outside(row, h):
@@ -2093,7 +2093,7 @@ cdef int run_overload2_float16_float32_body(
                 widen_group(param_group, &param[row * param_stride + (done_9 + 0)], 32)
                 for lane_4 in range(32):
                     j_3 = done_9 + lane_4
-                    # optimizers.yaml:186
+                    # optimizers.yaml:187
                     grad = float16_to_f32(f32_to_float16(total[j_3]))
                     exp_avg_2 = exp_avg[row * exp_avg_stride + j_3]
                     exp_avg_sq_2 = exp_avg_sq[row * exp_avg_sq_stride + j_3]
@@ -2101,18 +2101,18 @@ cdef int run_overload2_float16_float32_body(
                     held_2 = <float>beta2 * exp_avg_sq_2 + <float>fixed_2 * grad * grad
                     mean = held
                     square_2 = held_2
-                    # optimizers.yaml:187
+                    # optimizers.yaml:188
                     held_3 = mean
                     held_4 = square_2
                     exp_avg[row * exp_avg_stride + j_3] = held_3
                     exp_avg_sq[row * exp_avg_sq_stride + j_3] = held_4
-                    # optimizers.yaml:188
+                    # optimizers.yaml:189
                     param_group_2[lane_4] = param_group[lane_4] - <float>rate * mean / (sqrt_f32(square_2) + <float>eps)
                 narrow_group(&param[row * param_stride + (done_9 + 0)], param_group_2, 32)
                 done_9 = done_9 + 32
-            # optimizers.yaml:185
+            # optimizers.yaml:186
             for j_3 in range(done_9, d):
-                # optimizers.yaml:186
+                # optimizers.yaml:187
                 grad = float16_to_f32(f32_to_float16(total[j_3]))
                 exp_avg_2 = exp_avg[row * exp_avg_stride + j_3]
                 exp_avg_sq_2 = exp_avg_sq[row * exp_avg_sq_stride + j_3]
@@ -2120,17 +2120,17 @@ cdef int run_overload2_float16_float32_body(
                 held_2 = <float>beta2 * exp_avg_sq_2 + <float>fixed_2 * grad * grad
                 mean = held
                 square_2 = held_2
-                # optimizers.yaml:187
+                # optimizers.yaml:188
                 held_3 = mean
                 held_4 = square_2
                 exp_avg[row * exp_avg_stride + j_3] = held_3
                 exp_avg_sq[row * exp_avg_sq_stride + j_3] = held_4
-                # optimizers.yaml:188
+                # optimizers.yaml:189
                 param[row * param_stride + j_3] = f32_to_float16(float16_to_f32(param[row * param_stride + j_3]) - <float>rate * mean / (sqrt_f32(square_2) + <float>eps))
         else:
-            # optimizers.yaml:185
+            # optimizers.yaml:186
             for j_3 in range(d):
-                # optimizers.yaml:186
+                # optimizers.yaml:187
                 grad = float16_to_f32(f32_to_float16(total[j_3]))
                 if rarely(outside(row, h)):
                     frame.details[0].integer = row
@@ -2142,12 +2142,12 @@ cdef int run_overload2_float16_float32_body(
                 held_2 = <float>beta2 * exp_avg_sq_2 + <float>fixed_2 * grad * grad
                 mean = held
                 square_2 = held_2
-                # optimizers.yaml:187
+                # optimizers.yaml:188
                 held_3 = mean
                 held_4 = square_2
                 exp_avg[row * exp_avg_stride + j_3] = held_3
                 exp_avg_sq[row * exp_avg_sq_stride + j_3] = held_4
-                # optimizers.yaml:188
+                # optimizers.yaml:189
                 param[row * param_stride + j_3] = f32_to_float16(float16_to_f32(param[row * param_stride + j_3]) - <float>rate * mean / (sqrt_f32(square_2) + <float>eps))
                 fuel -= 1
                 if rarely(fuel < 0):
@@ -2313,9 +2313,9 @@ cdef int run_overload2_bfloat16_float32_loop4_body(
     cdef float grad, exp_avg_2, exp_avg_sq_2, held, held_2, mean
     cdef float square_2, held_3, held_4
     cdef int64_t j
-    # optimizers.yaml:185
+    # optimizers.yaml:186
     for j in range(first * 512, last * 512):
-        # optimizers.yaml:186
+        # optimizers.yaml:187
         grad = bfloat16_to_f32(f32_to_bfloat16(total[j]))
         exp_avg_2 = exp_avg[row * exp_avg_stride + j]
         exp_avg_sq_2 = exp_avg_sq[row * exp_avg_sq_stride + j]
@@ -2323,12 +2323,12 @@ cdef int run_overload2_bfloat16_float32_loop4_body(
         held_2 = <float>beta2 * exp_avg_sq_2 + <float>fixed_2 * grad * grad
         mean = held
         square_2 = held_2
-        # optimizers.yaml:187
+        # optimizers.yaml:188
         held_3 = mean
         held_4 = square_2
         exp_avg[row * exp_avg_stride + j] = held_3
         exp_avg_sq[row * exp_avg_sq_stride + j] = held_4
-        # optimizers.yaml:188
+        # optimizers.yaml:189
         param[row * param_stride + j] = f32_to_bfloat16(bfloat16_to_f32(param[row * param_stride + j]) - <float>rate * mean / (sqrt_f32(square_2) + <float>eps))
     return 0
 
@@ -2384,7 +2384,7 @@ cdef int run_overload2_bfloat16_float32_body(
     cdef int64_t* starts
     cdef float* total
     cdef int64_t fuel = FUEL
-    # optimizers.yaml:179
+    # optimizers.yaml:180
     rate = lr * sqrt_f64(1.0 - pow_f64(beta2, <double>step)) / (1.0 - pow_f64(beta1, <double>step))
     # sparse.yaml:5
     count = k
@@ -2440,18 +2440,18 @@ cdef int run_overload2_bfloat16_float32_body(
         frame.details[1].integer = length
         return 3  # IndexError
     starts[groups] = count
-    # optimizers.yaml:180
+    # optimizers.yaml:181
     held_5 = groups
     groups_2 = held_5
-    # optimizers.yaml:181
+    # optimizers.yaml:182
     length_2 = d
     total = <float*>borrow(frame, 3, length_2, sizeof(float))
     if total == NULL:
         return OUT_OF_MEMORY
     memset(total, 0, sizeof(float) * <size_t>(d))
-    # optimizers.yaml:182
+    # optimizers.yaml:183
     for g in range(groups_2):
-        # optimizers.yaml:183
+        # optimizers.yaml:184
         at_3 = starts[g]
         if rarely(outside(at_3, k)):
             frame.details[0].integer = at_3
@@ -2463,7 +2463,7 @@ cdef int run_overload2_bfloat16_float32_body(
             frame.details[1].integer = k
             return 5  # IndexError
         row = grad_rows[at_4]
-        # optimizers.yaml:184
+        # optimizers.yaml:185
         start = starts[g]
         stop = starts[g + 1]
         # sparse.yaml:19
@@ -2630,7 +2630,7 @@ cdef int run_overload2_bfloat16_float32_body(
                 fuel = FUEL
                 if frame.host.poll(frame):
                     return INTERRUPTED
-        # optimizers.yaml:185
+        # optimizers.yaml:186
         fixed = 1.0 - beta1
         fixed_2 = 1.0 - beta2
         if not outside(row, h):
@@ -2658,7 +2658,7 @@ cdef int run_overload2_bfloat16_float32_body(
                     return status
                 done_5 = (d >> 9) * 512
             for j_3 in range(done_5, d):
-                # optimizers.yaml:186
+                # optimizers.yaml:187
                 grad = bfloat16_to_f32(f32_to_bfloat16(total[j_3]))
                 exp_avg_2 = exp_avg[row * exp_avg_stride + j_3]
                 exp_avg_sq_2 = exp_avg_sq[row * exp_avg_sq_stride + j_3]
@@ -2666,17 +2666,17 @@ cdef int run_overload2_bfloat16_float32_body(
                 held_2 = <float>beta2 * exp_avg_sq_2 + <float>fixed_2 * grad * grad
                 mean = held
                 square_2 = held_2
-                # optimizers.yaml:187
+                # optimizers.yaml:188
                 held_3 = mean
                 held_4 = square_2
                 exp_avg[row * exp_avg_stride + j_3] = held_3
                 exp_avg_sq[row * exp_avg_sq_stride + j_3] = held_4
-                # optimizers.yaml:188
+                # optimizers.yaml:189
                 param[row * param_stride + j_3] = f32_to_bfloat16(bfloat16_to_f32(param[row * param_stride + j_3]) - <float>rate * mean / (sqrt_f32(square_2) + <float>eps))
         else:
-            # optimizers.yaml:185
+            # optimizers.yaml:186
             for j_3 in range(d):
-                # optimizers.yaml:186
+                # optimizers.yaml:187
                 grad = bfloat16_to_f32(f32_to_bfloat16(total[j_3]))
                 if rarely(outside(row, h)):
                     frame.details[0].integer = row
@@ -2688,12 +2688,12 @@ cdef int run_overload2_bfloat16_float32_body(
                 held_2 = <float>beta2 * exp_avg_sq_2 + <float>fixed_2 * grad * grad
                 mean = held
                 square_2 = held_2
-                # optimizers.yaml:187
+                # optimizers.yaml:188
                 held_3 = mean
                 held_4 = square_2
                 exp_avg[row * exp_avg_stride + j_3] = held_3
                 exp_avg_sq[row * exp_avg_sq_stride + j_3] = held_4
-                # optimizers.yaml:188
+                # optimizers.yaml:189
                 param[row * param_stride + j_3] = f32_to_bfloat16(bfloat16_to_f32(param[row * param_stride + j_3]) - <float>rate * mean / (sqrt_f32(square_2) + <float>eps))
                 fuel -= 1
                 if rarely(fuel < 0):

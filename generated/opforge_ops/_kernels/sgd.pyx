@@ -324,9 +324,9 @@ cdef int run_overload2_float32_float32_loop4_body(
     cdef int64_t param_stride = shared.v_param_stride
     cdef double lr = shared.v_lr
     cdef int64_t j
-    # optimizers.yaml:41
+    # optimizers.yaml:42
     for j in range(first * 512, last * 512):
-        # optimizers.yaml:42
+        # optimizers.yaml:43
         param[row * param_stride + j] = param[row * param_stride + j] - <float>lr * total[j]
     return 0
 
@@ -424,18 +424,18 @@ cdef int run_overload2_float32_float32_body(
         frame.details[1].integer = length
         return 3  # IndexError
     starts[groups] = count
-    # optimizers.yaml:36
+    # optimizers.yaml:37
     held = groups
     groups_2 = held
-    # optimizers.yaml:37
+    # optimizers.yaml:38
     length_2 = d
     total = <float*>borrow(frame, 3, length_2, sizeof(float))
     if total == NULL:
         return OUT_OF_MEMORY
     memset(total, 0, sizeof(float) * <size_t>(d))
-    # optimizers.yaml:38
+    # optimizers.yaml:39
     for g in range(groups_2):
-        # optimizers.yaml:39
+        # optimizers.yaml:40
         at_3 = starts[g]
         if rarely(outside(at_3, k)):
             frame.details[0].integer = at_3
@@ -447,7 +447,7 @@ cdef int run_overload2_float32_float32_body(
             frame.details[1].integer = k
             return 5  # IndexError
         row = grad_rows[at_4]
-        # optimizers.yaml:40
+        # optimizers.yaml:41
         start = starts[g]
         stop = starts[g + 1]
         # sparse.yaml:19
@@ -614,7 +614,7 @@ cdef int run_overload2_float32_float32_body(
                 fuel = FUEL
                 if frame.host.poll(frame):
                     return INTERRUPTED
-        # optimizers.yaml:41
+        # optimizers.yaml:42
         if not outside(row, h):
             done_5 = 0
             if d > 4096:
@@ -631,12 +631,12 @@ cdef int run_overload2_float32_float32_body(
                     return status
                 done_5 = (d >> 9) * 512
             for j_3 in range(done_5, d):
-                # optimizers.yaml:42
+                # optimizers.yaml:43
                 param[row * param_stride + j_3] = param[row * param_stride + j_3] - <float>lr * total[j_3]
         else:
-            # optimizers.yaml:41
+            # optimizers.yaml:42
             for j_3 in range(d):
-                # optimizers.yaml:42
+                # optimizers.yaml:43
                 if rarely(outside(row, h)):
                     frame.details[0].integer = row
                     frame.details[1].integer = h
@@ -784,9 +784,9 @@ cdef int run_overload2_float64_float64_loop4_body(
     cdef int64_t param_stride = shared.v_param_stride
     cdef double lr = shared.v_lr
     cdef int64_t j
-    # optimizers.yaml:41
+    # optimizers.yaml:42
     for j in range(first * 512, last * 512):
-        # optimizers.yaml:42
+        # optimizers.yaml:43
         param[row * param_stride + j] = param[row * param_stride + j] - lr * total[j]
     return 0
 
@@ -884,18 +884,18 @@ cdef int run_overload2_float64_float64_body(
         frame.details[1].integer = length
         return 3  # IndexError
     starts[groups] = count
-    # optimizers.yaml:36
+    # optimizers.yaml:37
     held = groups
     groups_2 = held
-    # optimizers.yaml:37
+    # optimizers.yaml:38
     length_2 = d
     total = <double*>borrow(frame, 3, length_2, sizeof(double))
     if total == NULL:
         return OUT_OF_MEMORY
     memset(total, 0, sizeof(double) * <size_t>(d))
-    # optimizers.yaml:38
+    # optimizers.yaml:39
     for g in range(groups_2):
-        # optimizers.yaml:39
+        # optimizers.yaml:40
         at_3 = starts[g]
         if rarely(outside(at_3, k)):
             frame.details[0].integer = at_3
@@ -907,7 +907,7 @@ cdef int run_overload2_float64_float64_body(
             frame.details[1].integer = k
             return 5  # IndexError
         row = grad_rows[at_4]
-        # optimizers.yaml:40
+        # optimizers.yaml:41
         start = starts[g]
         stop = starts[g + 1]
         # sparse.yaml:19
@@ -1074,7 +1074,7 @@ cdef int run_overload2_float64_float64_body(
                 fuel = FUEL
                 if frame.host.poll(frame):
                     return INTERRUPTED
-        # optimizers.yaml:41
+        # optimizers.yaml:42
         if not outside(row, h):
             done_5 = 0
             if d > 4096:
@@ -1091,12 +1091,12 @@ cdef int run_overload2_float64_float64_body(
                     return status
                 done_5 = (d >> 9) * 512
             for j_3 in range(done_5, d):
-                # optimizers.yaml:42
+                # optimizers.yaml:43
                 param[row * param_stride + j_3] = param[row * param_stride + j_3] - lr * total[j_3]
         else:
-            # optimizers.yaml:41
+            # optimizers.yaml:42
             for j_3 in range(d):
-                # optimizers.yaml:42
+                # optimizers.yaml:43
                 if rarely(outside(row, h)):
                     frame.details[0].integer = row
                     frame.details[1].integer = h
@@ -1270,15 +1270,15 @@ cdef int run_overload2_float16_float32_loop4_body(
     for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
         widen_group(param_group, &param[row * param_stride + (done + 0)], 32)
         for lane in range(32):
-            # optimizers.yaml:41
-            j = done + lane
             # optimizers.yaml:42
+            j = done + lane
+            # optimizers.yaml:43
             param_group_2[lane] = param_group[lane] - <float>lr * float16_to_f32(f32_to_float16(total[j]))
         narrow_group(&param[row * param_stride + (done + 0)], param_group_2, 32)
         done = done + 32
-    # optimizers.yaml:41
+    # optimizers.yaml:42
     for j in range(done, last * 512):
-        # optimizers.yaml:42
+        # optimizers.yaml:43
         param[row * param_stride + j] = f32_to_float16(float16_to_f32(param[row * param_stride + j]) - <float>lr * float16_to_f32(f32_to_float16(total[j])))
     return 0
 
@@ -1386,18 +1386,18 @@ cdef int run_overload2_float16_float32_body(
         frame.details[1].integer = length
         return 3  # IndexError
     starts[groups] = count
-    # optimizers.yaml:36
+    # optimizers.yaml:37
     held = groups
     groups_2 = held
-    # optimizers.yaml:37
+    # optimizers.yaml:38
     length_2 = d
     total = <float*>borrow(frame, 3, length_2, sizeof(float))
     if total == NULL:
         return OUT_OF_MEMORY
     memset(total, 0, sizeof(float) * <size_t>(d))
-    # optimizers.yaml:38
+    # optimizers.yaml:39
     for g in range(groups_2):
-        # optimizers.yaml:39
+        # optimizers.yaml:40
         at_3 = starts[g]
         if rarely(outside(at_3, k)):
             frame.details[0].integer = at_3
@@ -1409,7 +1409,7 @@ cdef int run_overload2_float16_float32_body(
             frame.details[1].integer = k
             return 5  # IndexError
         row = grad_rows[at_4]
-        # optimizers.yaml:40
+        # optimizers.yaml:41
         start = starts[g]
         stop = starts[g + 1]
         # sparse.yaml:19
@@ -1611,7 +1611,7 @@ cdef int run_overload2_float16_float32_body(
                 fuel = FUEL
                 if frame.host.poll(frame):
                     return INTERRUPTED
-        # optimizers.yaml:41
+        # optimizers.yaml:42
         if not outside(row, h):
             done_8 = 0
             if d > 4096:
@@ -1632,18 +1632,18 @@ cdef int run_overload2_float16_float32_body(
                 widen_group(param_group, &param[row * param_stride + (done_9 + 0)], 32)
                 for lane_4 in range(32):
                     j_3 = done_9 + lane_4
-                    # optimizers.yaml:42
+                    # optimizers.yaml:43
                     param_group_2[lane_4] = param_group[lane_4] - <float>lr * float16_to_f32(f32_to_float16(total[j_3]))
                 narrow_group(&param[row * param_stride + (done_9 + 0)], param_group_2, 32)
                 done_9 = done_9 + 32
-            # optimizers.yaml:41
+            # optimizers.yaml:42
             for j_3 in range(done_9, d):
-                # optimizers.yaml:42
+                # optimizers.yaml:43
                 param[row * param_stride + j_3] = f32_to_float16(float16_to_f32(param[row * param_stride + j_3]) - <float>lr * float16_to_f32(f32_to_float16(total[j_3])))
         else:
-            # optimizers.yaml:41
+            # optimizers.yaml:42
             for j_3 in range(d):
-                # optimizers.yaml:42
+                # optimizers.yaml:43
                 if rarely(outside(row, h)):
                     frame.details[0].integer = row
                     frame.details[1].integer = h
@@ -1791,9 +1791,9 @@ cdef int run_overload2_bfloat16_float32_loop4_body(
     cdef int64_t param_stride = shared.v_param_stride
     cdef double lr = shared.v_lr
     cdef int64_t j
-    # optimizers.yaml:41
+    # optimizers.yaml:42
     for j in range(first * 512, last * 512):
-        # optimizers.yaml:42
+        # optimizers.yaml:43
         param[row * param_stride + j] = f32_to_bfloat16(bfloat16_to_f32(param[row * param_stride + j]) - <float>lr * bfloat16_to_f32(f32_to_bfloat16(total[j])))
     return 0
 
@@ -1891,18 +1891,18 @@ cdef int run_overload2_bfloat16_float32_body(
         frame.details[1].integer = length
         return 3  # IndexError
     starts[groups] = count
-    # optimizers.yaml:36
+    # optimizers.yaml:37
     held = groups
     groups_2 = held
-    # optimizers.yaml:37
+    # optimizers.yaml:38
     length_2 = d
     total = <float*>borrow(frame, 3, length_2, sizeof(float))
     if total == NULL:
         return OUT_OF_MEMORY
     memset(total, 0, sizeof(float) * <size_t>(d))
-    # optimizers.yaml:38
+    # optimizers.yaml:39
     for g in range(groups_2):
-        # optimizers.yaml:39
+        # optimizers.yaml:40
         at_3 = starts[g]
         if rarely(outside(at_3, k)):
             frame.details[0].integer = at_3
@@ -1914,7 +1914,7 @@ cdef int run_overload2_bfloat16_float32_body(
             frame.details[1].integer = k
             return 5  # IndexError
         row = grad_rows[at_4]
-        # optimizers.yaml:40
+        # optimizers.yaml:41
         start = starts[g]
         stop = starts[g + 1]
         # sparse.yaml:19
@@ -2081,7 +2081,7 @@ cdef int run_overload2_bfloat16_float32_body(
                 fuel = FUEL
                 if frame.host.poll(frame):
                     return INTERRUPTED
-        # optimizers.yaml:41
+        # optimizers.yaml:42
         if not outside(row, h):
             done_5 = 0
             if d > 4096:
@@ -2098,12 +2098,12 @@ cdef int run_overload2_bfloat16_float32_body(
                     return status
                 done_5 = (d >> 9) * 512
             for j_3 in range(done_5, d):
-                # optimizers.yaml:42
+                # optimizers.yaml:43
                 param[row * param_stride + j_3] = f32_to_bfloat16(bfloat16_to_f32(param[row * param_stride + j_3]) - <float>lr * bfloat16_to_f32(f32_to_bfloat16(total[j_3])))
         else:
-            # optimizers.yaml:41
+            # optimizers.yaml:42
             for j_3 in range(d):
-                # optimizers.yaml:42
+                # optimizers.yaml:43
                 if rarely(outside(row, h)):
                     frame.details[0].integer = row
                     frame.details[1].integer = h

@@ -8,7 +8,7 @@ TABLE = table.Table(
     digest="d5865a02876a",
     file=__file__,
     entries=(
-        # optimizers.yaml:52
+        # optimizers.yaml:53
         table.Entry(
             types=(
                 table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16")),
@@ -42,7 +42,7 @@ TABLE = table.Table(
                 bounded=True,
             ),
         ),
-        # optimizers.yaml:86
+        # optimizers.yaml:87
         table.Entry(
             types=(
                 table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16")),

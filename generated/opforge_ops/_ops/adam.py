@@ -8,7 +8,7 @@ TABLE = table.Table(
     digest="41b9921535b9",
     file=__file__,
     entries=(
-        # optimizers.yaml:121
+        # optimizers.yaml:122
         table.Entry(
             types=(
                 table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16")),
@@ -45,7 +45,7 @@ TABLE = table.Table(
                 bounded=True,
             ),
         ),
-        # optimizers.yaml:161
+        # optimizers.yaml:162
         table.Entry(
             types=(
                 table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16")),

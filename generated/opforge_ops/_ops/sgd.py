@@ -32,7 +32,7 @@ TABLE = table.Table(
                 bounded=True,
             ),
         ),
-        # optimizers.yaml:23
+        # optimizers.yaml:24
         table.Entry(
             types=(
                 table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16")),
