@@ -20,7 +20,7 @@ class Outbox:
         self.late_refusal: Exception | None = None  # of a message whose `send` had returned
         self._peer = peer
         self._credit = WINDOW
-        self._numbers = itertools.count(1)
+        self.numbers = itertools.count(1)
         self._active: dict[int, Outgoing] = {}  # failed ones stay, since an answer may follow
 
     def spend(self, size: int) -> bool:
@@ -31,7 +31,7 @@ class Outbox:
         return True
 
     def add(self, name: str) -> Outgoing:
-        message = Outgoing(name, next(self._numbers))
+        message = Outgoing(name, next(self.numbers))
         self._active[message.number] = message
         return message
 

@@ -18,7 +18,7 @@ Progress = Callable[[int, int], object]
 _START_SIZE = 256  # of a head, in the first frame: enough to size the message and to spot bytes
 _BATCH_SIZE = 256 << 10  # small slices share a write
 _BATCH_BUFFERS = 256
-_WHOLE, _SLICE = int(Kind.WHOLE), int(Kind.SLICE)
+_WHOLE, _BEGIN, _SLICE = int(Kind.WHOLE), int(Kind.BEGIN), int(Kind.SLICE)
 
 
 def send_value(link: Link, name: str, value: object, slice_size: int, seconds: float) -> None:
@@ -34,14 +34,22 @@ def send_value(link: Link, name: str, value: object, slice_size: int, seconds: f
         header = link.header(_WHOLE, len(label), size, 0)
         link.write([header + label + head, *buffers], seconds, ends_value=True)
         return
+    start, rest = head[:_START_SIZE], memoryview(head)[_START_SIZE:]
+    if unasked and not is_bytes and size - len(start) <= slice_size:
+        # One write, which either ends the channel or succeeds: there is nothing to take back.
+        number = next(link.outbox.numbers)
+        begin = link.frame(_BEGIN, number, label, start)
+        begin += link.header(_SLICE, 0, size - len(start), number)
+        link.write([begin + rest, *buffers], seconds, ends_value=True)
+        return
 
     with _outgoing(link, name) as message:
         kind = Kind.BEGIN if unasked else Kind.OFFER
-        batch: list[Bytes] = [link.frame(kind, message.number, label, head[:_START_SIZE])]
+        batch: list[Bytes] = [link.frame(kind, message.number, label, start)]
         if not unasked:
             _offer(link, message, batch.pop(), seconds)
         batched, checksum = 0, Checksum()
-        for parts, count in cut([memoryview(head)[_START_SIZE:], *buffers], slice_size):
+        for parts, count in cut([rest, *buffers], slice_size):
             # The last slice is often a short remainder, which should not cost a write of its own.
             if (batched >= _BATCH_SIZE and count == slice_size) or len(batch) > _BATCH_BUFFERS:
                 _write(link, message, batch, seconds)
