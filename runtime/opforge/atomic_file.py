@@ -84,9 +84,6 @@ class AtomicFile:
         return True
 
 
-atomic_file = AtomicFile
-
-
 def _error(code: int, path: str) -> OSError:
     return OSError(code, os.strerror(code), path)
 

@@ -11,7 +11,7 @@ from typing import IO, Any
 import numpy as np
 
 from .. import wire
-from ..atomic_file import atomic_file
+from ..atomic_file import AtomicFile
 
 _DISK_BUFFER_SIZE = 1 << 20
 
@@ -109,4 +109,4 @@ def _open_until_resumed(target: Path | None) -> Generator[IO[bytes]]:
 
 def _new_file(target: Path) -> AbstractContextManager[IO[bytes]]:
     target.parent.mkdir(parents=True, exist_ok=True)
-    return atomic_file(target, follow_symlinks=False)  # what a peer sends stays in the folder
+    return AtomicFile(target, follow_symlinks=False)  # what a peer sends stays in the folder
