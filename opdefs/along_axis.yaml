@@ -148,8 +148,10 @@
   args: [values, indices, size, at, value, index]
   body: |
     # Puts an entry at or below `at`, in a heap whose root is the entry that ranks last.
-    while 2 * at + 1 < size:
+    for _ in range(48):  # no heap is deeper
         child = 2 * at + 1
+        if child >= size:
+            break
         if child + 1 < size:
             child += comes_before(values[child], indices[child], values[child + 1], indices[child + 1])
         if not comes_before(value, index, values[child], indices[child]):

@@ -27,6 +27,7 @@ from opforge_gen.kernel.types import FLOAT
 from opforge_gen.kernel.walk import assigned, contains, expressions, subexpressions, substitute
 from opforge_gen.plan.dependence import LoopFacts
 from opforge_gen.plan.nodes import Zero
+from opforge_gen.plan.search import search_test
 from opforge_gen.plan.specialise import is_innermost
 
 # Nanoseconds per 32-bit lane of a vector loop.
@@ -35,6 +36,7 @@ _ACCESS = 0.05
 _DIVISION = 0.15
 _SCALAR_SLOWDOWN = 5
 _SORTING = 6.0
+_HIT_RATE = 0.1  # the share of a search's iterations that do more than a vector test
 _LOOP_OVERHEAD = 2.0
 _GUESSED_TRIPS = 16  # where data decides
 _MAX_FORMULA_SIZE = 48
@@ -56,10 +58,12 @@ class Estimator:
             self.values[loop.counter] = apply(
                 "floor_divide", apply("add", start, stop), constant(2)
             )
-        vector = (
-            is_innermost(loop) and not contains(loop.body, Fail) and not LoopFacts(loop).obstacle
-        )
-        return self._block(loop.body, 1 if vector else _SCALAR_SLOWDOWN)
+        facts = LoopFacts(loop)
+        vector = is_innermost(loop) and not contains(loop.body, Fail) and not facts.obstacle
+        each = self._block(loop.body, 1 if vector else _SCALAR_SLOWDOWN)
+        if facts.obstacle and not facts.reductions and search_test(facts):
+            return apply("multiply", each, constant(_HIT_RATE))
+        return each
 
     def _formula(self, expr: Expr) -> Expr | None:
         expr = substitute(expr, self.values)
@@ -94,16 +98,21 @@ class Estimator:
         rounded = constant(round(fixed, 2))
         return rounded if total is None else apply("add", total, rounded)
 
+    def _branch(self, branch: If, slowdown: int) -> Expr:
+        first, second = (self._block(arm, slowdown) for arm in (branch.then, branch.otherwise))
+        if isinstance(first, Const) and isinstance(second, Const):
+            return max(first, second, key=lambda arm: arm.value)
+        if (condition := self._formula(branch.condition)) is not None:
+            return apply("select", condition, first, second)
+        return apply("max", first, second)
+
     def _nested(self, statement: Stmt, slowdown: int) -> Expr | None:
         match statement:
             case Assign(target, value) if self.changing[target] == 1:
                 if (formula := self._formula(value)) is not None:
                     self.values[target] = formula
-            case If(_, then, otherwise):
-                first, second = (self._block(arm, slowdown) for arm in (then, otherwise))
-                if isinstance(first, Const) and isinstance(second, Const):
-                    return max(first, second, key=lambda arm: arm.value)
-                return apply("max", first, second)
+            case If():
+                return self._branch(statement, slowdown)
             case For(_, start, stop, step):
                 return self._times(
                     apply("range_length", start, stop, step), self._iteration(statement)
