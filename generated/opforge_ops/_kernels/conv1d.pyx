@@ -286,6 +286,7 @@ cdef int run_float32_float32_body(
     cdef int64_t padding = frame.values[6].integer
     cdef int64_t stride = frame.values[5].integer
     cdef int64_t n = frame.values[1].integer
+    cdef bint has_bias = frame.data[2] != NULL
     cdef int64_t extent_c_out = frame.values[11].integer
     cdef int64_t groups = frame.values[8].integer
     cdef int64_t offset_c_out = frame.values[10].integer
@@ -294,7 +295,6 @@ cdef int run_float32_float32_body(
     cdef int64_t c_in = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t x_stride = frame.strides[0]
-    cdef bint has_bias = frame.data[2] != NULL
     cdef int64_t y_step = frame.steps[3]
     cdef int64_t y_stride = frame.strides[6]
     cdef run_float32_float32_loop1_captured run_float32_float32_loop1_in
@@ -327,7 +327,7 @@ cdef int run_float32_float32_body(
         run_float32_float32_loop1_in.v_y_step = y_step
         run_float32_float32_loop1_in.v_y_stride = y_stride
         status = run_loop(
-            frame, run_float32_float32_loop1, &run_float32_float32_loop1_in, c_out, <double>maximum[int64_t](m, 0) * 0.05 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * (<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 2.2 + 2.25) + 6.6) + maximum[double](<double>maximum[int64_t](m, 0) * 0.1 + 2.0, <double>maximum[int64_t](m, 0) * 0.17 + 2.0) + 7.2,
+            frame, run_float32_float32_loop1, &run_float32_float32_loop1_in, c_out, <double>maximum[int64_t](m, 0) * 0.05 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * (<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 2.2 + 2.25) + 6.6) + (<double>maximum[int64_t](m, 0) * 0.1 + 2.0 if not has_bias else <double>maximum[int64_t](m, 0) * 0.17 + 2.0) + 7.2,
             NULL, NULL, 0,
         )
         if status:
@@ -619,6 +619,7 @@ cdef int run_float64_float64_body(
     cdef int64_t padding = frame.values[6].integer
     cdef int64_t stride = frame.values[5].integer
     cdef int64_t n = frame.values[1].integer
+    cdef bint has_bias = frame.data[2] != NULL
     cdef int64_t extent_c_out = frame.values[11].integer
     cdef int64_t groups = frame.values[8].integer
     cdef int64_t offset_c_out = frame.values[10].integer
@@ -627,7 +628,6 @@ cdef int run_float64_float64_body(
     cdef int64_t c_in = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t x_stride = frame.strides[0]
-    cdef bint has_bias = frame.data[2] != NULL
     cdef int64_t y_step = frame.steps[3]
     cdef int64_t y_stride = frame.strides[6]
     cdef run_float64_float64_loop1_captured run_float64_float64_loop1_in
@@ -660,7 +660,7 @@ cdef int run_float64_float64_body(
         run_float64_float64_loop1_in.v_y_step = y_step
         run_float64_float64_loop1_in.v_y_stride = y_stride
         status = run_loop(
-            frame, run_float64_float64_loop1, &run_float64_float64_loop1_in, c_out, <double>maximum[int64_t](m, 0) * 0.05 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * (<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 3.15 + 2.5) + 6.6) + maximum[double](<double>maximum[int64_t](m, 0) * 0.2 + 2.0, <double>maximum[int64_t](m, 0) * 0.34 + 2.0) + 7.45,
+            frame, run_float64_float64_loop1, &run_float64_float64_loop1_in, c_out, <double>maximum[int64_t](m, 0) * 0.05 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * (<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 3.15 + 2.5) + 6.6) + (<double>maximum[int64_t](m, 0) * 0.2 + 2.0 if not has_bias else <double>maximum[int64_t](m, 0) * 0.34 + 2.0) + 7.45,
             NULL, NULL, 0,
         )
         if status:
@@ -952,6 +952,7 @@ cdef int run_float16_float32_body(
     cdef int64_t padding = frame.values[6].integer
     cdef int64_t stride = frame.values[5].integer
     cdef int64_t n = frame.values[1].integer
+    cdef bint has_bias = frame.data[2] != NULL
     cdef int64_t extent_c_out = frame.values[11].integer
     cdef int64_t groups = frame.values[8].integer
     cdef int64_t offset_c_out = frame.values[10].integer
@@ -960,7 +961,6 @@ cdef int run_float16_float32_body(
     cdef int64_t c_in = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t x_stride = frame.strides[0]
-    cdef bint has_bias = frame.data[2] != NULL
     cdef int64_t y_step = frame.steps[3]
     cdef int64_t y_stride = frame.strides[6]
     cdef run_float16_float32_loop1_captured run_float16_float32_loop1_in
@@ -993,7 +993,7 @@ cdef int run_float16_float32_body(
         run_float16_float32_loop1_in.v_y_step = y_step
         run_float16_float32_loop1_in.v_y_stride = y_stride
         status = run_loop(
-            frame, run_float16_float32_loop1, &run_float16_float32_loop1_in, c_out, <double>maximum[int64_t](m, 0) * 0.05 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * (<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 2.08 + 2.12) + 6.6) + maximum[double](<double>maximum[int64_t](m, 0) * 0.08 + 2.0, <double>maximum[int64_t](m, 0) * 0.12 + 2.0) + 7.2,
+            frame, run_float16_float32_loop1, &run_float16_float32_loop1_in, c_out, <double>maximum[int64_t](m, 0) * 0.05 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * (<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 2.08 + 2.12) + 6.6) + (<double>maximum[int64_t](m, 0) * 0.08 + 2.0 if not has_bias else <double>maximum[int64_t](m, 0) * 0.12 + 2.0) + 7.2,
             NULL, NULL, 0,
         )
         if status:
@@ -1285,6 +1285,7 @@ cdef int run_bfloat16_float32_body(
     cdef int64_t padding = frame.values[6].integer
     cdef int64_t stride = frame.values[5].integer
     cdef int64_t n = frame.values[1].integer
+    cdef bint has_bias = frame.data[2] != NULL
     cdef int64_t extent_c_out = frame.values[11].integer
     cdef int64_t groups = frame.values[8].integer
     cdef int64_t offset_c_out = frame.values[10].integer
@@ -1293,7 +1294,6 @@ cdef int run_bfloat16_float32_body(
     cdef int64_t c_in = frame.values[0].integer
     cdef int64_t x_step = frame.steps[0]
     cdef int64_t x_stride = frame.strides[0]
-    cdef bint has_bias = frame.data[2] != NULL
     cdef int64_t y_step = frame.steps[3]
     cdef int64_t y_stride = frame.strides[6]
     cdef run_bfloat16_float32_loop1_captured run_bfloat16_float32_loop1_in
@@ -1326,7 +1326,7 @@ cdef int run_bfloat16_float32_body(
         run_bfloat16_float32_loop1_in.v_y_step = y_step
         run_bfloat16_float32_loop1_in.v_y_stride = y_stride
         status = run_loop(
-            frame, run_bfloat16_float32_loop1, &run_bfloat16_float32_loop1_in, c_out, <double>maximum[int64_t](m, 0) * 0.05 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * (<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 2.08 + 2.12) + 6.6) + maximum[double](<double>maximum[int64_t](m, 0) * 0.08 + 2.0, <double>maximum[int64_t](m, 0) * 0.12 + 2.0) + 7.2,
+            frame, run_bfloat16_float32_loop1, &run_bfloat16_float32_loop1_in, c_out, <double>maximum[int64_t](m, 0) * 0.05 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * (<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 2.08 + 2.12) + 6.6) + (<double>maximum[int64_t](m, 0) * 0.08 + 2.0 if not has_bias else <double>maximum[int64_t](m, 0) * 0.12 + 2.0) + 7.2,
             NULL, NULL, 0,
         )
         if status:

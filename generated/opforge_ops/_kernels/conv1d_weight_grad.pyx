@@ -388,9 +388,9 @@ cdef int run_float32_body(
     cdef int64_t m = frame.values[9].integer
     cdef int64_t width = frame.values[4].integer
     cdef int64_t c_group = frame.values[3].integer
+    cdef int64_t stride = frame.values[5].integer
     cdef int64_t dilation = frame.values[7].integer
     cdef int64_t padding = frame.values[6].integer
-    cdef int64_t stride = frame.values[5].integer
     cdef int64_t n = frame.values[1].integer
     cdef int64_t extent_c_out = frame.values[11].integer
     cdef int64_t groups = frame.values[8].integer
@@ -431,7 +431,7 @@ cdef int run_float32_body(
         run_float32_loop1_in.v_grad_weight_stride = grad_weight_stride
         run_float32_loop1_in.v_grad_weight_stride_2 = grad_weight_stride_2
         status = run_loop(
-            frame, run_float32_loop1, &run_float32_loop1_in, c_out, <double>maximum[int64_t](m, 0) * 0.07 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * (maximum[double](<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.12 + 2.0, <double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.52 + 2.0) + 1.05) + 6.6) + 9.52,
+            frame, run_float32_loop1, &run_float32_loop1_in, c_out, <double>maximum[int64_t](m, 0) * 0.07 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * ((<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.12 + 2.0 if stride == 1 else <double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.52 + 2.0) + 1.05) + 6.6) + 9.52,
             NULL, NULL, 0,
         )
         if status:
@@ -449,11 +449,11 @@ cdef double run_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t m = values[9].integer
     cdef int64_t width = values[4].integer
     cdef int64_t c_group = values[3].integer
+    cdef int64_t stride = values[5].integer
     cdef int64_t dilation = values[7].integer
     cdef int64_t padding = values[6].integer
-    cdef int64_t stride = values[5].integer
     cdef int64_t n = values[1].integer
-    return <double>maximum[int64_t](c_out, 0) * (<double>maximum[int64_t](m, 0) * 0.07 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * (maximum[double](<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.12 + 2.0, <double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.52 + 2.0) + 1.05) + 6.6) + 9.52) + 2.0
+    return <double>maximum[int64_t](c_out, 0) * (<double>maximum[int64_t](m, 0) * 0.07 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * ((<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.12 + 2.0 if stride == 1 else <double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.52 + 2.0) + 1.05) + 6.6) + 9.52) + 2.0
 
 
 cdef struct run_float64_loop1_captured:
@@ -837,9 +837,9 @@ cdef int run_float64_body(
     cdef int64_t m = frame.values[9].integer
     cdef int64_t width = frame.values[4].integer
     cdef int64_t c_group = frame.values[3].integer
+    cdef int64_t stride = frame.values[5].integer
     cdef int64_t dilation = frame.values[7].integer
     cdef int64_t padding = frame.values[6].integer
-    cdef int64_t stride = frame.values[5].integer
     cdef int64_t n = frame.values[1].integer
     cdef int64_t extent_c_out = frame.values[11].integer
     cdef int64_t groups = frame.values[8].integer
@@ -880,7 +880,7 @@ cdef int run_float64_body(
         run_float64_loop1_in.v_grad_weight_stride = grad_weight_stride
         run_float64_loop1_in.v_grad_weight_stride_2 = grad_weight_stride_2
         status = run_loop(
-            frame, run_float64_loop1, &run_float64_loop1_in, c_out, <double>maximum[int64_t](m, 0) * 0.14 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * (maximum[double](<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.83 + 2.0, <double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 2.22 + 2.0) + 1.65) + 6.6) + 10.12,
+            frame, run_float64_loop1, &run_float64_loop1_in, c_out, <double>maximum[int64_t](m, 0) * 0.14 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * ((<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.83 + 2.0 if stride == 1 else <double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 2.22 + 2.0) + 1.65) + 6.6) + 10.12,
             NULL, NULL, 0,
         )
         if status:
@@ -898,11 +898,11 @@ cdef double run_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t m = values[9].integer
     cdef int64_t width = values[4].integer
     cdef int64_t c_group = values[3].integer
+    cdef int64_t stride = values[5].integer
     cdef int64_t dilation = values[7].integer
     cdef int64_t padding = values[6].integer
-    cdef int64_t stride = values[5].integer
     cdef int64_t n = values[1].integer
-    return <double>maximum[int64_t](c_out, 0) * (<double>maximum[int64_t](m, 0) * 0.14 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * (maximum[double](<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.83 + 2.0, <double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 2.22 + 2.0) + 1.65) + 6.6) + 10.12) + 2.0
+    return <double>maximum[int64_t](c_out, 0) * (<double>maximum[int64_t](m, 0) * 0.14 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * ((<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.83 + 2.0 if stride == 1 else <double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 2.22 + 2.0) + 1.65) + 6.6) + 10.12) + 2.0
 
 
 cdef struct run_float16_loop1_captured:
@@ -1291,9 +1291,9 @@ cdef int run_float16_body(
     cdef int64_t m = frame.values[9].integer
     cdef int64_t width = frame.values[4].integer
     cdef int64_t c_group = frame.values[3].integer
+    cdef int64_t stride = frame.values[5].integer
     cdef int64_t dilation = frame.values[7].integer
     cdef int64_t padding = frame.values[6].integer
-    cdef int64_t stride = frame.values[5].integer
     cdef int64_t n = frame.values[1].integer
     cdef int64_t extent_c_out = frame.values[11].integer
     cdef int64_t groups = frame.values[8].integer
@@ -1334,7 +1334,7 @@ cdef int run_float16_body(
         run_float16_loop1_in.v_grad_weight_stride = grad_weight_stride
         run_float16_loop1_in.v_grad_weight_stride_2 = grad_weight_stride_2
         status = run_loop(
-            frame, run_float16_loop1, &run_float16_loop1_in, c_out, <double>maximum[int64_t](m, 0) * 0.04 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * (maximum[double](<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 0.88 + 2.0, <double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.27 + 2.0) + 1.05) + 6.6) + 9.52,
+            frame, run_float16_loop1, &run_float16_loop1_in, c_out, <double>maximum[int64_t](m, 0) * 0.04 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * ((<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 0.88 + 2.0 if stride == 1 else <double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.27 + 2.0) + 1.05) + 6.6) + 9.52,
             NULL, NULL, 0,
         )
         if status:
@@ -1352,11 +1352,11 @@ cdef double run_float16_cost(const Value* values) noexcept nogil:
     cdef int64_t m = values[9].integer
     cdef int64_t width = values[4].integer
     cdef int64_t c_group = values[3].integer
+    cdef int64_t stride = values[5].integer
     cdef int64_t dilation = values[7].integer
     cdef int64_t padding = values[6].integer
-    cdef int64_t stride = values[5].integer
     cdef int64_t n = values[1].integer
-    return <double>maximum[int64_t](c_out, 0) * (<double>maximum[int64_t](m, 0) * 0.04 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * (maximum[double](<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 0.88 + 2.0, <double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.27 + 2.0) + 1.05) + 6.6) + 9.52) + 2.0
+    return <double>maximum[int64_t](c_out, 0) * (<double>maximum[int64_t](m, 0) * 0.04 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * ((<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 0.88 + 2.0 if stride == 1 else <double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.27 + 2.0) + 1.05) + 6.6) + 9.52) + 2.0
 
 
 cdef struct run_bfloat16_loop1_captured:
@@ -1727,9 +1727,9 @@ cdef int run_bfloat16_body(
     cdef int64_t m = frame.values[9].integer
     cdef int64_t width = frame.values[4].integer
     cdef int64_t c_group = frame.values[3].integer
+    cdef int64_t stride = frame.values[5].integer
     cdef int64_t dilation = frame.values[7].integer
     cdef int64_t padding = frame.values[6].integer
-    cdef int64_t stride = frame.values[5].integer
     cdef int64_t n = frame.values[1].integer
     cdef int64_t extent_c_out = frame.values[11].integer
     cdef int64_t groups = frame.values[8].integer
@@ -1770,7 +1770,7 @@ cdef int run_bfloat16_body(
         run_bfloat16_loop1_in.v_grad_weight_stride = grad_weight_stride
         run_bfloat16_loop1_in.v_grad_weight_stride_2 = grad_weight_stride_2
         status = run_loop(
-            frame, run_bfloat16_loop1, &run_bfloat16_loop1_in, c_out, <double>maximum[int64_t](m, 0) * 0.04 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * (maximum[double](<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 0.88 + 2.0, <double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.27 + 2.0) + 1.05) + 6.6) + 9.52,
+            frame, run_bfloat16_loop1, &run_bfloat16_loop1_in, c_out, <double>maximum[int64_t](m, 0) * 0.04 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * ((<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 0.88 + 2.0 if stride == 1 else <double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.27 + 2.0) + 1.05) + 6.6) + 9.52,
             NULL, NULL, 0,
         )
         if status:
@@ -1788,11 +1788,11 @@ cdef double run_bfloat16_cost(const Value* values) noexcept nogil:
     cdef int64_t m = values[9].integer
     cdef int64_t width = values[4].integer
     cdef int64_t c_group = values[3].integer
+    cdef int64_t stride = values[5].integer
     cdef int64_t dilation = values[7].integer
     cdef int64_t padding = values[6].integer
-    cdef int64_t stride = values[5].integer
     cdef int64_t n = values[1].integer
-    return <double>maximum[int64_t](c_out, 0) * (<double>maximum[int64_t](m, 0) * 0.04 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * (maximum[double](<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 0.88 + 2.0, <double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.27 + 2.0) + 1.05) + 6.6) + 9.52) + 2.0
+    return <double>maximum[int64_t](c_out, 0) * (<double>maximum[int64_t](m, 0) * 0.04 + <double>maximum[int64_t](width, 0) * (<double>maximum[int64_t](c_group, 0) * ((<double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 0.88 + 2.0 if stride == 1 else <double>maximum[int64_t](range_length(maximum[int64_t](-floor_divide[int64_t]((width >> 1) * dilation - padding, stride), 0), minimum[int64_t](floor_divide[int64_t](n - 1 - ((width >> 1) * dilation - padding), stride) + 1, m), 1), 0) * 1.27 + 2.0) + 1.05) + 6.6) + 9.52) + 2.0
 
 
 cdef Kernel table[4]

@@ -570,8 +570,8 @@ cdef int run_float32_float32_body(
     cdef int64_t bags = frame.values[6].integer
     cdef int64_t d = frame.values[1].integer
     cdef int64_t mode = frame.values[4].integer
-    cdef int64_t weight_stride = frame.strides[0]
     cdef bint has_per_sample_weights = frame.data[3] != NULL
+    cdef int64_t weight_stride = frame.strides[0]
     cdef int64_t out_stride = frame.strides[5]
     cdef run_float32_float32_loop1_captured run_float32_float32_loop1_in
     cdef run_float32_float32_loop1_totals run_float32_float32_loop1_out[2]
@@ -692,7 +692,7 @@ cdef int run_float32_float32_body(
     run_float32_float32_loop3_in.v_has_per_sample_weights = has_per_sample_weights
     run_float32_float32_loop3_in.v_out_stride = out_stride
     status = run_loop(
-        frame, run_float32_float32_loop3, &run_float32_float32_loop3_in, bags, <double>maximum[int64_t](d, 0) * 0.05 + maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 1.28 + 2.5) + 2.0, maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 0.88 + 2.5) + 2.0, 16.0 * (<double>maximum[int64_t](d, 0) * 0.97 + 2.75) + 2.0) + 0.03) + <double>maximum[int64_t](d, 0) * 0.14 + 6.42,
+        frame, run_float32_float32_loop3, &run_float32_float32_loop3_in, bags, <double>maximum[int64_t](d, 0) * 0.05 + (16.0 * (<double>maximum[int64_t](d, 0) * 1.28 + 2.5) + 2.0 if mode == 2 else (16.0 * (<double>maximum[int64_t](d, 0) * 0.88 + 2.5) + 2.0 if not has_per_sample_weights else 16.0 * (<double>maximum[int64_t](d, 0) * 0.97 + 2.75) + 2.0) + 0.03) + <double>maximum[int64_t](d, 0) * 0.14 + 6.42,
         NULL, NULL, 0,
     )
     if status:
@@ -705,7 +705,8 @@ cdef double run_float32_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t k = values[2].integer
     cdef int64_t bags = values[6].integer
     cdef int64_t d = values[1].integer
-    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](bags, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 1.28 + 2.5) + 2.0, maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 0.88 + 2.5) + 2.0, 16.0 * (<double>maximum[int64_t](d, 0) * 0.97 + 2.75) + 2.0) + 0.03) + <double>maximum[int64_t](d, 0) * 0.14 + 6.42) + 7.42
+    cdef int64_t mode = values[4].integer
+    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](bags, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + (16.0 * (<double>maximum[int64_t](d, 0) * 1.28 + 2.5) + 2.0 if mode == 2 else maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 0.88 + 2.5) + 2.0, 16.0 * (<double>maximum[int64_t](d, 0) * 0.97 + 2.75) + 2.0) + 0.03) + <double>maximum[int64_t](d, 0) * 0.14 + 6.42) + 7.42
 
 
 cdef struct run_float64_float64_loop1_captured:
@@ -1259,8 +1260,8 @@ cdef int run_float64_float64_body(
     cdef int64_t bags = frame.values[6].integer
     cdef int64_t d = frame.values[1].integer
     cdef int64_t mode = frame.values[4].integer
-    cdef int64_t weight_stride = frame.strides[0]
     cdef bint has_per_sample_weights = frame.data[3] != NULL
+    cdef int64_t weight_stride = frame.strides[0]
     cdef int64_t out_stride = frame.strides[5]
     cdef run_float64_float64_loop1_captured run_float64_float64_loop1_in
     cdef run_float64_float64_loop1_totals run_float64_float64_loop1_out[2]
@@ -1381,7 +1382,7 @@ cdef int run_float64_float64_body(
     run_float64_float64_loop3_in.v_has_per_sample_weights = has_per_sample_weights
     run_float64_float64_loop3_in.v_out_stride = out_stride
     status = run_loop(
-        frame, run_float64_float64_loop3, &run_float64_float64_loop3_in, bags, <double>maximum[int64_t](d, 0) * 0.05 + maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 2.48 + 2.5) + 2.0, maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 1.73 + 2.5) + 2.0, 16.0 * (<double>maximum[int64_t](d, 0) * 1.92 + 3.0) + 2.0) + 0.03) + <double>maximum[int64_t](d, 0) * 0.24 + 6.67,
+        frame, run_float64_float64_loop3, &run_float64_float64_loop3_in, bags, <double>maximum[int64_t](d, 0) * 0.05 + (16.0 * (<double>maximum[int64_t](d, 0) * 2.48 + 2.5) + 2.0 if mode == 2 else (16.0 * (<double>maximum[int64_t](d, 0) * 1.73 + 2.5) + 2.0 if not has_per_sample_weights else 16.0 * (<double>maximum[int64_t](d, 0) * 1.92 + 3.0) + 2.0) + 0.03) + <double>maximum[int64_t](d, 0) * 0.24 + 6.67,
         NULL, NULL, 0,
     )
     if status:
@@ -1394,7 +1395,8 @@ cdef double run_float64_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t k = values[2].integer
     cdef int64_t bags = values[6].integer
     cdef int64_t d = values[1].integer
-    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](bags, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 2.48 + 2.5) + 2.0, maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 1.73 + 2.5) + 2.0, 16.0 * (<double>maximum[int64_t](d, 0) * 1.92 + 3.0) + 2.0) + 0.03) + <double>maximum[int64_t](d, 0) * 0.24 + 6.67) + 7.42
+    cdef int64_t mode = values[4].integer
+    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](bags, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + (16.0 * (<double>maximum[int64_t](d, 0) * 2.48 + 2.5) + 2.0 if mode == 2 else maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 1.73 + 2.5) + 2.0, 16.0 * (<double>maximum[int64_t](d, 0) * 1.92 + 3.0) + 2.0) + 0.03) + <double>maximum[int64_t](d, 0) * 0.24 + 6.67) + 7.42
 
 
 cdef struct run_float16_float32_loop1_captured:
@@ -2045,8 +2047,8 @@ cdef int run_float16_float32_body(
     cdef int64_t bags = frame.values[6].integer
     cdef int64_t d = frame.values[1].integer
     cdef int64_t mode = frame.values[4].integer
-    cdef int64_t weight_stride = frame.strides[0]
     cdef bint has_per_sample_weights = frame.data[3] != NULL
+    cdef int64_t weight_stride = frame.strides[0]
     cdef int64_t out_stride = frame.strides[5]
     cdef run_float16_float32_loop1_captured run_float16_float32_loop1_in
     cdef run_float16_float32_loop1_totals run_float16_float32_loop1_out[2]
@@ -2167,7 +2169,7 @@ cdef int run_float16_float32_body(
     run_float16_float32_loop3_in.v_has_per_sample_weights = has_per_sample_weights
     run_float16_float32_loop3_in.v_out_stride = out_stride
     status = run_loop(
-        frame, run_float16_float32_loop3, &run_float16_float32_loop3_in, bags, <double>maximum[int64_t](d, 0) * 0.05 + maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 1.03 + 2.5) + 2.0, maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 0.75 + 2.5) + 2.0, 16.0 * (<double>maximum[int64_t](d, 0) * 0.85 + 2.62) + 2.0) + 0.03) + <double>maximum[int64_t](d, 0) * 0.12 + 6.42,
+        frame, run_float16_float32_loop3, &run_float16_float32_loop3_in, bags, <double>maximum[int64_t](d, 0) * 0.05 + (16.0 * (<double>maximum[int64_t](d, 0) * 1.03 + 2.5) + 2.0 if mode == 2 else (16.0 * (<double>maximum[int64_t](d, 0) * 0.75 + 2.5) + 2.0 if not has_per_sample_weights else 16.0 * (<double>maximum[int64_t](d, 0) * 0.85 + 2.62) + 2.0) + 0.03) + <double>maximum[int64_t](d, 0) * 0.12 + 6.42,
         NULL, NULL, 0,
     )
     if status:
@@ -2180,7 +2182,8 @@ cdef double run_float16_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t k = values[2].integer
     cdef int64_t bags = values[6].integer
     cdef int64_t d = values[1].integer
-    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](bags, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 1.03 + 2.5) + 2.0, maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 0.75 + 2.5) + 2.0, 16.0 * (<double>maximum[int64_t](d, 0) * 0.85 + 2.62) + 2.0) + 0.03) + <double>maximum[int64_t](d, 0) * 0.12 + 6.42) + 7.42
+    cdef int64_t mode = values[4].integer
+    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](bags, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + (16.0 * (<double>maximum[int64_t](d, 0) * 1.03 + 2.5) + 2.0 if mode == 2 else maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 0.75 + 2.5) + 2.0, 16.0 * (<double>maximum[int64_t](d, 0) * 0.85 + 2.62) + 2.0) + 0.03) + <double>maximum[int64_t](d, 0) * 0.12 + 6.42) + 7.42
 
 
 cdef struct run_bfloat16_float32_loop1_captured:
@@ -2735,8 +2738,8 @@ cdef int run_bfloat16_float32_body(
     cdef int64_t bags = frame.values[6].integer
     cdef int64_t d = frame.values[1].integer
     cdef int64_t mode = frame.values[4].integer
-    cdef int64_t weight_stride = frame.strides[0]
     cdef bint has_per_sample_weights = frame.data[3] != NULL
+    cdef int64_t weight_stride = frame.strides[0]
     cdef int64_t out_stride = frame.strides[5]
     cdef run_bfloat16_float32_loop1_captured run_bfloat16_float32_loop1_in
     cdef run_bfloat16_float32_loop1_totals run_bfloat16_float32_loop1_out[2]
@@ -2857,7 +2860,7 @@ cdef int run_bfloat16_float32_body(
     run_bfloat16_float32_loop3_in.v_has_per_sample_weights = has_per_sample_weights
     run_bfloat16_float32_loop3_in.v_out_stride = out_stride
     status = run_loop(
-        frame, run_bfloat16_float32_loop3, &run_bfloat16_float32_loop3_in, bags, <double>maximum[int64_t](d, 0) * 0.05 + maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 1.03 + 2.5) + 2.0, maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 0.75 + 2.5) + 2.0, 16.0 * (<double>maximum[int64_t](d, 0) * 0.85 + 2.62) + 2.0) + 0.03) + <double>maximum[int64_t](d, 0) * 0.12 + 6.42,
+        frame, run_bfloat16_float32_loop3, &run_bfloat16_float32_loop3_in, bags, <double>maximum[int64_t](d, 0) * 0.05 + (16.0 * (<double>maximum[int64_t](d, 0) * 1.03 + 2.5) + 2.0 if mode == 2 else (16.0 * (<double>maximum[int64_t](d, 0) * 0.75 + 2.5) + 2.0 if not has_per_sample_weights else 16.0 * (<double>maximum[int64_t](d, 0) * 0.85 + 2.62) + 2.0) + 0.03) + <double>maximum[int64_t](d, 0) * 0.12 + 6.42,
         NULL, NULL, 0,
     )
     if status:
@@ -2870,7 +2873,8 @@ cdef double run_bfloat16_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t k = values[2].integer
     cdef int64_t bags = values[6].integer
     cdef int64_t d = values[1].integer
-    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](bags, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 1.03 + 2.5) + 2.0, maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 0.75 + 2.5) + 2.0, 16.0 * (<double>maximum[int64_t](d, 0) * 0.85 + 2.62) + 2.0) + 0.03) + <double>maximum[int64_t](d, 0) * 0.12 + 6.42) + 7.42
+    cdef int64_t mode = values[4].integer
+    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](bags, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + (16.0 * (<double>maximum[int64_t](d, 0) * 1.03 + 2.5) + 2.0 if mode == 2 else maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 0.75 + 2.5) + 2.0, 16.0 * (<double>maximum[int64_t](d, 0) * 0.85 + 2.62) + 2.0) + 0.03) + <double>maximum[int64_t](d, 0) * 0.12 + 6.42) + 7.42
 
 
 cdef Kernel table[4]

@@ -853,7 +853,7 @@ cdef int run_float32_float32_body(
     run_float32_float32_loop7_in.v_bags = bags
     run_float32_float32_loop7_in.v_grad_weight_stride = grad_weight_stride
     status = run_loop(
-        frame, run_float32_float32_loop7, &run_float32_float32_loop7_in, v, <double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (maximum[double](<double>maximum[int64_t](d, 0) * 1.5 + 2.0, <double>maximum[int64_t](d, 0) * 0.97 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.1 + 5.45,
+        frame, run_float32_float32_loop7, &run_float32_float32_loop7_in, v, <double>maximum[int64_t](d, 0) * 0.05 + 16.0 * ((<double>maximum[int64_t](d, 0) * 1.5 + 2.0 if mode == 2 else <double>maximum[int64_t](d, 0) * 0.97 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.1 + 5.45,
         NULL, NULL, 0,
     )
     if status:
@@ -868,7 +868,7 @@ cdef double run_float32_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t mode = values[5].integer
     cdef int64_t d = values[1].integer
     cdef int64_t v = values[0].integer
-    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 5.62 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 8.35 + <double>maximum[int64_t]((bags if mode == 2 else 0) * d, 0) * 0.05 + <double>maximum[int64_t](bags if mode == 2 else 0, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (<double>maximum[int64_t](d, 0) * 1.73 + 2.5) + 4.28) + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](v + 1, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 1.73 + <double>maximum[int64_t](v, 0) * 2.1 + <double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.27 + <double>maximum[int64_t](v, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (maximum[double](<double>maximum[int64_t](d, 0) * 1.5 + 2.0, <double>maximum[int64_t](d, 0) * 0.97 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.1 + 5.45) + 22.7
+    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 5.62 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 8.35 + <double>maximum[int64_t]((bags if mode == 2 else 0) * d, 0) * 0.05 + <double>maximum[int64_t](bags if mode == 2 else 0, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (<double>maximum[int64_t](d, 0) * 1.73 + 2.5) + 4.28) + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](v + 1, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 1.73 + <double>maximum[int64_t](v, 0) * 2.1 + <double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.27 + <double>maximum[int64_t](v, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * ((<double>maximum[int64_t](d, 0) * 1.5 + 2.0 if mode == 2 else <double>maximum[int64_t](d, 0) * 0.97 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.1 + 5.45) + 22.7
 
 
 cdef struct run_float64_float64_loop1_captured:
@@ -1705,7 +1705,7 @@ cdef int run_float64_float64_body(
     run_float64_float64_loop7_in.v_bags = bags
     run_float64_float64_loop7_in.v_grad_weight_stride = grad_weight_stride
     status = run_loop(
-        frame, run_float64_float64_loop7, &run_float64_float64_loop7_in, v, <double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (maximum[double](<double>maximum[int64_t](d, 0) * 2.45 + 2.0, <double>maximum[int64_t](d, 0) * 1.92 + 2.0) + 1.57) + <double>maximum[int64_t](d, 0) * 0.2 + 5.7,
+        frame, run_float64_float64_loop7, &run_float64_float64_loop7_in, v, <double>maximum[int64_t](d, 0) * 0.05 + 16.0 * ((<double>maximum[int64_t](d, 0) * 2.45 + 2.0 if mode == 2 else <double>maximum[int64_t](d, 0) * 1.92 + 2.0) + 1.57) + <double>maximum[int64_t](d, 0) * 0.2 + 5.7,
         NULL, NULL, 0,
     )
     if status:
@@ -1720,7 +1720,7 @@ cdef double run_float64_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t mode = values[5].integer
     cdef int64_t d = values[1].integer
     cdef int64_t v = values[0].integer
-    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 5.62 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 9.95 + <double>maximum[int64_t]((bags if mode == 2 else 0) * d, 0) * 0.05 + <double>maximum[int64_t](bags if mode == 2 else 0, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (<double>maximum[int64_t](d, 0) * 2.73 + 2.5) + 4.53) + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](v + 1, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 1.73 + <double>maximum[int64_t](v, 0) * 2.1 + <double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.27 + <double>maximum[int64_t](v, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (maximum[double](<double>maximum[int64_t](d, 0) * 2.45 + 2.0, <double>maximum[int64_t](d, 0) * 1.92 + 2.0) + 1.57) + <double>maximum[int64_t](d, 0) * 0.2 + 5.7) + 22.95
+    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 5.62 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 9.95 + <double>maximum[int64_t]((bags if mode == 2 else 0) * d, 0) * 0.05 + <double>maximum[int64_t](bags if mode == 2 else 0, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (<double>maximum[int64_t](d, 0) * 2.73 + 2.5) + 4.53) + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](v + 1, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 1.73 + <double>maximum[int64_t](v, 0) * 2.1 + <double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.27 + <double>maximum[int64_t](v, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * ((<double>maximum[int64_t](d, 0) * 2.45 + 2.0 if mode == 2 else <double>maximum[int64_t](d, 0) * 1.92 + 2.0) + 1.57) + <double>maximum[int64_t](d, 0) * 0.2 + 5.7) + 22.95
 
 
 cdef struct run_float16_float32_loop1_captured:
@@ -2611,7 +2611,7 @@ cdef int run_float16_float32_body(
     run_float16_float32_loop7_in.v_bags = bags
     run_float16_float32_loop7_in.v_grad_weight_stride = grad_weight_stride
     status = run_loop(
-        frame, run_float16_float32_loop7, &run_float16_float32_loop7_in, v, <double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (maximum[double](<double>maximum[int64_t](d, 0) * 1.38 + 2.0, <double>maximum[int64_t](d, 0) * 0.85 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.08 + 5.45,
+        frame, run_float16_float32_loop7, &run_float16_float32_loop7_in, v, <double>maximum[int64_t](d, 0) * 0.05 + 16.0 * ((<double>maximum[int64_t](d, 0) * 1.38 + 2.0 if mode == 2 else <double>maximum[int64_t](d, 0) * 0.85 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.08 + 5.45,
         NULL, NULL, 0,
     )
     if status:
@@ -2626,7 +2626,7 @@ cdef double run_float16_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t mode = values[5].integer
     cdef int64_t d = values[1].integer
     cdef int64_t v = values[0].integer
-    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 5.62 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 7.87 + <double>maximum[int64_t]((bags if mode == 2 else 0) * d, 0) * 0.05 + <double>maximum[int64_t](bags if mode == 2 else 0, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (<double>maximum[int64_t](d, 0) * 1.49 + 2.5) + 4.28) + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](v + 1, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 1.73 + <double>maximum[int64_t](v, 0) * 2.1 + <double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.27 + <double>maximum[int64_t](v, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (maximum[double](<double>maximum[int64_t](d, 0) * 1.38 + 2.0, <double>maximum[int64_t](d, 0) * 0.85 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.08 + 5.45) + 22.7
+    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 5.62 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 7.87 + <double>maximum[int64_t]((bags if mode == 2 else 0) * d, 0) * 0.05 + <double>maximum[int64_t](bags if mode == 2 else 0, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (<double>maximum[int64_t](d, 0) * 1.49 + 2.5) + 4.28) + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](v + 1, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 1.73 + <double>maximum[int64_t](v, 0) * 2.1 + <double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.27 + <double>maximum[int64_t](v, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * ((<double>maximum[int64_t](d, 0) * 1.38 + 2.0 if mode == 2 else <double>maximum[int64_t](d, 0) * 0.85 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.08 + 5.45) + 22.7
 
 
 cdef struct run_bfloat16_float32_loop1_captured:
@@ -3463,7 +3463,7 @@ cdef int run_bfloat16_float32_body(
     run_bfloat16_float32_loop7_in.v_bags = bags
     run_bfloat16_float32_loop7_in.v_grad_weight_stride = grad_weight_stride
     status = run_loop(
-        frame, run_bfloat16_float32_loop7, &run_bfloat16_float32_loop7_in, v, <double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (maximum[double](<double>maximum[int64_t](d, 0) * 1.38 + 2.0, <double>maximum[int64_t](d, 0) * 0.85 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.08 + 5.45,
+        frame, run_bfloat16_float32_loop7, &run_bfloat16_float32_loop7_in, v, <double>maximum[int64_t](d, 0) * 0.05 + 16.0 * ((<double>maximum[int64_t](d, 0) * 1.38 + 2.0 if mode == 2 else <double>maximum[int64_t](d, 0) * 0.85 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.08 + 5.45,
         NULL, NULL, 0,
     )
     if status:
@@ -3478,7 +3478,7 @@ cdef double run_bfloat16_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t mode = values[5].integer
     cdef int64_t d = values[1].integer
     cdef int64_t v = values[0].integer
-    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 5.62 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 7.87 + <double>maximum[int64_t]((bags if mode == 2 else 0) * d, 0) * 0.05 + <double>maximum[int64_t](bags if mode == 2 else 0, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (<double>maximum[int64_t](d, 0) * 1.49 + 2.5) + 4.28) + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](v + 1, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 1.73 + <double>maximum[int64_t](v, 0) * 2.1 + <double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.27 + <double>maximum[int64_t](v, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (maximum[double](<double>maximum[int64_t](d, 0) * 1.38 + 2.0, <double>maximum[int64_t](d, 0) * 0.85 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.08 + 5.45) + 22.7
+    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 5.62 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 7.87 + <double>maximum[int64_t]((bags if mode == 2 else 0) * d, 0) * 0.05 + <double>maximum[int64_t](bags if mode == 2 else 0, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (<double>maximum[int64_t](d, 0) * 1.49 + 2.5) + 4.28) + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](v + 1, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 1.73 + <double>maximum[int64_t](v, 0) * 2.1 + <double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.27 + <double>maximum[int64_t](v, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * ((<double>maximum[int64_t](d, 0) * 1.38 + 2.0 if mode == 2 else <double>maximum[int64_t](d, 0) * 0.85 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.08 + 5.45) + 22.7
 
 
 cdef Kernel table[4]

@@ -921,7 +921,7 @@ cdef int run_float32_float32_body(
     run_float32_float32_loop8_in.v_u = u
     run_float32_float32_loop8_in.v_grad_weight_value_stride = grad_weight_value_stride
     status = run_loop(
-        frame, run_float32_float32_loop8, &run_float32_float32_loop8_in, u_2, <double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (maximum[double](<double>maximum[int64_t](d, 0) * 1.5 + 2.0, <double>maximum[int64_t](d, 0) * 0.97 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.1 + 7.53,
+        frame, run_float32_float32_loop8, &run_float32_float32_loop8_in, u_2, <double>maximum[int64_t](d, 0) * 0.05 + 16.0 * ((<double>maximum[int64_t](d, 0) * 1.5 + 2.0 if mode == 2 else <double>maximum[int64_t](d, 0) * 0.97 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.1 + 7.53,
         NULL, NULL, 0,
     )
     if status:
@@ -941,7 +941,7 @@ cdef double run_float32_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t bags = values[4].integer
     cdef int64_t mode = values[5].integer
     cdef int64_t d = values[1].integer
-    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 5.62 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 8.35 + <double>maximum[int64_t]((bags if mode == 2 else 0) * d, 0) * 0.05 + <double>maximum[int64_t](bags if mode == 2 else 0, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (<double>maximum[int64_t](d, 0) * 1.73 + 2.5) + 4.28) + <double>maximum[int64_t](k, 0) * 0.24 + <double>maximum[int64_t](k, 0) * 6.0 + <double>maximum[int64_t](k + 1, 0) * 0.05 + <double>maximum[int64_t](range_length(1, k, 1), 0) * 3.0 + 16.0 * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (maximum[double](<double>maximum[int64_t](d, 0) * 1.5 + 2.0, <double>maximum[int64_t](d, 0) * 0.97 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.1 + 7.53) + 21.75
+    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 5.62 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 8.35 + <double>maximum[int64_t]((bags if mode == 2 else 0) * d, 0) * 0.05 + <double>maximum[int64_t](bags if mode == 2 else 0, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (<double>maximum[int64_t](d, 0) * 1.73 + 2.5) + 4.28) + <double>maximum[int64_t](k, 0) * 0.24 + <double>maximum[int64_t](k, 0) * 6.0 + <double>maximum[int64_t](k + 1, 0) * 0.05 + <double>maximum[int64_t](range_length(1, k, 1), 0) * 3.0 + 16.0 * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * ((<double>maximum[int64_t](d, 0) * 1.5 + 2.0 if mode == 2 else <double>maximum[int64_t](d, 0) * 0.97 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.1 + 7.53) + 21.75
 
 
 cdef struct run_float64_float64_loop1_captured:
@@ -1845,7 +1845,7 @@ cdef int run_float64_float64_body(
     run_float64_float64_loop8_in.v_u = u
     run_float64_float64_loop8_in.v_grad_weight_value_stride = grad_weight_value_stride
     status = run_loop(
-        frame, run_float64_float64_loop8, &run_float64_float64_loop8_in, u_2, <double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (maximum[double](<double>maximum[int64_t](d, 0) * 2.45 + 2.0, <double>maximum[int64_t](d, 0) * 1.92 + 2.0) + 1.57) + <double>maximum[int64_t](d, 0) * 0.2 + 7.78,
+        frame, run_float64_float64_loop8, &run_float64_float64_loop8_in, u_2, <double>maximum[int64_t](d, 0) * 0.05 + 16.0 * ((<double>maximum[int64_t](d, 0) * 2.45 + 2.0 if mode == 2 else <double>maximum[int64_t](d, 0) * 1.92 + 2.0) + 1.57) + <double>maximum[int64_t](d, 0) * 0.2 + 7.78,
         NULL, NULL, 0,
     )
     if status:
@@ -1865,7 +1865,7 @@ cdef double run_float64_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t bags = values[4].integer
     cdef int64_t mode = values[5].integer
     cdef int64_t d = values[1].integer
-    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 5.62 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 9.95 + <double>maximum[int64_t]((bags if mode == 2 else 0) * d, 0) * 0.05 + <double>maximum[int64_t](bags if mode == 2 else 0, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (<double>maximum[int64_t](d, 0) * 2.73 + 2.5) + 4.53) + <double>maximum[int64_t](k, 0) * 0.24 + <double>maximum[int64_t](k, 0) * 6.0 + <double>maximum[int64_t](k + 1, 0) * 0.05 + <double>maximum[int64_t](range_length(1, k, 1), 0) * 3.0 + 16.0 * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (maximum[double](<double>maximum[int64_t](d, 0) * 2.45 + 2.0, <double>maximum[int64_t](d, 0) * 1.92 + 2.0) + 1.57) + <double>maximum[int64_t](d, 0) * 0.2 + 7.78) + 22.0
+    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 5.62 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 9.95 + <double>maximum[int64_t]((bags if mode == 2 else 0) * d, 0) * 0.05 + <double>maximum[int64_t](bags if mode == 2 else 0, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (<double>maximum[int64_t](d, 0) * 2.73 + 2.5) + 4.53) + <double>maximum[int64_t](k, 0) * 0.24 + <double>maximum[int64_t](k, 0) * 6.0 + <double>maximum[int64_t](k + 1, 0) * 0.05 + <double>maximum[int64_t](range_length(1, k, 1), 0) * 3.0 + 16.0 * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * ((<double>maximum[int64_t](d, 0) * 2.45 + 2.0 if mode == 2 else <double>maximum[int64_t](d, 0) * 1.92 + 2.0) + 1.57) + <double>maximum[int64_t](d, 0) * 0.2 + 7.78) + 22.0
 
 
 cdef struct run_float16_float32_loop1_captured:
@@ -2824,7 +2824,7 @@ cdef int run_float16_float32_body(
     run_float16_float32_loop8_in.v_u = u
     run_float16_float32_loop8_in.v_grad_weight_value_stride = grad_weight_value_stride
     status = run_loop(
-        frame, run_float16_float32_loop8, &run_float16_float32_loop8_in, u_2, <double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (maximum[double](<double>maximum[int64_t](d, 0) * 1.38 + 2.0, <double>maximum[int64_t](d, 0) * 0.85 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.08 + 7.53,
+        frame, run_float16_float32_loop8, &run_float16_float32_loop8_in, u_2, <double>maximum[int64_t](d, 0) * 0.05 + 16.0 * ((<double>maximum[int64_t](d, 0) * 1.38 + 2.0 if mode == 2 else <double>maximum[int64_t](d, 0) * 0.85 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.08 + 7.53,
         NULL, NULL, 0,
     )
     if status:
@@ -2844,7 +2844,7 @@ cdef double run_float16_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t bags = values[4].integer
     cdef int64_t mode = values[5].integer
     cdef int64_t d = values[1].integer
-    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 5.62 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 7.87 + <double>maximum[int64_t]((bags if mode == 2 else 0) * d, 0) * 0.05 + <double>maximum[int64_t](bags if mode == 2 else 0, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (<double>maximum[int64_t](d, 0) * 1.49 + 2.5) + 4.28) + <double>maximum[int64_t](k, 0) * 0.24 + <double>maximum[int64_t](k, 0) * 6.0 + <double>maximum[int64_t](k + 1, 0) * 0.05 + <double>maximum[int64_t](range_length(1, k, 1), 0) * 3.0 + 16.0 * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (maximum[double](<double>maximum[int64_t](d, 0) * 1.38 + 2.0, <double>maximum[int64_t](d, 0) * 0.85 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.08 + 7.53) + 21.75
+    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 5.62 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 7.87 + <double>maximum[int64_t]((bags if mode == 2 else 0) * d, 0) * 0.05 + <double>maximum[int64_t](bags if mode == 2 else 0, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (<double>maximum[int64_t](d, 0) * 1.49 + 2.5) + 4.28) + <double>maximum[int64_t](k, 0) * 0.24 + <double>maximum[int64_t](k, 0) * 6.0 + <double>maximum[int64_t](k + 1, 0) * 0.05 + <double>maximum[int64_t](range_length(1, k, 1), 0) * 3.0 + 16.0 * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * ((<double>maximum[int64_t](d, 0) * 1.38 + 2.0 if mode == 2 else <double>maximum[int64_t](d, 0) * 0.85 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.08 + 7.53) + 21.75
 
 
 cdef struct run_bfloat16_float32_loop1_captured:
@@ -3748,7 +3748,7 @@ cdef int run_bfloat16_float32_body(
     run_bfloat16_float32_loop8_in.v_u = u
     run_bfloat16_float32_loop8_in.v_grad_weight_value_stride = grad_weight_value_stride
     status = run_loop(
-        frame, run_bfloat16_float32_loop8, &run_bfloat16_float32_loop8_in, u_2, <double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (maximum[double](<double>maximum[int64_t](d, 0) * 1.38 + 2.0, <double>maximum[int64_t](d, 0) * 0.85 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.08 + 7.53,
+        frame, run_bfloat16_float32_loop8, &run_bfloat16_float32_loop8_in, u_2, <double>maximum[int64_t](d, 0) * 0.05 + 16.0 * ((<double>maximum[int64_t](d, 0) * 1.38 + 2.0 if mode == 2 else <double>maximum[int64_t](d, 0) * 0.85 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.08 + 7.53,
         NULL, NULL, 0,
     )
     if status:
@@ -3768,7 +3768,7 @@ cdef double run_bfloat16_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t bags = values[4].integer
     cdef int64_t mode = values[5].integer
     cdef int64_t d = values[1].integer
-    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 5.62 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 7.87 + <double>maximum[int64_t]((bags if mode == 2 else 0) * d, 0) * 0.05 + <double>maximum[int64_t](bags if mode == 2 else 0, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (<double>maximum[int64_t](d, 0) * 1.49 + 2.5) + 4.28) + <double>maximum[int64_t](k, 0) * 0.24 + <double>maximum[int64_t](k, 0) * 6.0 + <double>maximum[int64_t](k + 1, 0) * 0.05 + <double>maximum[int64_t](range_length(1, k, 1), 0) * 3.0 + 16.0 * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (maximum[double](<double>maximum[int64_t](d, 0) * 1.38 + 2.0, <double>maximum[int64_t](d, 0) * 0.85 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.08 + 7.53) + 21.75
+    return <double>maximum[int64_t](range_length(1, b, 1), 0) * 1.23 + <double>maximum[int64_t](k, 0) * 0.6 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 5.62 + <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](bags, 0) * 7.87 + <double>maximum[int64_t]((bags if mode == 2 else 0) * d, 0) * 0.05 + <double>maximum[int64_t](bags if mode == 2 else 0, 0) * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * (<double>maximum[int64_t](d, 0) * 1.49 + 2.5) + 4.28) + <double>maximum[int64_t](k, 0) * 0.24 + <double>maximum[int64_t](k, 0) * 6.0 + <double>maximum[int64_t](k + 1, 0) * 0.05 + <double>maximum[int64_t](range_length(1, k, 1), 0) * 3.0 + 16.0 * (<double>maximum[int64_t](d, 0) * 0.05 + 16.0 * ((<double>maximum[int64_t](d, 0) * 1.38 + 2.0 if mode == 2 else <double>maximum[int64_t](d, 0) * 0.85 + 2.0) + 1.32) + <double>maximum[int64_t](d, 0) * 0.08 + 7.53) + 21.75
 
 
 cdef Kernel table[4]

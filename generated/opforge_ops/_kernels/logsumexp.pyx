@@ -437,7 +437,7 @@ cdef int run_float32_across_body(
 
 cdef double run_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return maximum[double](<double>maximum[int64_t](n, 0) * 0.07 + 2.0, 0.0) + maximum[double](<double>maximum[int64_t](n, 0) * 0.49 + 4.6, 0.0) + 0.34
+    return (<double>maximum[int64_t](n, 0) * 0.07 + 2.0 if n > 0 else 0.0) + maximum[double](<double>maximum[int64_t](n, 0) * 0.49 + 4.6, 0.0) + 0.34
 
 
 cdef struct run_float64_loop1_captured:
@@ -876,7 +876,7 @@ cdef int run_float64_across_body(
 
 cdef double run_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return maximum[double](<double>maximum[int64_t](n, 0) * 0.14 + 2.0, 0.0) + maximum[double](<double>maximum[int64_t](n, 0) * 0.98 + 7.2, 0.0) + 0.59
+    return (<double>maximum[int64_t](n, 0) * 0.14 + 2.0 if n > 0 else 0.0) + maximum[double](<double>maximum[int64_t](n, 0) * 0.98 + 7.2, 0.0) + 0.59
 
 
 cdef struct run_float16_loop1_captured:
@@ -1319,7 +1319,7 @@ cdef int run_float16_across_body(
 
 cdef double run_float16_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return maximum[double](<double>maximum[int64_t](n, 0) * 0.04 + 2.0, 0.0) + maximum[double](<double>maximum[int64_t](n, 0) * 0.47 + 4.6, 0.0) + 0.21
+    return (<double>maximum[int64_t](n, 0) * 0.04 + 2.0 if n > 0 else 0.0) + maximum[double](<double>maximum[int64_t](n, 0) * 0.47 + 4.6, 0.0) + 0.21
 
 
 cdef struct run_bfloat16_loop1_captured:
@@ -1738,7 +1738,7 @@ cdef int run_bfloat16_across_body(
 
 cdef double run_bfloat16_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
-    return maximum[double](<double>maximum[int64_t](n, 0) * 0.04 + 2.0, 0.0) + maximum[double](<double>maximum[int64_t](n, 0) * 0.47 + 4.6, 0.0) + 0.21
+    return (<double>maximum[int64_t](n, 0) * 0.04 + 2.0 if n > 0 else 0.0) + maximum[double](<double>maximum[int64_t](n, 0) * 0.47 + 4.6, 0.0) + 0.21
 
 
 cdef Kernel table[4]

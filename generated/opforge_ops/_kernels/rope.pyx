@@ -304,8 +304,9 @@ cdef int run_float32_across_body(
 
 cdef double run_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
+    cdef bint interleaved = values[2].integer
     cdef int64_t m = values[1].integer
-    return <double>maximum[int64_t](n, 0) * 0.05 + maximum[double](<double>maximum[int64_t](m, 0) * 0.76 + 2.0, <double>maximum[int64_t](m, 0) * 3.0 + 2.0) + <double>maximum[int64_t](range_length(2 * m, n, 1), 0) * 0.1 + 2.45
+    return <double>maximum[int64_t](n, 0) * 0.05 + (<double>maximum[int64_t](m, 0) * 0.76 + 2.0 if interleaved else <double>maximum[int64_t](m, 0) * 3.0 + 2.0) + <double>maximum[int64_t](range_length(2 * m, n, 1), 0) * 0.1 + 2.45
 
 
 cdef struct run_float64_loop1_captured:
@@ -594,8 +595,9 @@ cdef int run_float64_across_body(
 
 cdef double run_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
+    cdef bint interleaved = values[2].integer
     cdef int64_t m = values[1].integer
-    return <double>maximum[int64_t](n, 0) * 0.05 + maximum[double](<double>maximum[int64_t](m, 0) * 1.28 + 2.0, <double>maximum[int64_t](m, 0) * 5.6 + 2.0) + <double>maximum[int64_t](range_length(2 * m, n, 1), 0) * 0.2 + 2.7
+    return <double>maximum[int64_t](n, 0) * 0.05 + (<double>maximum[int64_t](m, 0) * 1.28 + 2.0 if interleaved else <double>maximum[int64_t](m, 0) * 5.6 + 2.0) + <double>maximum[int64_t](range_length(2 * m, n, 1), 0) * 0.2 + 2.7
 
 
 cdef struct run_float16_loop1_captured:
@@ -947,8 +949,9 @@ cdef int run_float16_across_body(
 
 cdef double run_float16_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
+    cdef bint interleaved = values[2].integer
     cdef int64_t m = values[1].integer
-    return <double>maximum[int64_t](n, 0) * 0.05 + maximum[double](<double>maximum[int64_t](m, 0) * 0.56 + 2.0, <double>maximum[int64_t](m, 0) * 2.0 + 2.0) + <double>maximum[int64_t](range_length(2 * m, n, 1), 0) * 0.05 + 2.33
+    return <double>maximum[int64_t](n, 0) * 0.05 + (<double>maximum[int64_t](m, 0) * 0.56 + 2.0 if interleaved else <double>maximum[int64_t](m, 0) * 2.0 + 2.0) + <double>maximum[int64_t](range_length(2 * m, n, 1), 0) * 0.05 + 2.33
 
 
 cdef struct run_bfloat16_loop1_captured:
@@ -1237,8 +1240,9 @@ cdef int run_bfloat16_across_body(
 
 cdef double run_bfloat16_cost(const Value* values) noexcept nogil:
     cdef int64_t n = values[0].integer
+    cdef bint interleaved = values[2].integer
     cdef int64_t m = values[1].integer
-    return <double>maximum[int64_t](n, 0) * 0.05 + maximum[double](<double>maximum[int64_t](m, 0) * 0.56 + 2.0, <double>maximum[int64_t](m, 0) * 2.0 + 2.0) + <double>maximum[int64_t](range_length(2 * m, n, 1), 0) * 0.05 + 2.33
+    return <double>maximum[int64_t](n, 0) * 0.05 + (<double>maximum[int64_t](m, 0) * 0.56 + 2.0 if interleaved else <double>maximum[int64_t](m, 0) * 2.0 + 2.0) + <double>maximum[int64_t](range_length(2 * m, n, 1), 0) * 0.05 + 2.33
 
 
 cdef Kernel table[4]

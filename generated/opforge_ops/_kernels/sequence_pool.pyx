@@ -501,8 +501,8 @@ cdef int run_float32_body(
 ) noexcept nogil:
     cdef int64_t b = frame.values[2].integer
     cdef int64_t d = frame.values[1].integer
-    cdef int64_t t = frame.values[0].integer
     cdef int64_t mode = frame.values[3].integer
+    cdef int64_t t = frame.values[0].integer
     cdef double pad_value = frame.values[4].real
     cdef int64_t out_stride = frame.strides[3]
     cdef int64_t x_values_stride = frame.strides[0]
@@ -519,7 +519,7 @@ cdef int run_float32_body(
     run_float32_loop1_in.v_out_stride = out_stride
     run_float32_loop1_in.v_x_values_stride = x_values_stride
     status = run_loop(
-        frame, run_float32_loop1, &run_float32_loop1_in, b, maximum[double](<double>maximum[int64_t](d, 0) * 0.05 + 2.0, maximum[double](<double>maximum[int64_t](d, 0) * 3.6 + 2.0, <double>maximum[int64_t](d, 0) * 8.53 + 7.65) + 0.03) + 2.88,
+        frame, run_float32_loop1, &run_float32_loop1_in, b, maximum[double](<double>maximum[int64_t](d, 0) * 0.05 + 2.0, (<double>maximum[int64_t](d, 0) * 3.6 + 2.0 if mode == 3 else <double>maximum[int64_t](d, 0) * 8.53 + 7.65) + 0.03) + 2.88,
         NULL, NULL, 0,
     )
     if status:
@@ -530,7 +530,8 @@ cdef int run_float32_body(
 cdef double run_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t b = values[2].integer
     cdef int64_t d = values[1].integer
-    return <double>maximum[int64_t](b, 0) * (maximum[double](<double>maximum[int64_t](d, 0) * 0.05 + 2.0, maximum[double](<double>maximum[int64_t](d, 0) * 8.55 + 2.0, <double>maximum[int64_t](d, 0) * 8.53 + 7.65) + 0.03) + 2.88) + 2.0
+    cdef int64_t mode = values[3].integer
+    return <double>maximum[int64_t](b, 0) * (maximum[double](<double>maximum[int64_t](d, 0) * 0.05 + 2.0, (<double>maximum[int64_t](d, 0) * 8.55 + 2.0 if mode == 3 else <double>maximum[int64_t](d, 0) * 8.53 + 7.65) + 0.03) + 2.88) + 2.0
 
 
 cdef struct run_float64_loop1_captured:
@@ -1035,8 +1036,8 @@ cdef int run_float64_body(
 ) noexcept nogil:
     cdef int64_t b = frame.values[2].integer
     cdef int64_t d = frame.values[1].integer
-    cdef int64_t t = frame.values[0].integer
     cdef int64_t mode = frame.values[3].integer
+    cdef int64_t t = frame.values[0].integer
     cdef double pad_value = frame.values[4].real
     cdef int64_t out_stride = frame.strides[3]
     cdef int64_t x_values_stride = frame.strides[0]
@@ -1053,7 +1054,7 @@ cdef int run_float64_body(
     run_float64_loop1_in.v_out_stride = out_stride
     run_float64_loop1_in.v_x_values_stride = x_values_stride
     status = run_loop(
-        frame, run_float64_loop1, &run_float64_loop1_in, b, maximum[double](<double>maximum[int64_t](d, 0) * 0.1 + 2.0, maximum[double](<double>maximum[int64_t](d, 0) * 4.96 + 2.0, <double>maximum[int64_t](d, 0) * 14.38 + 7.65) + 0.03) + 2.88,
+        frame, run_float64_loop1, &run_float64_loop1_in, b, maximum[double](<double>maximum[int64_t](d, 0) * 0.1 + 2.0, (<double>maximum[int64_t](d, 0) * 4.96 + 2.0 if mode == 3 else <double>maximum[int64_t](d, 0) * 14.38 + 7.65) + 0.03) + 2.88,
         NULL, NULL, 0,
     )
     if status:
@@ -1064,7 +1065,8 @@ cdef int run_float64_body(
 cdef double run_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t b = values[2].integer
     cdef int64_t d = values[1].integer
-    return <double>maximum[int64_t](b, 0) * (maximum[double](<double>maximum[int64_t](d, 0) * 0.1 + 2.0, maximum[double](<double>maximum[int64_t](d, 0) * 14.4 + 2.0, <double>maximum[int64_t](d, 0) * 14.38 + 7.65) + 0.03) + 2.88) + 2.0
+    cdef int64_t mode = values[3].integer
+    return <double>maximum[int64_t](b, 0) * (maximum[double](<double>maximum[int64_t](d, 0) * 0.1 + 2.0, (<double>maximum[int64_t](d, 0) * 14.4 + 2.0 if mode == 3 else <double>maximum[int64_t](d, 0) * 14.38 + 7.65) + 0.03) + 2.88) + 2.0
 
 
 cdef struct run_float16_loop1_captured:
@@ -1585,8 +1587,8 @@ cdef int run_float16_body(
 ) noexcept nogil:
     cdef int64_t b = frame.values[2].integer
     cdef int64_t d = frame.values[1].integer
-    cdef int64_t t = frame.values[0].integer
     cdef int64_t mode = frame.values[3].integer
+    cdef int64_t t = frame.values[0].integer
     cdef double pad_value = frame.values[4].real
     cdef int64_t out_stride = frame.strides[3]
     cdef int64_t x_values_stride = frame.strides[0]
@@ -1603,7 +1605,7 @@ cdef int run_float16_body(
     run_float16_loop1_in.v_out_stride = out_stride
     run_float16_loop1_in.v_x_values_stride = x_values_stride
     status = run_loop(
-        frame, run_float16_loop1, &run_float16_loop1_in, b, maximum[double](<double>maximum[int64_t](d, 0) * 0.03 + 2.0, maximum[double](<double>maximum[int64_t](d, 0) * 2.99 + 2.0, <double>maximum[int64_t](d, 0) * 6.33 + 7.65) + 0.03) + 2.88,
+        frame, run_float16_loop1, &run_float16_loop1_in, b, maximum[double](<double>maximum[int64_t](d, 0) * 0.03 + 2.0, (<double>maximum[int64_t](d, 0) * 2.99 + 2.0 if mode == 3 else <double>maximum[int64_t](d, 0) * 6.33 + 7.65) + 0.03) + 2.88,
         NULL, NULL, 0,
     )
     if status:
@@ -1614,7 +1616,8 @@ cdef int run_float16_body(
 cdef double run_float16_cost(const Value* values) noexcept nogil:
     cdef int64_t b = values[2].integer
     cdef int64_t d = values[1].integer
-    return <double>maximum[int64_t](b, 0) * (maximum[double](<double>maximum[int64_t](d, 0) * 0.03 + 2.0, maximum[double](<double>maximum[int64_t](d, 0) * 6.35 + 2.0, <double>maximum[int64_t](d, 0) * 6.33 + 7.65) + 0.03) + 2.88) + 2.0
+    cdef int64_t mode = values[3].integer
+    return <double>maximum[int64_t](b, 0) * (maximum[double](<double>maximum[int64_t](d, 0) * 0.03 + 2.0, (<double>maximum[int64_t](d, 0) * 6.35 + 2.0 if mode == 3 else <double>maximum[int64_t](d, 0) * 6.33 + 7.65) + 0.03) + 2.88) + 2.0
 
 
 cdef struct run_bfloat16_loop1_captured:
@@ -2099,8 +2102,8 @@ cdef int run_bfloat16_body(
 ) noexcept nogil:
     cdef int64_t b = frame.values[2].integer
     cdef int64_t d = frame.values[1].integer
-    cdef int64_t t = frame.values[0].integer
     cdef int64_t mode = frame.values[3].integer
+    cdef int64_t t = frame.values[0].integer
     cdef double pad_value = frame.values[4].real
     cdef int64_t out_stride = frame.strides[3]
     cdef int64_t x_values_stride = frame.strides[0]
@@ -2117,7 +2120,7 @@ cdef int run_bfloat16_body(
     run_bfloat16_loop1_in.v_out_stride = out_stride
     run_bfloat16_loop1_in.v_x_values_stride = x_values_stride
     status = run_loop(
-        frame, run_bfloat16_loop1, &run_bfloat16_loop1_in, b, maximum[double](<double>maximum[int64_t](d, 0) * 0.03 + 2.0, maximum[double](<double>maximum[int64_t](d, 0) * 2.99 + 2.0, <double>maximum[int64_t](d, 0) * 6.33 + 7.65) + 0.03) + 2.88,
+        frame, run_bfloat16_loop1, &run_bfloat16_loop1_in, b, maximum[double](<double>maximum[int64_t](d, 0) * 0.03 + 2.0, (<double>maximum[int64_t](d, 0) * 2.99 + 2.0 if mode == 3 else <double>maximum[int64_t](d, 0) * 6.33 + 7.65) + 0.03) + 2.88,
         NULL, NULL, 0,
     )
     if status:
@@ -2128,7 +2131,8 @@ cdef int run_bfloat16_body(
 cdef double run_bfloat16_cost(const Value* values) noexcept nogil:
     cdef int64_t b = values[2].integer
     cdef int64_t d = values[1].integer
-    return <double>maximum[int64_t](b, 0) * (maximum[double](<double>maximum[int64_t](d, 0) * 0.03 + 2.0, maximum[double](<double>maximum[int64_t](d, 0) * 6.35 + 2.0, <double>maximum[int64_t](d, 0) * 6.33 + 7.65) + 0.03) + 2.88) + 2.0
+    cdef int64_t mode = values[3].integer
+    return <double>maximum[int64_t](b, 0) * (maximum[double](<double>maximum[int64_t](d, 0) * 0.03 + 2.0, (<double>maximum[int64_t](d, 0) * 6.35 + 2.0 if mode == 3 else <double>maximum[int64_t](d, 0) * 6.33 + 7.65) + 0.03) + 2.88) + 2.0
 
 
 cdef Kernel table[4]

@@ -371,8 +371,9 @@ cdef int run_float32_body(
 
 cdef double run_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t b = values[2].integer
+    cdef int64_t mode = values[3].integer
     cdef int64_t d = values[1].integer
-    return <double>maximum[int64_t](b, 0) * (maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 0.73 + 2.0) + 7.65, maximum[double](<double>maximum[int64_t](d, 0) * 13.34 + 2.0, 0.0) + 0.03) + 4.3) + 2.0
+    return <double>maximum[int64_t](b, 0) * ((16.0 * (<double>maximum[int64_t](d, 0) * 0.73 + 2.0) + 7.65 if mode != 3 else maximum[double](<double>maximum[int64_t](d, 0) * 13.34 + 2.0, 0.0) + 0.03) + 4.3) + 2.0
 
 
 cdef struct run_float64_loop1_captured:
@@ -727,8 +728,9 @@ cdef int run_float64_body(
 
 cdef double run_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t b = values[2].integer
+    cdef int64_t mode = values[3].integer
     cdef int64_t d = values[1].integer
-    return <double>maximum[int64_t](b, 0) * (maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 1.23 + 2.0) + 7.65, maximum[double](<double>maximum[int64_t](d, 0) * 22.08 + 2.0, 0.0) + 0.03) + 4.3) + 2.0
+    return <double>maximum[int64_t](b, 0) * ((16.0 * (<double>maximum[int64_t](d, 0) * 1.23 + 2.0) + 7.65 if mode != 3 else maximum[double](<double>maximum[int64_t](d, 0) * 22.08 + 2.0, 0.0) + 0.03) + 4.3) + 2.0
 
 
 cdef struct run_float16_loop1_captured:
@@ -1085,8 +1087,9 @@ cdef int run_float16_body(
 
 cdef double run_float16_cost(const Value* values) noexcept nogil:
     cdef int64_t b = values[2].integer
+    cdef int64_t mode = values[3].integer
     cdef int64_t d = values[1].integer
-    return <double>maximum[int64_t](b, 0) * (maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 0.47 + 2.0) + 7.65, maximum[double](<double>maximum[int64_t](d, 0) * 8.96 + 2.0, 0.0) + 0.03) + 4.3) + 2.0
+    return <double>maximum[int64_t](b, 0) * ((16.0 * (<double>maximum[int64_t](d, 0) * 0.47 + 2.0) + 7.65 if mode != 3 else maximum[double](<double>maximum[int64_t](d, 0) * 8.96 + 2.0, 0.0) + 0.03) + 4.3) + 2.0
 
 
 cdef struct run_bfloat16_loop1_captured:
@@ -1441,8 +1444,9 @@ cdef int run_bfloat16_body(
 
 cdef double run_bfloat16_cost(const Value* values) noexcept nogil:
     cdef int64_t b = values[2].integer
+    cdef int64_t mode = values[3].integer
     cdef int64_t d = values[1].integer
-    return <double>maximum[int64_t](b, 0) * (maximum[double](16.0 * (<double>maximum[int64_t](d, 0) * 0.47 + 2.0) + 7.65, maximum[double](<double>maximum[int64_t](d, 0) * 8.96 + 2.0, 0.0) + 0.03) + 4.3) + 2.0
+    return <double>maximum[int64_t](b, 0) * ((16.0 * (<double>maximum[int64_t](d, 0) * 0.47 + 2.0) + 7.65 if mode != 3 else maximum[double](<double>maximum[int64_t](d, 0) * 8.96 + 2.0, 0.0) + 0.03) + 4.3) + 2.0
 
 
 cdef Kernel table[4]

@@ -94,7 +94,7 @@ cdef int run_float32_loop1_body(
     done = first * piece_length
     if width < 12:
         left = False
-        # along_axis.yaml:199
+        # along_axis.yaml:201
         while True:
             if stop - done < 32:
                 break
@@ -321,46 +321,48 @@ cdef int run_float32_body(
     cdef float b_13, held_11
     cdef int32_t hit, number, hit_2, number_2, hit_3, number_3
     cdef int64_t element, k_2, at_count, at_trip, at, size
-    cdef int64_t at_2, index, child, i, j, j_2
-    cdef int64_t held_12, i_count, first, last_4, lane, i_2
-    cdef int64_t i_trip, size_2, at_3, index_2, child_2, i_3
-    cdef int64_t j_3, j_4, held_13, size_count, size_trip, size_3
-    cdef int64_t held_14, index_3, held_15, size_4, at_4, index_4
-    cdef int64_t child_3, i_4, j_5, j_6, held_16, held_17
-    cdef int64_t k_3, width, i_5, free, index_5, at_count_2
-    cdef int64_t at_trip_2, at_5, held_18, piece_length, pieces, i_count_2
-    cdef int64_t first_2, last_5, lane_2, i_6, i_trip_2, free_2
-    cdef int64_t index_6, at_count_3, at_trip_3, at_6, held_19, k_4
-    cdef int64_t i_7, free_3, index_7, at_count_4, at_trip_4, at_7
-    cdef int64_t held_20, i_count_3, first_3, last_6, lane_3, i_8
-    cdef int64_t i_trip_3, free_4, index_8, at_count_5, at_trip_5, at_8
-    cdef int64_t held_21
+    cdef int64_t at_2, index, _, child, i, j
+    cdef int64_t j_2, held_12, i_count, first, last_4, lane
+    cdef int64_t i_2, i_trip, size_2, at_3, index_2, v_2
+    cdef int64_t child_2, i_3, j_3, j_4, held_13, size_count
+    cdef int64_t size_trip, size_3, held_14, index_3, held_15, size_4
+    cdef int64_t at_4, index_4, v_3, child_3, i_4, j_5
+    cdef int64_t j_6, held_16, held_17, k_3, width, i_5
+    cdef int64_t free, index_5, at_count_2, at_trip_2, at_5, held_18
+    cdef int64_t piece_length, pieces, i_count_2, first_2, last_5, lane_2
+    cdef int64_t i_6, i_trip_2, free_2, index_6, at_count_3, at_trip_3
+    cdef int64_t at_6, held_19, k_4, i_7, free_3, index_7
+    cdef int64_t at_count_4, at_trip_4, at_7, held_20, i_count_3, first_3
+    cdef int64_t last_6, lane_3, i_8, i_trip_3, free_4, index_8
+    cdef int64_t at_count_5, at_trip_5, at_8, held_21
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         memset(&values_2[element * values_step], 0, sizeof(float) * <size_t>(k))
         memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
-        # along_axis.yaml:220
+        # along_axis.yaml:222
         if k > 32:
-            # along_axis.yaml:168
+            # along_axis.yaml:170
             k_2 = k
-            # along_axis.yaml:169
+            # along_axis.yaml:171
             at_count = range_length(k_2 - 1, -1, -1)
             for at_trip in range(at_count):
                 at = k_2 - 1 + at_trip * -1
-                # along_axis.yaml:170
+                # along_axis.yaml:172
                 size = k_2
                 at_2 = at
                 value = x[element * x_step + at]
                 index = at
                 # along_axis.yaml:151
-                while True:
-                    if not (2 * at_2 + 1 < size):
-                        break
+                for _ in range(48):
                     # along_axis.yaml:152
                     child = 2 * at_2 + 1
                     # along_axis.yaml:153
-                    if child + 1 < size:
+                    if child >= size:
                         # along_axis.yaml:154
+                        break
+                    # along_axis.yaml:155
+                    if child + 1 < size:
+                        # along_axis.yaml:156
                         if rarely(outside(child, k)):
                             frame.details[0].integer = child
                             frame.details[1].integer = k
@@ -374,7 +376,7 @@ cdef int run_float32_body(
                         b = values_2[element * values_step + (child + 1)]
                         j = indices[element * indices_step + (child + 1)]
                         child = child + <int64_t>((not (a <= b or isnan_f32(b))) | ((i < j) & (b <= a or isnan_f32(a))))
-                    # along_axis.yaml:155
+                    # along_axis.yaml:157
                     if rarely(outside(child, k)):
                         frame.details[0].integer = child
                         frame.details[1].integer = k
@@ -382,9 +384,9 @@ cdef int run_float32_body(
                     b_2 = values_2[element * values_step + child]
                     j_2 = indices[element * indices_step + child]
                     if not ((not (value <= b_2 or isnan_f32(b_2))) | ((index < j_2) & (b_2 <= value or isnan_f32(value)))):
-                        # along_axis.yaml:156
+                        # along_axis.yaml:158
                         break
-                    # along_axis.yaml:157
+                    # along_axis.yaml:159
                     held = values_2[element * values_step + child]
                     held_12 = indices[element * indices_step + child]
                     if rarely(outside(at_2, k)):
@@ -393,14 +395,14 @@ cdef int run_float32_body(
                         return 4  # IndexError
                     values_2[element * values_step + at_2] = held
                     indices[element * indices_step + at_2] = held_12
-                    # along_axis.yaml:158
+                    # along_axis.yaml:160
                     at_2 = child
                     fuel -= 1
                     if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                # along_axis.yaml:159
+                # along_axis.yaml:161
                 if rarely(outside(at_2, k)):
                     frame.details[0].integer = at_2
                     frame.details[1].integer = k
@@ -412,9 +414,9 @@ cdef int run_float32_body(
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:171
+            # along_axis.yaml:173
             last = values_2[element * values_step]
-            # along_axis.yaml:172
+            # along_axis.yaml:174
             i_count = range_length(k, n, 1)
             first = 0
             while True:
@@ -425,33 +427,35 @@ cdef int run_float32_body(
                 number = 0
                 for lane in range(last_4 - first):
                     i_2 = k + (first + lane)
-                    # along_axis.yaml:173
+                    # along_axis.yaml:175
                     a_2 = x[element * x_step + i_2]
                     b_3 = last
                     hit = minimum[int32_t](hit, number if not ((a_2 <= b_3) | isnan_f32(b_3)) else 32)
                     number = number + 1
                 first = first + <int64_t>hit
-                # along_axis.yaml:172
+                # along_axis.yaml:174
                 for i_trip in range(first, last_4):
                     i_2 = k + i_trip
-                    # along_axis.yaml:173
+                    # along_axis.yaml:175
                     a_2 = x[element * x_step + i_2]
                     b_3 = last
                     if not (a_2 <= b_3 or isnan_f32(b_3)):
-                        # along_axis.yaml:174
+                        # along_axis.yaml:176
                         size_2 = k_2
                         at_3 = 0
                         value_2 = x[element * x_step + i_2]
                         index_2 = i_2
                         # along_axis.yaml:151
-                        while True:
-                            if not (2 * at_3 + 1 < size_2):
-                                break
+                        for v_2 in range(48):
                             # along_axis.yaml:152
                             child_2 = 2 * at_3 + 1
                             # along_axis.yaml:153
-                            if child_2 + 1 < size_2:
+                            if child_2 >= size_2:
                                 # along_axis.yaml:154
+                                break
+                            # along_axis.yaml:155
+                            if child_2 + 1 < size_2:
+                                # along_axis.yaml:156
                                 if rarely(outside(child_2, k)):
                                     frame.details[0].integer = child_2
                                     frame.details[1].integer = k
@@ -465,7 +469,7 @@ cdef int run_float32_body(
                                 b_4 = values_2[element * values_step + (child_2 + 1)]
                                 j_3 = indices[element * indices_step + (child_2 + 1)]
                                 child_2 = child_2 + <int64_t>((not (a_3 <= b_4 or isnan_f32(b_4))) | ((i_3 < j_3) & (b_4 <= a_3 or isnan_f32(a_3))))
-                            # along_axis.yaml:155
+                            # along_axis.yaml:157
                             if rarely(outside(child_2, k)):
                                 frame.details[0].integer = child_2
                                 frame.details[1].integer = k
@@ -473,9 +477,9 @@ cdef int run_float32_body(
                             b_5 = values_2[element * values_step + child_2]
                             j_4 = indices[element * indices_step + child_2]
                             if not ((not (value_2 <= b_5 or isnan_f32(b_5))) | ((index_2 < j_4) & (b_5 <= value_2 or isnan_f32(value_2)))):
-                                # along_axis.yaml:156
+                                # along_axis.yaml:158
                                 break
-                            # along_axis.yaml:157
+                            # along_axis.yaml:159
                             held_2 = values_2[element * values_step + child_2]
                             held_13 = indices[element * indices_step + child_2]
                             if rarely(outside(at_3, k)):
@@ -484,21 +488,21 @@ cdef int run_float32_body(
                                 return 4  # IndexError
                             values_2[element * values_step + at_3] = held_2
                             indices[element * indices_step + at_3] = held_13
-                            # along_axis.yaml:158
+                            # along_axis.yaml:160
                             at_3 = child_2
                             fuel -= 1
                             if rarely(fuel < 0):
                                 fuel = FUEL
                                 if frame.host.poll(frame):
                                     return INTERRUPTED
-                        # along_axis.yaml:159
+                        # along_axis.yaml:161
                         if rarely(outside(at_3, k)):
                             frame.details[0].integer = at_3
                             frame.details[1].integer = k
                             return 5  # IndexError
                         values_2[element * values_step + at_3] = value_2
                         indices[element * indices_step + at_3] = index_2
-                        # along_axis.yaml:175
+                        # along_axis.yaml:177
                         last = values_2[element * values_step]
                     fuel -= 1
                     if rarely(fuel < 0):
@@ -507,34 +511,36 @@ cdef int run_float32_body(
                             return INTERRUPTED
                 first = last_4
             fuel -= i_count
-            # along_axis.yaml:176
+            # along_axis.yaml:178
             size_count = range_length(k_2 - 1, 0, -1)
             for size_trip in range(size_count):
                 size_3 = k_2 - 1 + size_trip * -1
-                # along_axis.yaml:177
+                # along_axis.yaml:179
                 held_3 = values_2[element * values_step + size_3]
                 held_14 = indices[element * indices_step + size_3]
                 value_3 = held_3
                 index_3 = held_14
-                # along_axis.yaml:178
+                # along_axis.yaml:180
                 held_4 = values_2[element * values_step]
                 held_15 = indices[element * indices_step]
                 values_2[element * values_step + size_3] = held_4
                 indices[element * indices_step + size_3] = held_15
-                # along_axis.yaml:179
+                # along_axis.yaml:181
                 size_4 = size_3
                 at_4 = 0
                 value_4 = value_3
                 index_4 = index_3
                 # along_axis.yaml:151
-                while True:
-                    if not (2 * at_4 + 1 < size_4):
-                        break
+                for v_3 in range(48):
                     # along_axis.yaml:152
                     child_3 = 2 * at_4 + 1
                     # along_axis.yaml:153
-                    if child_3 + 1 < size_4:
+                    if child_3 >= size_4:
                         # along_axis.yaml:154
+                        break
+                    # along_axis.yaml:155
+                    if child_3 + 1 < size_4:
+                        # along_axis.yaml:156
                         if rarely(outside(child_3, k)):
                             frame.details[0].integer = child_3
                             frame.details[1].integer = k
@@ -548,7 +554,7 @@ cdef int run_float32_body(
                         b_6 = values_2[element * values_step + (child_3 + 1)]
                         j_5 = indices[element * indices_step + (child_3 + 1)]
                         child_3 = child_3 + <int64_t>((not (a_4 <= b_6 or isnan_f32(b_6))) | ((i_4 < j_5) & (b_6 <= a_4 or isnan_f32(a_4))))
-                    # along_axis.yaml:155
+                    # along_axis.yaml:157
                     if rarely(outside(child_3, k)):
                         frame.details[0].integer = child_3
                         frame.details[1].integer = k
@@ -556,9 +562,9 @@ cdef int run_float32_body(
                     b_7 = values_2[element * values_step + child_3]
                     j_6 = indices[element * indices_step + child_3]
                     if not ((not (value_4 <= b_7 or isnan_f32(b_7))) | ((index_4 < j_6) & (b_7 <= value_4 or isnan_f32(value_4)))):
-                        # along_axis.yaml:156
+                        # along_axis.yaml:158
                         break
-                    # along_axis.yaml:157
+                    # along_axis.yaml:159
                     held_5 = values_2[element * values_step + child_3]
                     held_16 = indices[element * indices_step + child_3]
                     if rarely(outside(at_4, k)):
@@ -567,14 +573,14 @@ cdef int run_float32_body(
                         return 4  # IndexError
                     values_2[element * values_step + at_4] = held_5
                     indices[element * indices_step + at_4] = held_16
-                    # along_axis.yaml:158
+                    # along_axis.yaml:160
                     at_4 = child_3
                     fuel -= 1
                     if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                # along_axis.yaml:159
+                # along_axis.yaml:161
                 if rarely(outside(at_4, k)):
                     frame.details[0].integer = at_4
                     frame.details[1].integer = k
@@ -587,32 +593,32 @@ cdef int run_float32_body(
                     if frame.host.poll(frame):
                         return INTERRUPTED
         elif 0 < 40 * k and 40 * k < n:
-            # along_axis.yaml:193
+            # along_axis.yaml:195
             held_17 = floor_divide[int64_t](n, k)
             k_3 = k
             width = held_17
-            # along_axis.yaml:194
+            # along_axis.yaml:196
             for i_5 in range(k):
-                # along_axis.yaml:195
+                # along_axis.yaml:197
                 free = i_5
                 value_5 = x[element * x_step + i_5]
                 index_5 = i_5
-                # along_axis.yaml:184
+                # along_axis.yaml:186
                 at_count_2 = range_length(free, -1, -1)
                 for at_trip_2 in range(at_count_2):
                     at_5 = free + at_trip_2 * -1
-                    # along_axis.yaml:185
+                    # along_axis.yaml:187
                     chosen = at_5 == 0
                     if not chosen:
                         b_8 = values_2[element * values_step + (at_5 - 1)]
                         chosen = value_5 <= b_8 or isnan_f32(b_8)
                     if chosen:
-                        # along_axis.yaml:186
+                        # along_axis.yaml:188
                         values_2[element * values_step + at_5] = value_5
                         indices[element * indices_step + at_5] = index_5
-                        # along_axis.yaml:187
+                        # along_axis.yaml:189
                         break
-                    # along_axis.yaml:188
+                    # along_axis.yaml:190
                     held_6 = values_2[element * values_step + (at_5 - 1)]
                     held_18 = indices[element * indices_step + (at_5 - 1)]
                     values_2[element * values_step + at_5] = held_6
@@ -623,11 +629,11 @@ cdef int run_float32_body(
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:196
+            # along_axis.yaml:198
             held_7 = values_2[element * values_step + (k_3 - 1)]
             bar = held_7
             last_2 = held_7
-            # along_axis.yaml:199
+            # along_axis.yaml:201
             least = <float>INFINITY
             least_so_far = least
             piece_length = 32 if width < 12 and k >= 8 else 1
@@ -650,7 +656,7 @@ cdef int run_float32_body(
             least_so_far = run_float32_loop1_out[0].v_least_so_far
             least = least_so_far
             bar = least
-            # along_axis.yaml:200
+            # along_axis.yaml:202
             i_count_2 = range_length(k, n, 1)
             first_2 = 0
             while True:
@@ -661,45 +667,45 @@ cdef int run_float32_body(
                 number_2 = 0
                 for lane_2 in range(last_5 - first_2):
                     i_6 = k + (first_2 + lane_2)
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_5 = x[element * x_step + i_6]
                     b_9 = last_2
                     hit_2 = minimum[int32_t](hit_2, number_2 if (not ((a_5 <= b_9) | isnan_f32(b_9))) & (not (x[element * x_step + i_6] < bar)) else 32)
                     number_2 = number_2 + 1
                 first_2 = first_2 + <int64_t>hit_2
-                # along_axis.yaml:200
+                # along_axis.yaml:202
                 for i_trip_2 in range(first_2, last_5):
                     i_6 = k + i_trip_2
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_5 = x[element * x_step + i_6]
                     b_9 = last_2
                     if not (a_5 <= b_9 or isnan_f32(b_9)) and not (x[element * x_step + i_6] < bar):
-                        # along_axis.yaml:202
+                        # along_axis.yaml:204
                         free_2 = k_3 - 1
                         value_6 = x[element * x_step + i_6]
                         index_6 = i_6
-                        # along_axis.yaml:184
+                        # along_axis.yaml:186
                         at_count_3 = range_length(free_2, -1, -1)
                         for at_trip_3 in range(at_count_3):
                             at_6 = free_2 + at_trip_3 * -1
-                            # along_axis.yaml:185
+                            # along_axis.yaml:187
                             chosen_2 = at_6 == 0
                             if not chosen_2:
                                 b_10 = values_2[element * values_step + (at_6 - 1)]
                                 chosen_2 = value_6 <= b_10 or isnan_f32(b_10)
                             if chosen_2:
-                                # along_axis.yaml:186
+                                # along_axis.yaml:188
                                 values_2[element * values_step + at_6] = value_6
                                 indices[element * indices_step + at_6] = index_6
-                                # along_axis.yaml:187
+                                # along_axis.yaml:189
                                 break
-                            # along_axis.yaml:188
+                            # along_axis.yaml:190
                             held_8 = values_2[element * values_step + (at_6 - 1)]
                             held_19 = indices[element * indices_step + (at_6 - 1)]
                             values_2[element * values_step + at_6] = held_8
                             indices[element * indices_step + at_6] = held_19
                         fuel -= at_count_3
-                        # along_axis.yaml:203
+                        # along_axis.yaml:205
                         last_2 = values_2[element * values_step + (k_3 - 1)]
                     fuel -= 1
                     if rarely(fuel < 0):
@@ -709,30 +715,30 @@ cdef int run_float32_body(
                 first_2 = last_5
             fuel -= i_count_2
         elif k > 0:
-            # along_axis.yaml:193
+            # along_axis.yaml:195
             k_4 = k
-            # along_axis.yaml:194
+            # along_axis.yaml:196
             for i_7 in range(k):
-                # along_axis.yaml:195
+                # along_axis.yaml:197
                 free_3 = i_7
                 value_7 = x[element * x_step + i_7]
                 index_7 = i_7
-                # along_axis.yaml:184
+                # along_axis.yaml:186
                 at_count_4 = range_length(free_3, -1, -1)
                 for at_trip_4 in range(at_count_4):
                     at_7 = free_3 + at_trip_4 * -1
-                    # along_axis.yaml:185
+                    # along_axis.yaml:187
                     chosen_3 = at_7 == 0
                     if not chosen_3:
                         b_11 = values_2[element * values_step + (at_7 - 1)]
                         chosen_3 = value_7 <= b_11 or isnan_f32(b_11)
                     if chosen_3:
-                        # along_axis.yaml:186
+                        # along_axis.yaml:188
                         values_2[element * values_step + at_7] = value_7
                         indices[element * indices_step + at_7] = index_7
-                        # along_axis.yaml:187
+                        # along_axis.yaml:189
                         break
-                    # along_axis.yaml:188
+                    # along_axis.yaml:190
                     held_9 = values_2[element * values_step + (at_7 - 1)]
                     held_20 = indices[element * indices_step + (at_7 - 1)]
                     values_2[element * values_step + at_7] = held_9
@@ -743,10 +749,10 @@ cdef int run_float32_body(
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:196
+            # along_axis.yaml:198
             held_10 = values_2[element * values_step + (k_4 - 1)]
             last_3 = held_10
-            # along_axis.yaml:200
+            # along_axis.yaml:202
             i_count_3 = range_length(k, n, 1)
             first_3 = 0
             while True:
@@ -757,45 +763,45 @@ cdef int run_float32_body(
                 number_3 = 0
                 for lane_3 in range(last_6 - first_3):
                     i_8 = k + (first_3 + lane_3)
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_6 = x[element * x_step + i_8]
                     b_12 = last_3
                     hit_3 = minimum[int32_t](hit_3, number_3 if not ((a_6 <= b_12) | isnan_f32(b_12)) else 32)
                     number_3 = number_3 + 1
                 first_3 = first_3 + <int64_t>hit_3
-                # along_axis.yaml:200
+                # along_axis.yaml:202
                 for i_trip_3 in range(first_3, last_6):
                     i_8 = k + i_trip_3
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_6 = x[element * x_step + i_8]
                     b_12 = last_3
                     if not (a_6 <= b_12 or isnan_f32(b_12)):
-                        # along_axis.yaml:202
+                        # along_axis.yaml:204
                         free_4 = k_4 - 1
                         value_8 = x[element * x_step + i_8]
                         index_8 = i_8
-                        # along_axis.yaml:184
+                        # along_axis.yaml:186
                         at_count_5 = range_length(free_4, -1, -1)
                         for at_trip_5 in range(at_count_5):
                             at_8 = free_4 + at_trip_5 * -1
-                            # along_axis.yaml:185
+                            # along_axis.yaml:187
                             chosen_4 = at_8 == 0
                             if not chosen_4:
                                 b_13 = values_2[element * values_step + (at_8 - 1)]
                                 chosen_4 = value_8 <= b_13 or isnan_f32(b_13)
                             if chosen_4:
-                                # along_axis.yaml:186
+                                # along_axis.yaml:188
                                 values_2[element * values_step + at_8] = value_8
                                 indices[element * indices_step + at_8] = index_8
-                                # along_axis.yaml:187
+                                # along_axis.yaml:189
                                 break
-                            # along_axis.yaml:188
+                            # along_axis.yaml:190
                             held_11 = values_2[element * values_step + (at_8 - 1)]
                             held_21 = indices[element * indices_step + (at_8 - 1)]
                             values_2[element * values_step + at_8] = held_11
                             indices[element * indices_step + at_8] = held_21
                         fuel -= at_count_5
-                        # along_axis.yaml:203
+                        # along_axis.yaml:205
                         last_3 = values_2[element * values_step + (k_4 - 1)]
                     fuel -= 1
                     if rarely(fuel < 0):
@@ -815,7 +821,7 @@ cdef int run_float32_body(
 cdef double run_float32_cost(const Value* values) noexcept nogil:
     cdef int64_t k = values[1].integer
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 105.27 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 105.91 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 107.27 + 6.65, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 3.26 + 2.25) + <double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](floor_divide[int64_t](n, k), 0) * 1.18 + 2.12) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.26 + 2.9, 0.0) + 0.71) + 7.95, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 3.26 + 2.25) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.26 + 2.9, 0.0) + 0.39) + 5.95, 0.0) + 0.03) + 0.47) + 0.78
+    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + (<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 289.58 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 29.022000000000006 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 291.58 + 6.65 if k > 32 else (<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 3.26 + 2.25) + <double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](floor_divide[int64_t](n, k), 0) * 1.18 + 2.12) + <double>maximum[int64_t](range_length(k, n, 1), 0) * ((maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.26 + 2.9, 0.0) + 0.71) * 0.1) + 7.95 if 0 < 40 * k and 40 * k < n else (<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 3.26 + 2.25) + <double>maximum[int64_t](range_length(k, n, 1), 0) * ((maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.26 + 2.9, 0.0) + 0.39) * 0.1) + 5.95 if k > 0 else 0.0) + 0.03) + 0.47) + 0.78
 
 
 cdef struct run_float64_loop1_captured:
@@ -892,7 +898,7 @@ cdef int run_float64_loop1_body(
     done = first * piece_length
     if width < 12:
         left = False
-        # along_axis.yaml:199
+        # along_axis.yaml:201
         while True:
             if stop - done < 32:
                 break
@@ -1119,46 +1125,48 @@ cdef int run_float64_body(
     cdef double b_13, held_11
     cdef int32_t hit, number, hit_2, number_2, hit_3, number_3
     cdef int64_t element, k_2, at_count, at_trip, at, size
-    cdef int64_t at_2, index, child, i, j, j_2
-    cdef int64_t held_12, i_count, first, last_4, lane, i_2
-    cdef int64_t i_trip, size_2, at_3, index_2, child_2, i_3
-    cdef int64_t j_3, j_4, held_13, size_count, size_trip, size_3
-    cdef int64_t held_14, index_3, held_15, size_4, at_4, index_4
-    cdef int64_t child_3, i_4, j_5, j_6, held_16, held_17
-    cdef int64_t k_3, width, i_5, free, index_5, at_count_2
-    cdef int64_t at_trip_2, at_5, held_18, piece_length, pieces, i_count_2
-    cdef int64_t first_2, last_5, lane_2, i_6, i_trip_2, free_2
-    cdef int64_t index_6, at_count_3, at_trip_3, at_6, held_19, k_4
-    cdef int64_t i_7, free_3, index_7, at_count_4, at_trip_4, at_7
-    cdef int64_t held_20, i_count_3, first_3, last_6, lane_3, i_8
-    cdef int64_t i_trip_3, free_4, index_8, at_count_5, at_trip_5, at_8
-    cdef int64_t held_21
+    cdef int64_t at_2, index, _, child, i, j
+    cdef int64_t j_2, held_12, i_count, first, last_4, lane
+    cdef int64_t i_2, i_trip, size_2, at_3, index_2, v_2
+    cdef int64_t child_2, i_3, j_3, j_4, held_13, size_count
+    cdef int64_t size_trip, size_3, held_14, index_3, held_15, size_4
+    cdef int64_t at_4, index_4, v_3, child_3, i_4, j_5
+    cdef int64_t j_6, held_16, held_17, k_3, width, i_5
+    cdef int64_t free, index_5, at_count_2, at_trip_2, at_5, held_18
+    cdef int64_t piece_length, pieces, i_count_2, first_2, last_5, lane_2
+    cdef int64_t i_6, i_trip_2, free_2, index_6, at_count_3, at_trip_3
+    cdef int64_t at_6, held_19, k_4, i_7, free_3, index_7
+    cdef int64_t at_count_4, at_trip_4, at_7, held_20, i_count_3, first_3
+    cdef int64_t last_6, lane_3, i_8, i_trip_3, free_4, index_8
+    cdef int64_t at_count_5, at_trip_5, at_8, held_21
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         memset(&values_2[element * values_step], 0, sizeof(double) * <size_t>(k))
         memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
-        # along_axis.yaml:220
+        # along_axis.yaml:222
         if k > 32:
-            # along_axis.yaml:168
+            # along_axis.yaml:170
             k_2 = k
-            # along_axis.yaml:169
+            # along_axis.yaml:171
             at_count = range_length(k_2 - 1, -1, -1)
             for at_trip in range(at_count):
                 at = k_2 - 1 + at_trip * -1
-                # along_axis.yaml:170
+                # along_axis.yaml:172
                 size = k_2
                 at_2 = at
                 value = x[element * x_step + at]
                 index = at
                 # along_axis.yaml:151
-                while True:
-                    if not (2 * at_2 + 1 < size):
-                        break
+                for _ in range(48):
                     # along_axis.yaml:152
                     child = 2 * at_2 + 1
                     # along_axis.yaml:153
-                    if child + 1 < size:
+                    if child >= size:
                         # along_axis.yaml:154
+                        break
+                    # along_axis.yaml:155
+                    if child + 1 < size:
+                        # along_axis.yaml:156
                         if rarely(outside(child, k)):
                             frame.details[0].integer = child
                             frame.details[1].integer = k
@@ -1172,7 +1180,7 @@ cdef int run_float64_body(
                         b = values_2[element * values_step + (child + 1)]
                         j = indices[element * indices_step + (child + 1)]
                         child = child + <int64_t>((not (a <= b or isnan_f64(b))) | ((i < j) & (b <= a or isnan_f64(a))))
-                    # along_axis.yaml:155
+                    # along_axis.yaml:157
                     if rarely(outside(child, k)):
                         frame.details[0].integer = child
                         frame.details[1].integer = k
@@ -1180,9 +1188,9 @@ cdef int run_float64_body(
                     b_2 = values_2[element * values_step + child]
                     j_2 = indices[element * indices_step + child]
                     if not ((not (value <= b_2 or isnan_f64(b_2))) | ((index < j_2) & (b_2 <= value or isnan_f64(value)))):
-                        # along_axis.yaml:156
+                        # along_axis.yaml:158
                         break
-                    # along_axis.yaml:157
+                    # along_axis.yaml:159
                     held = values_2[element * values_step + child]
                     held_12 = indices[element * indices_step + child]
                     if rarely(outside(at_2, k)):
@@ -1191,14 +1199,14 @@ cdef int run_float64_body(
                         return 4  # IndexError
                     values_2[element * values_step + at_2] = held
                     indices[element * indices_step + at_2] = held_12
-                    # along_axis.yaml:158
+                    # along_axis.yaml:160
                     at_2 = child
                     fuel -= 1
                     if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                # along_axis.yaml:159
+                # along_axis.yaml:161
                 if rarely(outside(at_2, k)):
                     frame.details[0].integer = at_2
                     frame.details[1].integer = k
@@ -1210,9 +1218,9 @@ cdef int run_float64_body(
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:171
+            # along_axis.yaml:173
             last = values_2[element * values_step]
-            # along_axis.yaml:172
+            # along_axis.yaml:174
             i_count = range_length(k, n, 1)
             first = 0
             while True:
@@ -1223,33 +1231,35 @@ cdef int run_float64_body(
                 number = 0
                 for lane in range(last_4 - first):
                     i_2 = k + (first + lane)
-                    # along_axis.yaml:173
+                    # along_axis.yaml:175
                     a_2 = x[element * x_step + i_2]
                     b_3 = last
                     hit = minimum[int32_t](hit, number if not ((a_2 <= b_3) | isnan_f64(b_3)) else 32)
                     number = number + 1
                 first = first + <int64_t>hit
-                # along_axis.yaml:172
+                # along_axis.yaml:174
                 for i_trip in range(first, last_4):
                     i_2 = k + i_trip
-                    # along_axis.yaml:173
+                    # along_axis.yaml:175
                     a_2 = x[element * x_step + i_2]
                     b_3 = last
                     if not (a_2 <= b_3 or isnan_f64(b_3)):
-                        # along_axis.yaml:174
+                        # along_axis.yaml:176
                         size_2 = k_2
                         at_3 = 0
                         value_2 = x[element * x_step + i_2]
                         index_2 = i_2
                         # along_axis.yaml:151
-                        while True:
-                            if not (2 * at_3 + 1 < size_2):
-                                break
+                        for v_2 in range(48):
                             # along_axis.yaml:152
                             child_2 = 2 * at_3 + 1
                             # along_axis.yaml:153
-                            if child_2 + 1 < size_2:
+                            if child_2 >= size_2:
                                 # along_axis.yaml:154
+                                break
+                            # along_axis.yaml:155
+                            if child_2 + 1 < size_2:
+                                # along_axis.yaml:156
                                 if rarely(outside(child_2, k)):
                                     frame.details[0].integer = child_2
                                     frame.details[1].integer = k
@@ -1263,7 +1273,7 @@ cdef int run_float64_body(
                                 b_4 = values_2[element * values_step + (child_2 + 1)]
                                 j_3 = indices[element * indices_step + (child_2 + 1)]
                                 child_2 = child_2 + <int64_t>((not (a_3 <= b_4 or isnan_f64(b_4))) | ((i_3 < j_3) & (b_4 <= a_3 or isnan_f64(a_3))))
-                            # along_axis.yaml:155
+                            # along_axis.yaml:157
                             if rarely(outside(child_2, k)):
                                 frame.details[0].integer = child_2
                                 frame.details[1].integer = k
@@ -1271,9 +1281,9 @@ cdef int run_float64_body(
                             b_5 = values_2[element * values_step + child_2]
                             j_4 = indices[element * indices_step + child_2]
                             if not ((not (value_2 <= b_5 or isnan_f64(b_5))) | ((index_2 < j_4) & (b_5 <= value_2 or isnan_f64(value_2)))):
-                                # along_axis.yaml:156
+                                # along_axis.yaml:158
                                 break
-                            # along_axis.yaml:157
+                            # along_axis.yaml:159
                             held_2 = values_2[element * values_step + child_2]
                             held_13 = indices[element * indices_step + child_2]
                             if rarely(outside(at_3, k)):
@@ -1282,21 +1292,21 @@ cdef int run_float64_body(
                                 return 4  # IndexError
                             values_2[element * values_step + at_3] = held_2
                             indices[element * indices_step + at_3] = held_13
-                            # along_axis.yaml:158
+                            # along_axis.yaml:160
                             at_3 = child_2
                             fuel -= 1
                             if rarely(fuel < 0):
                                 fuel = FUEL
                                 if frame.host.poll(frame):
                                     return INTERRUPTED
-                        # along_axis.yaml:159
+                        # along_axis.yaml:161
                         if rarely(outside(at_3, k)):
                             frame.details[0].integer = at_3
                             frame.details[1].integer = k
                             return 5  # IndexError
                         values_2[element * values_step + at_3] = value_2
                         indices[element * indices_step + at_3] = index_2
-                        # along_axis.yaml:175
+                        # along_axis.yaml:177
                         last = values_2[element * values_step]
                     fuel -= 1
                     if rarely(fuel < 0):
@@ -1305,34 +1315,36 @@ cdef int run_float64_body(
                             return INTERRUPTED
                 first = last_4
             fuel -= i_count
-            # along_axis.yaml:176
+            # along_axis.yaml:178
             size_count = range_length(k_2 - 1, 0, -1)
             for size_trip in range(size_count):
                 size_3 = k_2 - 1 + size_trip * -1
-                # along_axis.yaml:177
+                # along_axis.yaml:179
                 held_3 = values_2[element * values_step + size_3]
                 held_14 = indices[element * indices_step + size_3]
                 value_3 = held_3
                 index_3 = held_14
-                # along_axis.yaml:178
+                # along_axis.yaml:180
                 held_4 = values_2[element * values_step]
                 held_15 = indices[element * indices_step]
                 values_2[element * values_step + size_3] = held_4
                 indices[element * indices_step + size_3] = held_15
-                # along_axis.yaml:179
+                # along_axis.yaml:181
                 size_4 = size_3
                 at_4 = 0
                 value_4 = value_3
                 index_4 = index_3
                 # along_axis.yaml:151
-                while True:
-                    if not (2 * at_4 + 1 < size_4):
-                        break
+                for v_3 in range(48):
                     # along_axis.yaml:152
                     child_3 = 2 * at_4 + 1
                     # along_axis.yaml:153
-                    if child_3 + 1 < size_4:
+                    if child_3 >= size_4:
                         # along_axis.yaml:154
+                        break
+                    # along_axis.yaml:155
+                    if child_3 + 1 < size_4:
+                        # along_axis.yaml:156
                         if rarely(outside(child_3, k)):
                             frame.details[0].integer = child_3
                             frame.details[1].integer = k
@@ -1346,7 +1358,7 @@ cdef int run_float64_body(
                         b_6 = values_2[element * values_step + (child_3 + 1)]
                         j_5 = indices[element * indices_step + (child_3 + 1)]
                         child_3 = child_3 + <int64_t>((not (a_4 <= b_6 or isnan_f64(b_6))) | ((i_4 < j_5) & (b_6 <= a_4 or isnan_f64(a_4))))
-                    # along_axis.yaml:155
+                    # along_axis.yaml:157
                     if rarely(outside(child_3, k)):
                         frame.details[0].integer = child_3
                         frame.details[1].integer = k
@@ -1354,9 +1366,9 @@ cdef int run_float64_body(
                     b_7 = values_2[element * values_step + child_3]
                     j_6 = indices[element * indices_step + child_3]
                     if not ((not (value_4 <= b_7 or isnan_f64(b_7))) | ((index_4 < j_6) & (b_7 <= value_4 or isnan_f64(value_4)))):
-                        # along_axis.yaml:156
+                        # along_axis.yaml:158
                         break
-                    # along_axis.yaml:157
+                    # along_axis.yaml:159
                     held_5 = values_2[element * values_step + child_3]
                     held_16 = indices[element * indices_step + child_3]
                     if rarely(outside(at_4, k)):
@@ -1365,14 +1377,14 @@ cdef int run_float64_body(
                         return 4  # IndexError
                     values_2[element * values_step + at_4] = held_5
                     indices[element * indices_step + at_4] = held_16
-                    # along_axis.yaml:158
+                    # along_axis.yaml:160
                     at_4 = child_3
                     fuel -= 1
                     if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                # along_axis.yaml:159
+                # along_axis.yaml:161
                 if rarely(outside(at_4, k)):
                     frame.details[0].integer = at_4
                     frame.details[1].integer = k
@@ -1385,32 +1397,32 @@ cdef int run_float64_body(
                     if frame.host.poll(frame):
                         return INTERRUPTED
         elif 0 < 40 * k and 40 * k < n:
-            # along_axis.yaml:193
+            # along_axis.yaml:195
             held_17 = floor_divide[int64_t](n, k)
             k_3 = k
             width = held_17
-            # along_axis.yaml:194
+            # along_axis.yaml:196
             for i_5 in range(k):
-                # along_axis.yaml:195
+                # along_axis.yaml:197
                 free = i_5
                 value_5 = x[element * x_step + i_5]
                 index_5 = i_5
-                # along_axis.yaml:184
+                # along_axis.yaml:186
                 at_count_2 = range_length(free, -1, -1)
                 for at_trip_2 in range(at_count_2):
                     at_5 = free + at_trip_2 * -1
-                    # along_axis.yaml:185
+                    # along_axis.yaml:187
                     chosen = at_5 == 0
                     if not chosen:
                         b_8 = values_2[element * values_step + (at_5 - 1)]
                         chosen = value_5 <= b_8 or isnan_f64(b_8)
                     if chosen:
-                        # along_axis.yaml:186
+                        # along_axis.yaml:188
                         values_2[element * values_step + at_5] = value_5
                         indices[element * indices_step + at_5] = index_5
-                        # along_axis.yaml:187
+                        # along_axis.yaml:189
                         break
-                    # along_axis.yaml:188
+                    # along_axis.yaml:190
                     held_6 = values_2[element * values_step + (at_5 - 1)]
                     held_18 = indices[element * indices_step + (at_5 - 1)]
                     values_2[element * values_step + at_5] = held_6
@@ -1421,11 +1433,11 @@ cdef int run_float64_body(
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:196
+            # along_axis.yaml:198
             held_7 = values_2[element * values_step + (k_3 - 1)]
             bar = held_7
             last_2 = held_7
-            # along_axis.yaml:199
+            # along_axis.yaml:201
             least = <double>INFINITY
             least_so_far = least
             piece_length = 32 if width < 12 and k >= 8 else 1
@@ -1448,7 +1460,7 @@ cdef int run_float64_body(
             least_so_far = run_float64_loop1_out[0].v_least_so_far
             least = least_so_far
             bar = least
-            # along_axis.yaml:200
+            # along_axis.yaml:202
             i_count_2 = range_length(k, n, 1)
             first_2 = 0
             while True:
@@ -1459,45 +1471,45 @@ cdef int run_float64_body(
                 number_2 = 0
                 for lane_2 in range(last_5 - first_2):
                     i_6 = k + (first_2 + lane_2)
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_5 = x[element * x_step + i_6]
                     b_9 = last_2
                     hit_2 = minimum[int32_t](hit_2, number_2 if (not ((a_5 <= b_9) | isnan_f64(b_9))) & (not (x[element * x_step + i_6] < bar)) else 32)
                     number_2 = number_2 + 1
                 first_2 = first_2 + <int64_t>hit_2
-                # along_axis.yaml:200
+                # along_axis.yaml:202
                 for i_trip_2 in range(first_2, last_5):
                     i_6 = k + i_trip_2
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_5 = x[element * x_step + i_6]
                     b_9 = last_2
                     if not (a_5 <= b_9 or isnan_f64(b_9)) and not (x[element * x_step + i_6] < bar):
-                        # along_axis.yaml:202
+                        # along_axis.yaml:204
                         free_2 = k_3 - 1
                         value_6 = x[element * x_step + i_6]
                         index_6 = i_6
-                        # along_axis.yaml:184
+                        # along_axis.yaml:186
                         at_count_3 = range_length(free_2, -1, -1)
                         for at_trip_3 in range(at_count_3):
                             at_6 = free_2 + at_trip_3 * -1
-                            # along_axis.yaml:185
+                            # along_axis.yaml:187
                             chosen_2 = at_6 == 0
                             if not chosen_2:
                                 b_10 = values_2[element * values_step + (at_6 - 1)]
                                 chosen_2 = value_6 <= b_10 or isnan_f64(b_10)
                             if chosen_2:
-                                # along_axis.yaml:186
+                                # along_axis.yaml:188
                                 values_2[element * values_step + at_6] = value_6
                                 indices[element * indices_step + at_6] = index_6
-                                # along_axis.yaml:187
+                                # along_axis.yaml:189
                                 break
-                            # along_axis.yaml:188
+                            # along_axis.yaml:190
                             held_8 = values_2[element * values_step + (at_6 - 1)]
                             held_19 = indices[element * indices_step + (at_6 - 1)]
                             values_2[element * values_step + at_6] = held_8
                             indices[element * indices_step + at_6] = held_19
                         fuel -= at_count_3
-                        # along_axis.yaml:203
+                        # along_axis.yaml:205
                         last_2 = values_2[element * values_step + (k_3 - 1)]
                     fuel -= 1
                     if rarely(fuel < 0):
@@ -1507,30 +1519,30 @@ cdef int run_float64_body(
                 first_2 = last_5
             fuel -= i_count_2
         elif k > 0:
-            # along_axis.yaml:193
+            # along_axis.yaml:195
             k_4 = k
-            # along_axis.yaml:194
+            # along_axis.yaml:196
             for i_7 in range(k):
-                # along_axis.yaml:195
+                # along_axis.yaml:197
                 free_3 = i_7
                 value_7 = x[element * x_step + i_7]
                 index_7 = i_7
-                # along_axis.yaml:184
+                # along_axis.yaml:186
                 at_count_4 = range_length(free_3, -1, -1)
                 for at_trip_4 in range(at_count_4):
                     at_7 = free_3 + at_trip_4 * -1
-                    # along_axis.yaml:185
+                    # along_axis.yaml:187
                     chosen_3 = at_7 == 0
                     if not chosen_3:
                         b_11 = values_2[element * values_step + (at_7 - 1)]
                         chosen_3 = value_7 <= b_11 or isnan_f64(b_11)
                     if chosen_3:
-                        # along_axis.yaml:186
+                        # along_axis.yaml:188
                         values_2[element * values_step + at_7] = value_7
                         indices[element * indices_step + at_7] = index_7
-                        # along_axis.yaml:187
+                        # along_axis.yaml:189
                         break
-                    # along_axis.yaml:188
+                    # along_axis.yaml:190
                     held_9 = values_2[element * values_step + (at_7 - 1)]
                     held_20 = indices[element * indices_step + (at_7 - 1)]
                     values_2[element * values_step + at_7] = held_9
@@ -1541,10 +1553,10 @@ cdef int run_float64_body(
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:196
+            # along_axis.yaml:198
             held_10 = values_2[element * values_step + (k_4 - 1)]
             last_3 = held_10
-            # along_axis.yaml:200
+            # along_axis.yaml:202
             i_count_3 = range_length(k, n, 1)
             first_3 = 0
             while True:
@@ -1555,45 +1567,45 @@ cdef int run_float64_body(
                 number_3 = 0
                 for lane_3 in range(last_6 - first_3):
                     i_8 = k + (first_3 + lane_3)
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_6 = x[element * x_step + i_8]
                     b_12 = last_3
                     hit_3 = minimum[int32_t](hit_3, number_3 if not ((a_6 <= b_12) | isnan_f64(b_12)) else 32)
                     number_3 = number_3 + 1
                 first_3 = first_3 + <int64_t>hit_3
-                # along_axis.yaml:200
+                # along_axis.yaml:202
                 for i_trip_3 in range(first_3, last_6):
                     i_8 = k + i_trip_3
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_6 = x[element * x_step + i_8]
                     b_12 = last_3
                     if not (a_6 <= b_12 or isnan_f64(b_12)):
-                        # along_axis.yaml:202
+                        # along_axis.yaml:204
                         free_4 = k_4 - 1
                         value_8 = x[element * x_step + i_8]
                         index_8 = i_8
-                        # along_axis.yaml:184
+                        # along_axis.yaml:186
                         at_count_5 = range_length(free_4, -1, -1)
                         for at_trip_5 in range(at_count_5):
                             at_8 = free_4 + at_trip_5 * -1
-                            # along_axis.yaml:185
+                            # along_axis.yaml:187
                             chosen_4 = at_8 == 0
                             if not chosen_4:
                                 b_13 = values_2[element * values_step + (at_8 - 1)]
                                 chosen_4 = value_8 <= b_13 or isnan_f64(b_13)
                             if chosen_4:
-                                # along_axis.yaml:186
+                                # along_axis.yaml:188
                                 values_2[element * values_step + at_8] = value_8
                                 indices[element * indices_step + at_8] = index_8
-                                # along_axis.yaml:187
+                                # along_axis.yaml:189
                                 break
-                            # along_axis.yaml:188
+                            # along_axis.yaml:190
                             held_11 = values_2[element * values_step + (at_8 - 1)]
                             held_21 = indices[element * indices_step + (at_8 - 1)]
                             values_2[element * values_step + at_8] = held_11
                             indices[element * indices_step + at_8] = held_21
                         fuel -= at_count_5
-                        # along_axis.yaml:203
+                        # along_axis.yaml:205
                         last_3 = values_2[element * values_step + (k_4 - 1)]
                     fuel -= 1
                     if rarely(fuel < 0):
@@ -1613,7 +1625,7 @@ cdef int run_float64_body(
 cdef double run_float64_cost(const Value* values) noexcept nogil:
     cdef int64_t k = values[1].integer
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 126.09 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 127.23 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 128.59 + 6.9, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 4.26 + 2.5) + <double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](floor_divide[int64_t](n, k), 0) * 1.52 + 2.23) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 4.26 + 3.4, 0.0) + 1.21) + 8.2, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 4.26 + 2.5) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 4.26 + 3.4, 0.0) + 0.64) + 6.2, 0.0) + 0.03) + 0.47) + 1.02
+    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + (<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 350.56 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 35.17 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 353.06 + 6.9 if k > 32 else (<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 4.26 + 2.5) + <double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](floor_divide[int64_t](n, k), 0) * 1.52 + 2.23) + <double>maximum[int64_t](range_length(k, n, 1), 0) * ((maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 4.26 + 3.4, 0.0) + 1.21) * 0.1) + 8.2 if 0 < 40 * k and 40 * k < n else (<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 4.26 + 2.5) + <double>maximum[int64_t](range_length(k, n, 1), 0) * ((maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 4.26 + 3.4, 0.0) + 0.64) * 0.1) + 6.2 if k > 0 else 0.0) + 0.03) + 0.47) + 1.02
 
 
 cdef struct run_float16_loop1_captured:
@@ -1693,7 +1705,7 @@ cdef int run_float16_loop1_body(
     done = first * piece_length
     if width < 12:
         left = False
-        # along_axis.yaml:199
+        # along_axis.yaml:201
         while True:
             if stop - done < 32:
                 break
@@ -1923,46 +1935,48 @@ cdef int run_float16_body(
     cdef float b_13, held_11
     cdef int32_t hit, number, hit_2, number_2, hit_3, number_3
     cdef int64_t element, k_2, at_count, at_trip, at, size
-    cdef int64_t at_2, index, child, i, j, j_2
-    cdef int64_t held_12, i_count, first, last_4, lane, i_2
-    cdef int64_t i_trip, size_2, at_3, index_2, child_2, i_3
-    cdef int64_t j_3, j_4, held_13, size_count, size_trip, size_3
-    cdef int64_t held_14, index_3, held_15, size_4, at_4, index_4
-    cdef int64_t child_3, i_4, j_5, j_6, held_16, held_17
-    cdef int64_t k_3, width, i_5, free, index_5, at_count_2
-    cdef int64_t at_trip_2, at_5, held_18, piece_length, pieces, i_count_2
-    cdef int64_t first_2, last_5, lane_2, i_6, i_trip_2, free_2
-    cdef int64_t index_6, at_count_3, at_trip_3, at_6, held_19, k_4
-    cdef int64_t i_7, free_3, index_7, at_count_4, at_trip_4, at_7
-    cdef int64_t held_20, i_count_3, first_3, last_6, lane_3, i_8
-    cdef int64_t i_trip_3, free_4, index_8, at_count_5, at_trip_5, at_8
-    cdef int64_t held_21
+    cdef int64_t at_2, index, _, child, i, j
+    cdef int64_t j_2, held_12, i_count, first, last_4, lane
+    cdef int64_t i_2, i_trip, size_2, at_3, index_2, v_2
+    cdef int64_t child_2, i_3, j_3, j_4, held_13, size_count
+    cdef int64_t size_trip, size_3, held_14, index_3, held_15, size_4
+    cdef int64_t at_4, index_4, v_3, child_3, i_4, j_5
+    cdef int64_t j_6, held_16, held_17, k_3, width, i_5
+    cdef int64_t free, index_5, at_count_2, at_trip_2, at_5, held_18
+    cdef int64_t piece_length, pieces, i_count_2, first_2, last_5, lane_2
+    cdef int64_t i_6, i_trip_2, free_2, index_6, at_count_3, at_trip_3
+    cdef int64_t at_6, held_19, k_4, i_7, free_3, index_7
+    cdef int64_t at_count_4, at_trip_4, at_7, held_20, i_count_3, first_3
+    cdef int64_t last_6, lane_3, i_8, i_trip_3, free_4, index_8
+    cdef int64_t at_count_5, at_trip_5, at_8, held_21
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         memset(&values_2[element * values_step], 0, sizeof(uint16_t) * <size_t>(k))
         memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
-        # along_axis.yaml:220
+        # along_axis.yaml:222
         if k > 32:
-            # along_axis.yaml:168
+            # along_axis.yaml:170
             k_2 = k
-            # along_axis.yaml:169
+            # along_axis.yaml:171
             at_count = range_length(k_2 - 1, -1, -1)
             for at_trip in range(at_count):
                 at = k_2 - 1 + at_trip * -1
-                # along_axis.yaml:170
+                # along_axis.yaml:172
                 size = k_2
                 at_2 = at
                 value = float16_to_f32(x[element * x_step + at])
                 index = at
                 # along_axis.yaml:151
-                while True:
-                    if not (2 * at_2 + 1 < size):
-                        break
+                for _ in range(48):
                     # along_axis.yaml:152
                     child = 2 * at_2 + 1
                     # along_axis.yaml:153
-                    if child + 1 < size:
+                    if child >= size:
                         # along_axis.yaml:154
+                        break
+                    # along_axis.yaml:155
+                    if child + 1 < size:
+                        # along_axis.yaml:156
                         if rarely(outside(child, k)):
                             frame.details[0].integer = child
                             frame.details[1].integer = k
@@ -1976,7 +1990,7 @@ cdef int run_float16_body(
                         b = float16_to_f32(values_2[element * values_step + (child + 1)])
                         j = indices[element * indices_step + (child + 1)]
                         child = child + <int64_t>((not (a <= b or isnan_f32(b))) | ((i < j) & (b <= a or isnan_f32(a))))
-                    # along_axis.yaml:155
+                    # along_axis.yaml:157
                     if rarely(outside(child, k)):
                         frame.details[0].integer = child
                         frame.details[1].integer = k
@@ -1984,9 +1998,9 @@ cdef int run_float16_body(
                     b_2 = float16_to_f32(values_2[element * values_step + child])
                     j_2 = indices[element * indices_step + child]
                     if not ((not (value <= b_2 or isnan_f32(b_2))) | ((index < j_2) & (b_2 <= value or isnan_f32(value)))):
-                        # along_axis.yaml:156
+                        # along_axis.yaml:158
                         break
-                    # along_axis.yaml:157
+                    # along_axis.yaml:159
                     held = float16_to_f32(values_2[element * values_step + child])
                     held_12 = indices[element * indices_step + child]
                     if rarely(outside(at_2, k)):
@@ -1995,14 +2009,14 @@ cdef int run_float16_body(
                         return 4  # IndexError
                     values_2[element * values_step + at_2] = f32_to_float16(held)
                     indices[element * indices_step + at_2] = held_12
-                    # along_axis.yaml:158
+                    # along_axis.yaml:160
                     at_2 = child
                     fuel -= 1
                     if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                # along_axis.yaml:159
+                # along_axis.yaml:161
                 if rarely(outside(at_2, k)):
                     frame.details[0].integer = at_2
                     frame.details[1].integer = k
@@ -2014,9 +2028,9 @@ cdef int run_float16_body(
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:171
+            # along_axis.yaml:173
             last = float16_to_f32(values_2[element * values_step])
-            # along_axis.yaml:172
+            # along_axis.yaml:174
             i_count = range_length(k, n, 1)
             first = 0
             while True:
@@ -2027,33 +2041,35 @@ cdef int run_float16_body(
                 number = 0
                 for lane in range(last_4 - first):
                     i_2 = k + (first + lane)
-                    # along_axis.yaml:173
+                    # along_axis.yaml:175
                     a_2 = float16_to_f32(x[element * x_step + i_2])
                     b_3 = last
                     hit = minimum[int32_t](hit, number if not ((a_2 <= b_3) | isnan_f32(b_3)) else 32)
                     number = number + 1
                 first = first + <int64_t>hit
-                # along_axis.yaml:172
+                # along_axis.yaml:174
                 for i_trip in range(first, last_4):
                     i_2 = k + i_trip
-                    # along_axis.yaml:173
+                    # along_axis.yaml:175
                     a_2 = float16_to_f32(x[element * x_step + i_2])
                     b_3 = last
                     if not (a_2 <= b_3 or isnan_f32(b_3)):
-                        # along_axis.yaml:174
+                        # along_axis.yaml:176
                         size_2 = k_2
                         at_3 = 0
                         value_2 = float16_to_f32(x[element * x_step + i_2])
                         index_2 = i_2
                         # along_axis.yaml:151
-                        while True:
-                            if not (2 * at_3 + 1 < size_2):
-                                break
+                        for v_2 in range(48):
                             # along_axis.yaml:152
                             child_2 = 2 * at_3 + 1
                             # along_axis.yaml:153
-                            if child_2 + 1 < size_2:
+                            if child_2 >= size_2:
                                 # along_axis.yaml:154
+                                break
+                            # along_axis.yaml:155
+                            if child_2 + 1 < size_2:
+                                # along_axis.yaml:156
                                 if rarely(outside(child_2, k)):
                                     frame.details[0].integer = child_2
                                     frame.details[1].integer = k
@@ -2067,7 +2083,7 @@ cdef int run_float16_body(
                                 b_4 = float16_to_f32(values_2[element * values_step + (child_2 + 1)])
                                 j_3 = indices[element * indices_step + (child_2 + 1)]
                                 child_2 = child_2 + <int64_t>((not (a_3 <= b_4 or isnan_f32(b_4))) | ((i_3 < j_3) & (b_4 <= a_3 or isnan_f32(a_3))))
-                            # along_axis.yaml:155
+                            # along_axis.yaml:157
                             if rarely(outside(child_2, k)):
                                 frame.details[0].integer = child_2
                                 frame.details[1].integer = k
@@ -2075,9 +2091,9 @@ cdef int run_float16_body(
                             b_5 = float16_to_f32(values_2[element * values_step + child_2])
                             j_4 = indices[element * indices_step + child_2]
                             if not ((not (value_2 <= b_5 or isnan_f32(b_5))) | ((index_2 < j_4) & (b_5 <= value_2 or isnan_f32(value_2)))):
-                                # along_axis.yaml:156
+                                # along_axis.yaml:158
                                 break
-                            # along_axis.yaml:157
+                            # along_axis.yaml:159
                             held_2 = float16_to_f32(values_2[element * values_step + child_2])
                             held_13 = indices[element * indices_step + child_2]
                             if rarely(outside(at_3, k)):
@@ -2086,21 +2102,21 @@ cdef int run_float16_body(
                                 return 4  # IndexError
                             values_2[element * values_step + at_3] = f32_to_float16(held_2)
                             indices[element * indices_step + at_3] = held_13
-                            # along_axis.yaml:158
+                            # along_axis.yaml:160
                             at_3 = child_2
                             fuel -= 1
                             if rarely(fuel < 0):
                                 fuel = FUEL
                                 if frame.host.poll(frame):
                                     return INTERRUPTED
-                        # along_axis.yaml:159
+                        # along_axis.yaml:161
                         if rarely(outside(at_3, k)):
                             frame.details[0].integer = at_3
                             frame.details[1].integer = k
                             return 5  # IndexError
                         values_2[element * values_step + at_3] = f32_to_float16(value_2)
                         indices[element * indices_step + at_3] = index_2
-                        # along_axis.yaml:175
+                        # along_axis.yaml:177
                         last = float16_to_f32(values_2[element * values_step])
                     fuel -= 1
                     if rarely(fuel < 0):
@@ -2109,34 +2125,36 @@ cdef int run_float16_body(
                             return INTERRUPTED
                 first = last_4
             fuel -= i_count
-            # along_axis.yaml:176
+            # along_axis.yaml:178
             size_count = range_length(k_2 - 1, 0, -1)
             for size_trip in range(size_count):
                 size_3 = k_2 - 1 + size_trip * -1
-                # along_axis.yaml:177
+                # along_axis.yaml:179
                 held_3 = float16_to_f32(values_2[element * values_step + size_3])
                 held_14 = indices[element * indices_step + size_3]
                 value_3 = held_3
                 index_3 = held_14
-                # along_axis.yaml:178
+                # along_axis.yaml:180
                 held_4 = float16_to_f32(values_2[element * values_step])
                 held_15 = indices[element * indices_step]
                 values_2[element * values_step + size_3] = f32_to_float16(held_4)
                 indices[element * indices_step + size_3] = held_15
-                # along_axis.yaml:179
+                # along_axis.yaml:181
                 size_4 = size_3
                 at_4 = 0
                 value_4 = value_3
                 index_4 = index_3
                 # along_axis.yaml:151
-                while True:
-                    if not (2 * at_4 + 1 < size_4):
-                        break
+                for v_3 in range(48):
                     # along_axis.yaml:152
                     child_3 = 2 * at_4 + 1
                     # along_axis.yaml:153
-                    if child_3 + 1 < size_4:
+                    if child_3 >= size_4:
                         # along_axis.yaml:154
+                        break
+                    # along_axis.yaml:155
+                    if child_3 + 1 < size_4:
+                        # along_axis.yaml:156
                         if rarely(outside(child_3, k)):
                             frame.details[0].integer = child_3
                             frame.details[1].integer = k
@@ -2150,7 +2168,7 @@ cdef int run_float16_body(
                         b_6 = float16_to_f32(values_2[element * values_step + (child_3 + 1)])
                         j_5 = indices[element * indices_step + (child_3 + 1)]
                         child_3 = child_3 + <int64_t>((not (a_4 <= b_6 or isnan_f32(b_6))) | ((i_4 < j_5) & (b_6 <= a_4 or isnan_f32(a_4))))
-                    # along_axis.yaml:155
+                    # along_axis.yaml:157
                     if rarely(outside(child_3, k)):
                         frame.details[0].integer = child_3
                         frame.details[1].integer = k
@@ -2158,9 +2176,9 @@ cdef int run_float16_body(
                     b_7 = float16_to_f32(values_2[element * values_step + child_3])
                     j_6 = indices[element * indices_step + child_3]
                     if not ((not (value_4 <= b_7 or isnan_f32(b_7))) | ((index_4 < j_6) & (b_7 <= value_4 or isnan_f32(value_4)))):
-                        # along_axis.yaml:156
+                        # along_axis.yaml:158
                         break
-                    # along_axis.yaml:157
+                    # along_axis.yaml:159
                     held_5 = float16_to_f32(values_2[element * values_step + child_3])
                     held_16 = indices[element * indices_step + child_3]
                     if rarely(outside(at_4, k)):
@@ -2169,14 +2187,14 @@ cdef int run_float16_body(
                         return 4  # IndexError
                     values_2[element * values_step + at_4] = f32_to_float16(held_5)
                     indices[element * indices_step + at_4] = held_16
-                    # along_axis.yaml:158
+                    # along_axis.yaml:160
                     at_4 = child_3
                     fuel -= 1
                     if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                # along_axis.yaml:159
+                # along_axis.yaml:161
                 if rarely(outside(at_4, k)):
                     frame.details[0].integer = at_4
                     frame.details[1].integer = k
@@ -2189,32 +2207,32 @@ cdef int run_float16_body(
                     if frame.host.poll(frame):
                         return INTERRUPTED
         elif 0 < 40 * k and 40 * k < n:
-            # along_axis.yaml:193
+            # along_axis.yaml:195
             held_17 = floor_divide[int64_t](n, k)
             k_3 = k
             width = held_17
-            # along_axis.yaml:194
+            # along_axis.yaml:196
             for i_5 in range(k):
-                # along_axis.yaml:195
+                # along_axis.yaml:197
                 free = i_5
                 value_5 = float16_to_f32(x[element * x_step + i_5])
                 index_5 = i_5
-                # along_axis.yaml:184
+                # along_axis.yaml:186
                 at_count_2 = range_length(free, -1, -1)
                 for at_trip_2 in range(at_count_2):
                     at_5 = free + at_trip_2 * -1
-                    # along_axis.yaml:185
+                    # along_axis.yaml:187
                     chosen = at_5 == 0
                     if not chosen:
                         b_8 = float16_to_f32(values_2[element * values_step + (at_5 - 1)])
                         chosen = value_5 <= b_8 or isnan_f32(b_8)
                     if chosen:
-                        # along_axis.yaml:186
+                        # along_axis.yaml:188
                         values_2[element * values_step + at_5] = f32_to_float16(value_5)
                         indices[element * indices_step + at_5] = index_5
-                        # along_axis.yaml:187
+                        # along_axis.yaml:189
                         break
-                    # along_axis.yaml:188
+                    # along_axis.yaml:190
                     held_6 = float16_to_f32(values_2[element * values_step + (at_5 - 1)])
                     held_18 = indices[element * indices_step + (at_5 - 1)]
                     values_2[element * values_step + at_5] = f32_to_float16(held_6)
@@ -2225,11 +2243,11 @@ cdef int run_float16_body(
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:196
+            # along_axis.yaml:198
             held_7 = float16_to_f32(values_2[element * values_step + (k_3 - 1)])
             bar = held_7
             last_2 = held_7
-            # along_axis.yaml:199
+            # along_axis.yaml:201
             least = <float>INFINITY
             least_so_far = least
             piece_length = 32 if width < 12 and k >= 8 else 1
@@ -2252,7 +2270,7 @@ cdef int run_float16_body(
             least_so_far = run_float16_loop1_out[0].v_least_so_far
             least = least_so_far
             bar = least
-            # along_axis.yaml:200
+            # along_axis.yaml:202
             i_count_2 = range_length(k, n, 1)
             first_2 = 0
             while True:
@@ -2263,45 +2281,45 @@ cdef int run_float16_body(
                 number_2 = 0
                 for lane_2 in range(last_5 - first_2):
                     i_6 = k + (first_2 + lane_2)
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_5 = float16_to_f32(x[element * x_step + i_6])
                     b_9 = last_2
                     hit_2 = minimum[int32_t](hit_2, number_2 if (not ((a_5 <= b_9) | isnan_f32(b_9))) & (not (float16_to_f32(x[element * x_step + i_6]) < bar)) else 32)
                     number_2 = number_2 + 1
                 first_2 = first_2 + <int64_t>hit_2
-                # along_axis.yaml:200
+                # along_axis.yaml:202
                 for i_trip_2 in range(first_2, last_5):
                     i_6 = k + i_trip_2
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_5 = float16_to_f32(x[element * x_step + i_6])
                     b_9 = last_2
                     if not (a_5 <= b_9 or isnan_f32(b_9)) and not (float16_to_f32(x[element * x_step + i_6]) < bar):
-                        # along_axis.yaml:202
+                        # along_axis.yaml:204
                         free_2 = k_3 - 1
                         value_6 = float16_to_f32(x[element * x_step + i_6])
                         index_6 = i_6
-                        # along_axis.yaml:184
+                        # along_axis.yaml:186
                         at_count_3 = range_length(free_2, -1, -1)
                         for at_trip_3 in range(at_count_3):
                             at_6 = free_2 + at_trip_3 * -1
-                            # along_axis.yaml:185
+                            # along_axis.yaml:187
                             chosen_2 = at_6 == 0
                             if not chosen_2:
                                 b_10 = float16_to_f32(values_2[element * values_step + (at_6 - 1)])
                                 chosen_2 = value_6 <= b_10 or isnan_f32(b_10)
                             if chosen_2:
-                                # along_axis.yaml:186
+                                # along_axis.yaml:188
                                 values_2[element * values_step + at_6] = f32_to_float16(value_6)
                                 indices[element * indices_step + at_6] = index_6
-                                # along_axis.yaml:187
+                                # along_axis.yaml:189
                                 break
-                            # along_axis.yaml:188
+                            # along_axis.yaml:190
                             held_8 = float16_to_f32(values_2[element * values_step + (at_6 - 1)])
                             held_19 = indices[element * indices_step + (at_6 - 1)]
                             values_2[element * values_step + at_6] = f32_to_float16(held_8)
                             indices[element * indices_step + at_6] = held_19
                         fuel -= at_count_3
-                        # along_axis.yaml:203
+                        # along_axis.yaml:205
                         last_2 = float16_to_f32(values_2[element * values_step + (k_3 - 1)])
                     fuel -= 1
                     if rarely(fuel < 0):
@@ -2311,30 +2329,30 @@ cdef int run_float16_body(
                 first_2 = last_5
             fuel -= i_count_2
         elif k > 0:
-            # along_axis.yaml:193
+            # along_axis.yaml:195
             k_4 = k
-            # along_axis.yaml:194
+            # along_axis.yaml:196
             for i_7 in range(k):
-                # along_axis.yaml:195
+                # along_axis.yaml:197
                 free_3 = i_7
                 value_7 = float16_to_f32(x[element * x_step + i_7])
                 index_7 = i_7
-                # along_axis.yaml:184
+                # along_axis.yaml:186
                 at_count_4 = range_length(free_3, -1, -1)
                 for at_trip_4 in range(at_count_4):
                     at_7 = free_3 + at_trip_4 * -1
-                    # along_axis.yaml:185
+                    # along_axis.yaml:187
                     chosen_3 = at_7 == 0
                     if not chosen_3:
                         b_11 = float16_to_f32(values_2[element * values_step + (at_7 - 1)])
                         chosen_3 = value_7 <= b_11 or isnan_f32(b_11)
                     if chosen_3:
-                        # along_axis.yaml:186
+                        # along_axis.yaml:188
                         values_2[element * values_step + at_7] = f32_to_float16(value_7)
                         indices[element * indices_step + at_7] = index_7
-                        # along_axis.yaml:187
+                        # along_axis.yaml:189
                         break
-                    # along_axis.yaml:188
+                    # along_axis.yaml:190
                     held_9 = float16_to_f32(values_2[element * values_step + (at_7 - 1)])
                     held_20 = indices[element * indices_step + (at_7 - 1)]
                     values_2[element * values_step + at_7] = f32_to_float16(held_9)
@@ -2345,10 +2363,10 @@ cdef int run_float16_body(
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:196
+            # along_axis.yaml:198
             held_10 = float16_to_f32(values_2[element * values_step + (k_4 - 1)])
             last_3 = held_10
-            # along_axis.yaml:200
+            # along_axis.yaml:202
             i_count_3 = range_length(k, n, 1)
             first_3 = 0
             while True:
@@ -2359,45 +2377,45 @@ cdef int run_float16_body(
                 number_3 = 0
                 for lane_3 in range(last_6 - first_3):
                     i_8 = k + (first_3 + lane_3)
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_6 = float16_to_f32(x[element * x_step + i_8])
                     b_12 = last_3
                     hit_3 = minimum[int32_t](hit_3, number_3 if not ((a_6 <= b_12) | isnan_f32(b_12)) else 32)
                     number_3 = number_3 + 1
                 first_3 = first_3 + <int64_t>hit_3
-                # along_axis.yaml:200
+                # along_axis.yaml:202
                 for i_trip_3 in range(first_3, last_6):
                     i_8 = k + i_trip_3
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_6 = float16_to_f32(x[element * x_step + i_8])
                     b_12 = last_3
                     if not (a_6 <= b_12 or isnan_f32(b_12)):
-                        # along_axis.yaml:202
+                        # along_axis.yaml:204
                         free_4 = k_4 - 1
                         value_8 = float16_to_f32(x[element * x_step + i_8])
                         index_8 = i_8
-                        # along_axis.yaml:184
+                        # along_axis.yaml:186
                         at_count_5 = range_length(free_4, -1, -1)
                         for at_trip_5 in range(at_count_5):
                             at_8 = free_4 + at_trip_5 * -1
-                            # along_axis.yaml:185
+                            # along_axis.yaml:187
                             chosen_4 = at_8 == 0
                             if not chosen_4:
                                 b_13 = float16_to_f32(values_2[element * values_step + (at_8 - 1)])
                                 chosen_4 = value_8 <= b_13 or isnan_f32(b_13)
                             if chosen_4:
-                                # along_axis.yaml:186
+                                # along_axis.yaml:188
                                 values_2[element * values_step + at_8] = f32_to_float16(value_8)
                                 indices[element * indices_step + at_8] = index_8
-                                # along_axis.yaml:187
+                                # along_axis.yaml:189
                                 break
-                            # along_axis.yaml:188
+                            # along_axis.yaml:190
                             held_11 = float16_to_f32(values_2[element * values_step + (at_8 - 1)])
                             held_21 = indices[element * indices_step + (at_8 - 1)]
                             values_2[element * values_step + at_8] = f32_to_float16(held_11)
                             indices[element * indices_step + at_8] = held_21
                         fuel -= at_count_5
-                        # along_axis.yaml:203
+                        # along_axis.yaml:205
                         last_3 = float16_to_f32(values_2[element * values_step + (k_4 - 1)])
                     fuel -= 1
                     if rarely(fuel < 0):
@@ -2417,7 +2435,7 @@ cdef int run_float16_body(
 cdef double run_float16_cost(const Value* values) noexcept nogil:
     cdef int64_t k = values[1].integer
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 95.09 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 95.48 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 96.84 + 6.53, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 2.76 + 2.12) + <double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](floor_divide[int64_t](n, k), 0) * 1.05 + 2.12) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 2.76 + 2.65, 0.0) + 0.46) + 7.83, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 2.76 + 2.12) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 2.76 + 2.65, 0.0) + 0.26) + 5.83, 0.0) + 0.03) + 0.47) + 0.65
+    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + (<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 259.09 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 25.948000000000004 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 260.84 + 6.53 if k > 32 else (<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 2.76 + 2.12) + <double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](floor_divide[int64_t](n, k), 0) * 1.05 + 2.12) + <double>maximum[int64_t](range_length(k, n, 1), 0) * ((maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 2.76 + 2.65, 0.0) + 0.46) * 0.1) + 7.83 if 0 < 40 * k and 40 * k < n else (<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 2.76 + 2.12) + <double>maximum[int64_t](range_length(k, n, 1), 0) * ((maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 2.76 + 2.65, 0.0) + 0.26) * 0.1) + 5.83 if k > 0 else 0.0) + 0.03) + 0.47) + 0.65
 
 
 cdef struct run_bfloat16_loop1_captured:
@@ -2494,7 +2512,7 @@ cdef int run_bfloat16_loop1_body(
     done = first * piece_length
     if width < 12:
         left = False
-        # along_axis.yaml:199
+        # along_axis.yaml:201
         while True:
             if stop - done < 32:
                 break
@@ -2721,46 +2739,48 @@ cdef int run_bfloat16_body(
     cdef float b_13, held_11
     cdef int32_t hit, number, hit_2, number_2, hit_3, number_3
     cdef int64_t element, k_2, at_count, at_trip, at, size
-    cdef int64_t at_2, index, child, i, j, j_2
-    cdef int64_t held_12, i_count, first, last_4, lane, i_2
-    cdef int64_t i_trip, size_2, at_3, index_2, child_2, i_3
-    cdef int64_t j_3, j_4, held_13, size_count, size_trip, size_3
-    cdef int64_t held_14, index_3, held_15, size_4, at_4, index_4
-    cdef int64_t child_3, i_4, j_5, j_6, held_16, held_17
-    cdef int64_t k_3, width, i_5, free, index_5, at_count_2
-    cdef int64_t at_trip_2, at_5, held_18, piece_length, pieces, i_count_2
-    cdef int64_t first_2, last_5, lane_2, i_6, i_trip_2, free_2
-    cdef int64_t index_6, at_count_3, at_trip_3, at_6, held_19, k_4
-    cdef int64_t i_7, free_3, index_7, at_count_4, at_trip_4, at_7
-    cdef int64_t held_20, i_count_3, first_3, last_6, lane_3, i_8
-    cdef int64_t i_trip_3, free_4, index_8, at_count_5, at_trip_5, at_8
-    cdef int64_t held_21
+    cdef int64_t at_2, index, _, child, i, j
+    cdef int64_t j_2, held_12, i_count, first, last_4, lane
+    cdef int64_t i_2, i_trip, size_2, at_3, index_2, v_2
+    cdef int64_t child_2, i_3, j_3, j_4, held_13, size_count
+    cdef int64_t size_trip, size_3, held_14, index_3, held_15, size_4
+    cdef int64_t at_4, index_4, v_3, child_3, i_4, j_5
+    cdef int64_t j_6, held_16, held_17, k_3, width, i_5
+    cdef int64_t free, index_5, at_count_2, at_trip_2, at_5, held_18
+    cdef int64_t piece_length, pieces, i_count_2, first_2, last_5, lane_2
+    cdef int64_t i_6, i_trip_2, free_2, index_6, at_count_3, at_trip_3
+    cdef int64_t at_6, held_19, k_4, i_7, free_3, index_7
+    cdef int64_t at_count_4, at_trip_4, at_7, held_20, i_count_3, first_3
+    cdef int64_t last_6, lane_3, i_8, i_trip_3, free_4, index_8
+    cdef int64_t at_count_5, at_trip_5, at_8, held_21
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         memset(&values_2[element * values_step], 0, sizeof(uint16_t) * <size_t>(k))
         memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
-        # along_axis.yaml:220
+        # along_axis.yaml:222
         if k > 32:
-            # along_axis.yaml:168
+            # along_axis.yaml:170
             k_2 = k
-            # along_axis.yaml:169
+            # along_axis.yaml:171
             at_count = range_length(k_2 - 1, -1, -1)
             for at_trip in range(at_count):
                 at = k_2 - 1 + at_trip * -1
-                # along_axis.yaml:170
+                # along_axis.yaml:172
                 size = k_2
                 at_2 = at
                 value = bfloat16_to_f32(x[element * x_step + at])
                 index = at
                 # along_axis.yaml:151
-                while True:
-                    if not (2 * at_2 + 1 < size):
-                        break
+                for _ in range(48):
                     # along_axis.yaml:152
                     child = 2 * at_2 + 1
                     # along_axis.yaml:153
-                    if child + 1 < size:
+                    if child >= size:
                         # along_axis.yaml:154
+                        break
+                    # along_axis.yaml:155
+                    if child + 1 < size:
+                        # along_axis.yaml:156
                         if rarely(outside(child, k)):
                             frame.details[0].integer = child
                             frame.details[1].integer = k
@@ -2774,7 +2794,7 @@ cdef int run_bfloat16_body(
                         b = bfloat16_to_f32(values_2[element * values_step + (child + 1)])
                         j = indices[element * indices_step + (child + 1)]
                         child = child + <int64_t>((not (a <= b or isnan_f32(b))) | ((i < j) & (b <= a or isnan_f32(a))))
-                    # along_axis.yaml:155
+                    # along_axis.yaml:157
                     if rarely(outside(child, k)):
                         frame.details[0].integer = child
                         frame.details[1].integer = k
@@ -2782,9 +2802,9 @@ cdef int run_bfloat16_body(
                     b_2 = bfloat16_to_f32(values_2[element * values_step + child])
                     j_2 = indices[element * indices_step + child]
                     if not ((not (value <= b_2 or isnan_f32(b_2))) | ((index < j_2) & (b_2 <= value or isnan_f32(value)))):
-                        # along_axis.yaml:156
+                        # along_axis.yaml:158
                         break
-                    # along_axis.yaml:157
+                    # along_axis.yaml:159
                     held = bfloat16_to_f32(values_2[element * values_step + child])
                     held_12 = indices[element * indices_step + child]
                     if rarely(outside(at_2, k)):
@@ -2793,14 +2813,14 @@ cdef int run_bfloat16_body(
                         return 4  # IndexError
                     values_2[element * values_step + at_2] = f32_to_bfloat16(held)
                     indices[element * indices_step + at_2] = held_12
-                    # along_axis.yaml:158
+                    # along_axis.yaml:160
                     at_2 = child
                     fuel -= 1
                     if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                # along_axis.yaml:159
+                # along_axis.yaml:161
                 if rarely(outside(at_2, k)):
                     frame.details[0].integer = at_2
                     frame.details[1].integer = k
@@ -2812,9 +2832,9 @@ cdef int run_bfloat16_body(
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:171
+            # along_axis.yaml:173
             last = bfloat16_to_f32(values_2[element * values_step])
-            # along_axis.yaml:172
+            # along_axis.yaml:174
             i_count = range_length(k, n, 1)
             first = 0
             while True:
@@ -2825,33 +2845,35 @@ cdef int run_bfloat16_body(
                 number = 0
                 for lane in range(last_4 - first):
                     i_2 = k + (first + lane)
-                    # along_axis.yaml:173
+                    # along_axis.yaml:175
                     a_2 = bfloat16_to_f32(x[element * x_step + i_2])
                     b_3 = last
                     hit = minimum[int32_t](hit, number if not ((a_2 <= b_3) | isnan_f32(b_3)) else 32)
                     number = number + 1
                 first = first + <int64_t>hit
-                # along_axis.yaml:172
+                # along_axis.yaml:174
                 for i_trip in range(first, last_4):
                     i_2 = k + i_trip
-                    # along_axis.yaml:173
+                    # along_axis.yaml:175
                     a_2 = bfloat16_to_f32(x[element * x_step + i_2])
                     b_3 = last
                     if not (a_2 <= b_3 or isnan_f32(b_3)):
-                        # along_axis.yaml:174
+                        # along_axis.yaml:176
                         size_2 = k_2
                         at_3 = 0
                         value_2 = bfloat16_to_f32(x[element * x_step + i_2])
                         index_2 = i_2
                         # along_axis.yaml:151
-                        while True:
-                            if not (2 * at_3 + 1 < size_2):
-                                break
+                        for v_2 in range(48):
                             # along_axis.yaml:152
                             child_2 = 2 * at_3 + 1
                             # along_axis.yaml:153
-                            if child_2 + 1 < size_2:
+                            if child_2 >= size_2:
                                 # along_axis.yaml:154
+                                break
+                            # along_axis.yaml:155
+                            if child_2 + 1 < size_2:
+                                # along_axis.yaml:156
                                 if rarely(outside(child_2, k)):
                                     frame.details[0].integer = child_2
                                     frame.details[1].integer = k
@@ -2865,7 +2887,7 @@ cdef int run_bfloat16_body(
                                 b_4 = bfloat16_to_f32(values_2[element * values_step + (child_2 + 1)])
                                 j_3 = indices[element * indices_step + (child_2 + 1)]
                                 child_2 = child_2 + <int64_t>((not (a_3 <= b_4 or isnan_f32(b_4))) | ((i_3 < j_3) & (b_4 <= a_3 or isnan_f32(a_3))))
-                            # along_axis.yaml:155
+                            # along_axis.yaml:157
                             if rarely(outside(child_2, k)):
                                 frame.details[0].integer = child_2
                                 frame.details[1].integer = k
@@ -2873,9 +2895,9 @@ cdef int run_bfloat16_body(
                             b_5 = bfloat16_to_f32(values_2[element * values_step + child_2])
                             j_4 = indices[element * indices_step + child_2]
                             if not ((not (value_2 <= b_5 or isnan_f32(b_5))) | ((index_2 < j_4) & (b_5 <= value_2 or isnan_f32(value_2)))):
-                                # along_axis.yaml:156
+                                # along_axis.yaml:158
                                 break
-                            # along_axis.yaml:157
+                            # along_axis.yaml:159
                             held_2 = bfloat16_to_f32(values_2[element * values_step + child_2])
                             held_13 = indices[element * indices_step + child_2]
                             if rarely(outside(at_3, k)):
@@ -2884,21 +2906,21 @@ cdef int run_bfloat16_body(
                                 return 4  # IndexError
                             values_2[element * values_step + at_3] = f32_to_bfloat16(held_2)
                             indices[element * indices_step + at_3] = held_13
-                            # along_axis.yaml:158
+                            # along_axis.yaml:160
                             at_3 = child_2
                             fuel -= 1
                             if rarely(fuel < 0):
                                 fuel = FUEL
                                 if frame.host.poll(frame):
                                     return INTERRUPTED
-                        # along_axis.yaml:159
+                        # along_axis.yaml:161
                         if rarely(outside(at_3, k)):
                             frame.details[0].integer = at_3
                             frame.details[1].integer = k
                             return 5  # IndexError
                         values_2[element * values_step + at_3] = f32_to_bfloat16(value_2)
                         indices[element * indices_step + at_3] = index_2
-                        # along_axis.yaml:175
+                        # along_axis.yaml:177
                         last = bfloat16_to_f32(values_2[element * values_step])
                     fuel -= 1
                     if rarely(fuel < 0):
@@ -2907,34 +2929,36 @@ cdef int run_bfloat16_body(
                             return INTERRUPTED
                 first = last_4
             fuel -= i_count
-            # along_axis.yaml:176
+            # along_axis.yaml:178
             size_count = range_length(k_2 - 1, 0, -1)
             for size_trip in range(size_count):
                 size_3 = k_2 - 1 + size_trip * -1
-                # along_axis.yaml:177
+                # along_axis.yaml:179
                 held_3 = bfloat16_to_f32(values_2[element * values_step + size_3])
                 held_14 = indices[element * indices_step + size_3]
                 value_3 = held_3
                 index_3 = held_14
-                # along_axis.yaml:178
+                # along_axis.yaml:180
                 held_4 = bfloat16_to_f32(values_2[element * values_step])
                 held_15 = indices[element * indices_step]
                 values_2[element * values_step + size_3] = f32_to_bfloat16(held_4)
                 indices[element * indices_step + size_3] = held_15
-                # along_axis.yaml:179
+                # along_axis.yaml:181
                 size_4 = size_3
                 at_4 = 0
                 value_4 = value_3
                 index_4 = index_3
                 # along_axis.yaml:151
-                while True:
-                    if not (2 * at_4 + 1 < size_4):
-                        break
+                for v_3 in range(48):
                     # along_axis.yaml:152
                     child_3 = 2 * at_4 + 1
                     # along_axis.yaml:153
-                    if child_3 + 1 < size_4:
+                    if child_3 >= size_4:
                         # along_axis.yaml:154
+                        break
+                    # along_axis.yaml:155
+                    if child_3 + 1 < size_4:
+                        # along_axis.yaml:156
                         if rarely(outside(child_3, k)):
                             frame.details[0].integer = child_3
                             frame.details[1].integer = k
@@ -2948,7 +2972,7 @@ cdef int run_bfloat16_body(
                         b_6 = bfloat16_to_f32(values_2[element * values_step + (child_3 + 1)])
                         j_5 = indices[element * indices_step + (child_3 + 1)]
                         child_3 = child_3 + <int64_t>((not (a_4 <= b_6 or isnan_f32(b_6))) | ((i_4 < j_5) & (b_6 <= a_4 or isnan_f32(a_4))))
-                    # along_axis.yaml:155
+                    # along_axis.yaml:157
                     if rarely(outside(child_3, k)):
                         frame.details[0].integer = child_3
                         frame.details[1].integer = k
@@ -2956,9 +2980,9 @@ cdef int run_bfloat16_body(
                     b_7 = bfloat16_to_f32(values_2[element * values_step + child_3])
                     j_6 = indices[element * indices_step + child_3]
                     if not ((not (value_4 <= b_7 or isnan_f32(b_7))) | ((index_4 < j_6) & (b_7 <= value_4 or isnan_f32(value_4)))):
-                        # along_axis.yaml:156
+                        # along_axis.yaml:158
                         break
-                    # along_axis.yaml:157
+                    # along_axis.yaml:159
                     held_5 = bfloat16_to_f32(values_2[element * values_step + child_3])
                     held_16 = indices[element * indices_step + child_3]
                     if rarely(outside(at_4, k)):
@@ -2967,14 +2991,14 @@ cdef int run_bfloat16_body(
                         return 4  # IndexError
                     values_2[element * values_step + at_4] = f32_to_bfloat16(held_5)
                     indices[element * indices_step + at_4] = held_16
-                    # along_axis.yaml:158
+                    # along_axis.yaml:160
                     at_4 = child_3
                     fuel -= 1
                     if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                # along_axis.yaml:159
+                # along_axis.yaml:161
                 if rarely(outside(at_4, k)):
                     frame.details[0].integer = at_4
                     frame.details[1].integer = k
@@ -2987,32 +3011,32 @@ cdef int run_bfloat16_body(
                     if frame.host.poll(frame):
                         return INTERRUPTED
         elif 0 < 40 * k and 40 * k < n:
-            # along_axis.yaml:193
+            # along_axis.yaml:195
             held_17 = floor_divide[int64_t](n, k)
             k_3 = k
             width = held_17
-            # along_axis.yaml:194
+            # along_axis.yaml:196
             for i_5 in range(k):
-                # along_axis.yaml:195
+                # along_axis.yaml:197
                 free = i_5
                 value_5 = bfloat16_to_f32(x[element * x_step + i_5])
                 index_5 = i_5
-                # along_axis.yaml:184
+                # along_axis.yaml:186
                 at_count_2 = range_length(free, -1, -1)
                 for at_trip_2 in range(at_count_2):
                     at_5 = free + at_trip_2 * -1
-                    # along_axis.yaml:185
+                    # along_axis.yaml:187
                     chosen = at_5 == 0
                     if not chosen:
                         b_8 = bfloat16_to_f32(values_2[element * values_step + (at_5 - 1)])
                         chosen = value_5 <= b_8 or isnan_f32(b_8)
                     if chosen:
-                        # along_axis.yaml:186
+                        # along_axis.yaml:188
                         values_2[element * values_step + at_5] = f32_to_bfloat16(value_5)
                         indices[element * indices_step + at_5] = index_5
-                        # along_axis.yaml:187
+                        # along_axis.yaml:189
                         break
-                    # along_axis.yaml:188
+                    # along_axis.yaml:190
                     held_6 = bfloat16_to_f32(values_2[element * values_step + (at_5 - 1)])
                     held_18 = indices[element * indices_step + (at_5 - 1)]
                     values_2[element * values_step + at_5] = f32_to_bfloat16(held_6)
@@ -3023,11 +3047,11 @@ cdef int run_bfloat16_body(
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:196
+            # along_axis.yaml:198
             held_7 = bfloat16_to_f32(values_2[element * values_step + (k_3 - 1)])
             bar = held_7
             last_2 = held_7
-            # along_axis.yaml:199
+            # along_axis.yaml:201
             least = <float>INFINITY
             least_so_far = least
             piece_length = 32 if width < 12 and k >= 8 else 1
@@ -3050,7 +3074,7 @@ cdef int run_bfloat16_body(
             least_so_far = run_bfloat16_loop1_out[0].v_least_so_far
             least = least_so_far
             bar = least
-            # along_axis.yaml:200
+            # along_axis.yaml:202
             i_count_2 = range_length(k, n, 1)
             first_2 = 0
             while True:
@@ -3061,45 +3085,45 @@ cdef int run_bfloat16_body(
                 number_2 = 0
                 for lane_2 in range(last_5 - first_2):
                     i_6 = k + (first_2 + lane_2)
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_5 = bfloat16_to_f32(x[element * x_step + i_6])
                     b_9 = last_2
                     hit_2 = minimum[int32_t](hit_2, number_2 if (not ((a_5 <= b_9) | isnan_f32(b_9))) & (not (bfloat16_to_f32(x[element * x_step + i_6]) < bar)) else 32)
                     number_2 = number_2 + 1
                 first_2 = first_2 + <int64_t>hit_2
-                # along_axis.yaml:200
+                # along_axis.yaml:202
                 for i_trip_2 in range(first_2, last_5):
                     i_6 = k + i_trip_2
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_5 = bfloat16_to_f32(x[element * x_step + i_6])
                     b_9 = last_2
                     if not (a_5 <= b_9 or isnan_f32(b_9)) and not (bfloat16_to_f32(x[element * x_step + i_6]) < bar):
-                        # along_axis.yaml:202
+                        # along_axis.yaml:204
                         free_2 = k_3 - 1
                         value_6 = bfloat16_to_f32(x[element * x_step + i_6])
                         index_6 = i_6
-                        # along_axis.yaml:184
+                        # along_axis.yaml:186
                         at_count_3 = range_length(free_2, -1, -1)
                         for at_trip_3 in range(at_count_3):
                             at_6 = free_2 + at_trip_3 * -1
-                            # along_axis.yaml:185
+                            # along_axis.yaml:187
                             chosen_2 = at_6 == 0
                             if not chosen_2:
                                 b_10 = bfloat16_to_f32(values_2[element * values_step + (at_6 - 1)])
                                 chosen_2 = value_6 <= b_10 or isnan_f32(b_10)
                             if chosen_2:
-                                # along_axis.yaml:186
+                                # along_axis.yaml:188
                                 values_2[element * values_step + at_6] = f32_to_bfloat16(value_6)
                                 indices[element * indices_step + at_6] = index_6
-                                # along_axis.yaml:187
+                                # along_axis.yaml:189
                                 break
-                            # along_axis.yaml:188
+                            # along_axis.yaml:190
                             held_8 = bfloat16_to_f32(values_2[element * values_step + (at_6 - 1)])
                             held_19 = indices[element * indices_step + (at_6 - 1)]
                             values_2[element * values_step + at_6] = f32_to_bfloat16(held_8)
                             indices[element * indices_step + at_6] = held_19
                         fuel -= at_count_3
-                        # along_axis.yaml:203
+                        # along_axis.yaml:205
                         last_2 = bfloat16_to_f32(values_2[element * values_step + (k_3 - 1)])
                     fuel -= 1
                     if rarely(fuel < 0):
@@ -3109,30 +3133,30 @@ cdef int run_bfloat16_body(
                 first_2 = last_5
             fuel -= i_count_2
         elif k > 0:
-            # along_axis.yaml:193
+            # along_axis.yaml:195
             k_4 = k
-            # along_axis.yaml:194
+            # along_axis.yaml:196
             for i_7 in range(k):
-                # along_axis.yaml:195
+                # along_axis.yaml:197
                 free_3 = i_7
                 value_7 = bfloat16_to_f32(x[element * x_step + i_7])
                 index_7 = i_7
-                # along_axis.yaml:184
+                # along_axis.yaml:186
                 at_count_4 = range_length(free_3, -1, -1)
                 for at_trip_4 in range(at_count_4):
                     at_7 = free_3 + at_trip_4 * -1
-                    # along_axis.yaml:185
+                    # along_axis.yaml:187
                     chosen_3 = at_7 == 0
                     if not chosen_3:
                         b_11 = bfloat16_to_f32(values_2[element * values_step + (at_7 - 1)])
                         chosen_3 = value_7 <= b_11 or isnan_f32(b_11)
                     if chosen_3:
-                        # along_axis.yaml:186
+                        # along_axis.yaml:188
                         values_2[element * values_step + at_7] = f32_to_bfloat16(value_7)
                         indices[element * indices_step + at_7] = index_7
-                        # along_axis.yaml:187
+                        # along_axis.yaml:189
                         break
-                    # along_axis.yaml:188
+                    # along_axis.yaml:190
                     held_9 = bfloat16_to_f32(values_2[element * values_step + (at_7 - 1)])
                     held_20 = indices[element * indices_step + (at_7 - 1)]
                     values_2[element * values_step + at_7] = f32_to_bfloat16(held_9)
@@ -3143,10 +3167,10 @@ cdef int run_bfloat16_body(
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:196
+            # along_axis.yaml:198
             held_10 = bfloat16_to_f32(values_2[element * values_step + (k_4 - 1)])
             last_3 = held_10
-            # along_axis.yaml:200
+            # along_axis.yaml:202
             i_count_3 = range_length(k, n, 1)
             first_3 = 0
             while True:
@@ -3157,45 +3181,45 @@ cdef int run_bfloat16_body(
                 number_3 = 0
                 for lane_3 in range(last_6 - first_3):
                     i_8 = k + (first_3 + lane_3)
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_6 = bfloat16_to_f32(x[element * x_step + i_8])
                     b_12 = last_3
                     hit_3 = minimum[int32_t](hit_3, number_3 if not ((a_6 <= b_12) | isnan_f32(b_12)) else 32)
                     number_3 = number_3 + 1
                 first_3 = first_3 + <int64_t>hit_3
-                # along_axis.yaml:200
+                # along_axis.yaml:202
                 for i_trip_3 in range(first_3, last_6):
                     i_8 = k + i_trip_3
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_6 = bfloat16_to_f32(x[element * x_step + i_8])
                     b_12 = last_3
                     if not (a_6 <= b_12 or isnan_f32(b_12)):
-                        # along_axis.yaml:202
+                        # along_axis.yaml:204
                         free_4 = k_4 - 1
                         value_8 = bfloat16_to_f32(x[element * x_step + i_8])
                         index_8 = i_8
-                        # along_axis.yaml:184
+                        # along_axis.yaml:186
                         at_count_5 = range_length(free_4, -1, -1)
                         for at_trip_5 in range(at_count_5):
                             at_8 = free_4 + at_trip_5 * -1
-                            # along_axis.yaml:185
+                            # along_axis.yaml:187
                             chosen_4 = at_8 == 0
                             if not chosen_4:
                                 b_13 = bfloat16_to_f32(values_2[element * values_step + (at_8 - 1)])
                                 chosen_4 = value_8 <= b_13 or isnan_f32(b_13)
                             if chosen_4:
-                                # along_axis.yaml:186
+                                # along_axis.yaml:188
                                 values_2[element * values_step + at_8] = f32_to_bfloat16(value_8)
                                 indices[element * indices_step + at_8] = index_8
-                                # along_axis.yaml:187
+                                # along_axis.yaml:189
                                 break
-                            # along_axis.yaml:188
+                            # along_axis.yaml:190
                             held_11 = bfloat16_to_f32(values_2[element * values_step + (at_8 - 1)])
                             held_21 = indices[element * indices_step + (at_8 - 1)]
                             values_2[element * values_step + at_8] = f32_to_bfloat16(held_11)
                             indices[element * indices_step + at_8] = held_21
                         fuel -= at_count_5
-                        # along_axis.yaml:203
+                        # along_axis.yaml:205
                         last_3 = bfloat16_to_f32(values_2[element * values_step + (k_4 - 1)])
                     fuel -= 1
                     if rarely(fuel < 0):
@@ -3215,7 +3239,7 @@ cdef int run_bfloat16_body(
 cdef double run_bfloat16_cost(const Value* values) noexcept nogil:
     cdef int64_t k = values[1].integer
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 95.09 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 95.48 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 96.84 + 6.53, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 2.76 + 2.12) + <double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](floor_divide[int64_t](n, k), 0) * 1.05 + 2.12) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 2.76 + 2.65, 0.0) + 0.46) + 7.83, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 2.76 + 2.12) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 2.76 + 2.65, 0.0) + 0.26) + 5.83, 0.0) + 0.03) + 0.47) + 0.65
+    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + (<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 259.09 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 25.948000000000004 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 260.84 + 6.53 if k > 32 else (<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 2.76 + 2.12) + <double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](floor_divide[int64_t](n, k), 0) * 1.05 + 2.12) + <double>maximum[int64_t](range_length(k, n, 1), 0) * ((maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 2.76 + 2.65, 0.0) + 0.46) * 0.1) + 7.83 if 0 < 40 * k and 40 * k < n else (<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 2.76 + 2.12) + <double>maximum[int64_t](range_length(k, n, 1), 0) * ((maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 2.76 + 2.65, 0.0) + 0.26) * 0.1) + 5.83 if k > 0 else 0.0) + 0.03) + 0.47) + 0.65
 
 
 cdef struct run_int32_loop1_captured:
@@ -3274,7 +3298,7 @@ cdef int run_int32_loop1_body(
     done = first * piece_length
     if width < 12:
         left = False
-        # along_axis.yaml:199
+        # along_axis.yaml:201
         while True:
             if stop - done < 32:
                 break
@@ -3422,53 +3446,55 @@ cdef int run_int32_body(
     cdef bint chosen, chosen_2, chosen_3, chosen_4
     cdef int32_t hit, number, hit_2, number_2, hit_3, number_3
     cdef int64_t element, k_2, at_count, at_trip, at, size
-    cdef int64_t at_2, value, index, child, a, i
-    cdef int64_t b, j, b_2, j_2, held, held_2
-    cdef int64_t last, i_count, first, last_2, lane, i_2
-    cdef int64_t a_2, b_3, i_trip, size_2, at_3, value_2
-    cdef int64_t index_2, child_2, a_3, i_3, b_4, j_3
-    cdef int64_t b_5, j_4, held_3, held_4, size_count, size_trip
-    cdef int64_t size_3, held_5, held_6, value_3, index_3, held_7
-    cdef int64_t held_8, size_4, at_4, value_4, index_4, child_3
-    cdef int64_t a_4, i_4, b_6, j_5, b_7, j_6
-    cdef int64_t held_9, held_10, held_11, k_3, width, i_5
-    cdef int64_t free, value_5, index_5, at_count_2, at_trip_2, at_5
-    cdef int64_t b_8, held_12, held_13, held_14, bar, last_3
-    cdef int64_t least, least_so_far, piece_length, pieces, i_count_2, first_2
-    cdef int64_t last_4, lane_2, i_6, a_5, b_9, i_trip_2
-    cdef int64_t free_2, value_6, index_6, at_count_3, at_trip_3, at_6
-    cdef int64_t b_10, held_15, held_16, k_4, i_7, free_3
-    cdef int64_t value_7, index_7, at_count_4, at_trip_4, at_7, b_11
-    cdef int64_t held_17, held_18, held_19, last_5, i_count_3, first_3
-    cdef int64_t last_6, lane_3, i_8, a_6, b_12, i_trip_3
-    cdef int64_t free_4, value_8, index_8, at_count_5, at_trip_5, at_8
-    cdef int64_t b_13, held_20, held_21
+    cdef int64_t at_2, value, index, _, child, a
+    cdef int64_t i, b, j, b_2, j_2, held
+    cdef int64_t held_2, last, i_count, first, last_2, lane
+    cdef int64_t i_2, a_2, b_3, i_trip, size_2, at_3
+    cdef int64_t value_2, index_2, v_2, child_2, a_3, i_3
+    cdef int64_t b_4, j_3, b_5, j_4, held_3, held_4
+    cdef int64_t size_count, size_trip, size_3, held_5, held_6, value_3
+    cdef int64_t index_3, held_7, held_8, size_4, at_4, value_4
+    cdef int64_t index_4, v_3, child_3, a_4, i_4, b_6
+    cdef int64_t j_5, b_7, j_6, held_9, held_10, held_11
+    cdef int64_t k_3, width, i_5, free, value_5, index_5
+    cdef int64_t at_count_2, at_trip_2, at_5, b_8, held_12, held_13
+    cdef int64_t held_14, bar, last_3, least, least_so_far, piece_length
+    cdef int64_t pieces, i_count_2, first_2, last_4, lane_2, i_6
+    cdef int64_t a_5, b_9, i_trip_2, free_2, value_6, index_6
+    cdef int64_t at_count_3, at_trip_3, at_6, b_10, held_15, held_16
+    cdef int64_t k_4, i_7, free_3, value_7, index_7, at_count_4
+    cdef int64_t at_trip_4, at_7, b_11, held_17, held_18, held_19
+    cdef int64_t last_5, i_count_3, first_3, last_6, lane_3, i_8
+    cdef int64_t a_6, b_12, i_trip_3, free_4, value_8, index_8
+    cdef int64_t at_count_5, at_trip_5, at_8, b_13, held_20, held_21
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         memset(&values_2[element * values_step], 0, sizeof(int32_t) * <size_t>(k))
         memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
-        # along_axis.yaml:220
+        # along_axis.yaml:222
         if k > 32:
-            # along_axis.yaml:168
+            # along_axis.yaml:170
             k_2 = k
-            # along_axis.yaml:169
+            # along_axis.yaml:171
             at_count = range_length(k_2 - 1, -1, -1)
             for at_trip in range(at_count):
                 at = k_2 - 1 + at_trip * -1
-                # along_axis.yaml:170
+                # along_axis.yaml:172
                 size = k_2
                 at_2 = at
                 value = <int64_t>x[element * x_step + at]
                 index = at
                 # along_axis.yaml:151
-                while True:
-                    if not (2 * at_2 + 1 < size):
-                        break
+                for _ in range(48):
                     # along_axis.yaml:152
                     child = 2 * at_2 + 1
                     # along_axis.yaml:153
-                    if child + 1 < size:
+                    if child >= size:
                         # along_axis.yaml:154
+                        break
+                    # along_axis.yaml:155
+                    if child + 1 < size:
+                        # along_axis.yaml:156
                         if rarely(outside(child, k)):
                             frame.details[0].integer = child
                             frame.details[1].integer = k
@@ -3482,7 +3508,7 @@ cdef int run_int32_body(
                         b = <int64_t>values_2[element * values_step + (child + 1)]
                         j = indices[element * indices_step + (child + 1)]
                         child = child + <int64_t>((not (a <= b or isnan_f64(<double>b))) | ((i < j) & (b <= a or isnan_f64(<double>a))))
-                    # along_axis.yaml:155
+                    # along_axis.yaml:157
                     if rarely(outside(child, k)):
                         frame.details[0].integer = child
                         frame.details[1].integer = k
@@ -3490,9 +3516,9 @@ cdef int run_int32_body(
                     b_2 = <int64_t>values_2[element * values_step + child]
                     j_2 = indices[element * indices_step + child]
                     if not ((not (value <= b_2 or isnan_f64(<double>b_2))) | ((index < j_2) & (b_2 <= value or isnan_f64(<double>value)))):
-                        # along_axis.yaml:156
+                        # along_axis.yaml:158
                         break
-                    # along_axis.yaml:157
+                    # along_axis.yaml:159
                     held = <int64_t>values_2[element * values_step + child]
                     held_2 = indices[element * indices_step + child]
                     if rarely(outside(at_2, k)):
@@ -3501,14 +3527,14 @@ cdef int run_int32_body(
                         return 4  # IndexError
                     values_2[element * values_step + at_2] = <int32_t>held
                     indices[element * indices_step + at_2] = held_2
-                    # along_axis.yaml:158
+                    # along_axis.yaml:160
                     at_2 = child
                     fuel -= 1
                     if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                # along_axis.yaml:159
+                # along_axis.yaml:161
                 if rarely(outside(at_2, k)):
                     frame.details[0].integer = at_2
                     frame.details[1].integer = k
@@ -3520,9 +3546,9 @@ cdef int run_int32_body(
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:171
+            # along_axis.yaml:173
             last = <int64_t>values_2[element * values_step]
-            # along_axis.yaml:172
+            # along_axis.yaml:174
             i_count = range_length(k, n, 1)
             first = 0
             while True:
@@ -3533,33 +3559,35 @@ cdef int run_int32_body(
                 number = 0
                 for lane in range(last_2 - first):
                     i_2 = k + (first + lane)
-                    # along_axis.yaml:173
+                    # along_axis.yaml:175
                     a_2 = <int64_t>x[element * x_step + i_2]
                     b_3 = last
                     hit = minimum[int32_t](hit, number if not ((a_2 <= b_3) | isnan_f64(<double>b_3)) else 32)
                     number = number + 1
                 first = first + <int64_t>hit
-                # along_axis.yaml:172
+                # along_axis.yaml:174
                 for i_trip in range(first, last_2):
                     i_2 = k + i_trip
-                    # along_axis.yaml:173
+                    # along_axis.yaml:175
                     a_2 = <int64_t>x[element * x_step + i_2]
                     b_3 = last
                     if not (a_2 <= b_3 or isnan_f64(<double>b_3)):
-                        # along_axis.yaml:174
+                        # along_axis.yaml:176
                         size_2 = k_2
                         at_3 = 0
                         value_2 = <int64_t>x[element * x_step + i_2]
                         index_2 = i_2
                         # along_axis.yaml:151
-                        while True:
-                            if not (2 * at_3 + 1 < size_2):
-                                break
+                        for v_2 in range(48):
                             # along_axis.yaml:152
                             child_2 = 2 * at_3 + 1
                             # along_axis.yaml:153
-                            if child_2 + 1 < size_2:
+                            if child_2 >= size_2:
                                 # along_axis.yaml:154
+                                break
+                            # along_axis.yaml:155
+                            if child_2 + 1 < size_2:
+                                # along_axis.yaml:156
                                 if rarely(outside(child_2, k)):
                                     frame.details[0].integer = child_2
                                     frame.details[1].integer = k
@@ -3573,7 +3601,7 @@ cdef int run_int32_body(
                                 b_4 = <int64_t>values_2[element * values_step + (child_2 + 1)]
                                 j_3 = indices[element * indices_step + (child_2 + 1)]
                                 child_2 = child_2 + <int64_t>((not (a_3 <= b_4 or isnan_f64(<double>b_4))) | ((i_3 < j_3) & (b_4 <= a_3 or isnan_f64(<double>a_3))))
-                            # along_axis.yaml:155
+                            # along_axis.yaml:157
                             if rarely(outside(child_2, k)):
                                 frame.details[0].integer = child_2
                                 frame.details[1].integer = k
@@ -3581,9 +3609,9 @@ cdef int run_int32_body(
                             b_5 = <int64_t>values_2[element * values_step + child_2]
                             j_4 = indices[element * indices_step + child_2]
                             if not ((not (value_2 <= b_5 or isnan_f64(<double>b_5))) | ((index_2 < j_4) & (b_5 <= value_2 or isnan_f64(<double>value_2)))):
-                                # along_axis.yaml:156
+                                # along_axis.yaml:158
                                 break
-                            # along_axis.yaml:157
+                            # along_axis.yaml:159
                             held_3 = <int64_t>values_2[element * values_step + child_2]
                             held_4 = indices[element * indices_step + child_2]
                             if rarely(outside(at_3, k)):
@@ -3592,21 +3620,21 @@ cdef int run_int32_body(
                                 return 4  # IndexError
                             values_2[element * values_step + at_3] = <int32_t>held_3
                             indices[element * indices_step + at_3] = held_4
-                            # along_axis.yaml:158
+                            # along_axis.yaml:160
                             at_3 = child_2
                             fuel -= 1
                             if rarely(fuel < 0):
                                 fuel = FUEL
                                 if frame.host.poll(frame):
                                     return INTERRUPTED
-                        # along_axis.yaml:159
+                        # along_axis.yaml:161
                         if rarely(outside(at_3, k)):
                             frame.details[0].integer = at_3
                             frame.details[1].integer = k
                             return 5  # IndexError
                         values_2[element * values_step + at_3] = <int32_t>value_2
                         indices[element * indices_step + at_3] = index_2
-                        # along_axis.yaml:175
+                        # along_axis.yaml:177
                         last = <int64_t>values_2[element * values_step]
                     fuel -= 1
                     if rarely(fuel < 0):
@@ -3615,34 +3643,36 @@ cdef int run_int32_body(
                             return INTERRUPTED
                 first = last_2
             fuel -= i_count
-            # along_axis.yaml:176
+            # along_axis.yaml:178
             size_count = range_length(k_2 - 1, 0, -1)
             for size_trip in range(size_count):
                 size_3 = k_2 - 1 + size_trip * -1
-                # along_axis.yaml:177
+                # along_axis.yaml:179
                 held_5 = <int64_t>values_2[element * values_step + size_3]
                 held_6 = indices[element * indices_step + size_3]
                 value_3 = held_5
                 index_3 = held_6
-                # along_axis.yaml:178
+                # along_axis.yaml:180
                 held_7 = <int64_t>values_2[element * values_step]
                 held_8 = indices[element * indices_step]
                 values_2[element * values_step + size_3] = <int32_t>held_7
                 indices[element * indices_step + size_3] = held_8
-                # along_axis.yaml:179
+                # along_axis.yaml:181
                 size_4 = size_3
                 at_4 = 0
                 value_4 = value_3
                 index_4 = index_3
                 # along_axis.yaml:151
-                while True:
-                    if not (2 * at_4 + 1 < size_4):
-                        break
+                for v_3 in range(48):
                     # along_axis.yaml:152
                     child_3 = 2 * at_4 + 1
                     # along_axis.yaml:153
-                    if child_3 + 1 < size_4:
+                    if child_3 >= size_4:
                         # along_axis.yaml:154
+                        break
+                    # along_axis.yaml:155
+                    if child_3 + 1 < size_4:
+                        # along_axis.yaml:156
                         if rarely(outside(child_3, k)):
                             frame.details[0].integer = child_3
                             frame.details[1].integer = k
@@ -3656,7 +3686,7 @@ cdef int run_int32_body(
                         b_6 = <int64_t>values_2[element * values_step + (child_3 + 1)]
                         j_5 = indices[element * indices_step + (child_3 + 1)]
                         child_3 = child_3 + <int64_t>((not (a_4 <= b_6 or isnan_f64(<double>b_6))) | ((i_4 < j_5) & (b_6 <= a_4 or isnan_f64(<double>a_4))))
-                    # along_axis.yaml:155
+                    # along_axis.yaml:157
                     if rarely(outside(child_3, k)):
                         frame.details[0].integer = child_3
                         frame.details[1].integer = k
@@ -3664,9 +3694,9 @@ cdef int run_int32_body(
                     b_7 = <int64_t>values_2[element * values_step + child_3]
                     j_6 = indices[element * indices_step + child_3]
                     if not ((not (value_4 <= b_7 or isnan_f64(<double>b_7))) | ((index_4 < j_6) & (b_7 <= value_4 or isnan_f64(<double>value_4)))):
-                        # along_axis.yaml:156
+                        # along_axis.yaml:158
                         break
-                    # along_axis.yaml:157
+                    # along_axis.yaml:159
                     held_9 = <int64_t>values_2[element * values_step + child_3]
                     held_10 = indices[element * indices_step + child_3]
                     if rarely(outside(at_4, k)):
@@ -3675,14 +3705,14 @@ cdef int run_int32_body(
                         return 4  # IndexError
                     values_2[element * values_step + at_4] = <int32_t>held_9
                     indices[element * indices_step + at_4] = held_10
-                    # along_axis.yaml:158
+                    # along_axis.yaml:160
                     at_4 = child_3
                     fuel -= 1
                     if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                # along_axis.yaml:159
+                # along_axis.yaml:161
                 if rarely(outside(at_4, k)):
                     frame.details[0].integer = at_4
                     frame.details[1].integer = k
@@ -3695,32 +3725,32 @@ cdef int run_int32_body(
                     if frame.host.poll(frame):
                         return INTERRUPTED
         elif 0 < 40 * k and 40 * k < n:
-            # along_axis.yaml:193
+            # along_axis.yaml:195
             held_11 = floor_divide[int64_t](n, k)
             k_3 = k
             width = held_11
-            # along_axis.yaml:194
+            # along_axis.yaml:196
             for i_5 in range(k):
-                # along_axis.yaml:195
+                # along_axis.yaml:197
                 free = i_5
                 value_5 = <int64_t>x[element * x_step + i_5]
                 index_5 = i_5
-                # along_axis.yaml:184
+                # along_axis.yaml:186
                 at_count_2 = range_length(free, -1, -1)
                 for at_trip_2 in range(at_count_2):
                     at_5 = free + at_trip_2 * -1
-                    # along_axis.yaml:185
+                    # along_axis.yaml:187
                     chosen = at_5 == 0
                     if not chosen:
                         b_8 = <int64_t>values_2[element * values_step + (at_5 - 1)]
                         chosen = value_5 <= b_8 or isnan_f64(<double>b_8)
                     if chosen:
-                        # along_axis.yaml:186
+                        # along_axis.yaml:188
                         values_2[element * values_step + at_5] = <int32_t>value_5
                         indices[element * indices_step + at_5] = index_5
-                        # along_axis.yaml:187
+                        # along_axis.yaml:189
                         break
-                    # along_axis.yaml:188
+                    # along_axis.yaml:190
                     held_12 = <int64_t>values_2[element * values_step + (at_5 - 1)]
                     held_13 = indices[element * indices_step + (at_5 - 1)]
                     values_2[element * values_step + at_5] = <int32_t>held_12
@@ -3731,11 +3761,11 @@ cdef int run_int32_body(
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:196
+            # along_axis.yaml:198
             held_14 = <int64_t>values_2[element * values_step + (k_3 - 1)]
             bar = held_14
             last_3 = held_14
-            # along_axis.yaml:199
+            # along_axis.yaml:201
             least = 9223372036854775807LL
             least_so_far = least
             piece_length = 32 if width < 12 and k >= 8 else 1
@@ -3758,7 +3788,7 @@ cdef int run_int32_body(
             least_so_far = run_int32_loop1_out[0].v_least_so_far
             least = least_so_far
             bar = least
-            # along_axis.yaml:200
+            # along_axis.yaml:202
             i_count_2 = range_length(k, n, 1)
             first_2 = 0
             while True:
@@ -3769,45 +3799,45 @@ cdef int run_int32_body(
                 number_2 = 0
                 for lane_2 in range(last_4 - first_2):
                     i_6 = k + (first_2 + lane_2)
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_5 = <int64_t>x[element * x_step + i_6]
                     b_9 = last_3
                     hit_2 = minimum[int32_t](hit_2, number_2 if (not ((a_5 <= b_9) | isnan_f64(<double>b_9))) & (not (<int64_t>x[element * x_step + i_6] < bar)) else 32)
                     number_2 = number_2 + 1
                 first_2 = first_2 + <int64_t>hit_2
-                # along_axis.yaml:200
+                # along_axis.yaml:202
                 for i_trip_2 in range(first_2, last_4):
                     i_6 = k + i_trip_2
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_5 = <int64_t>x[element * x_step + i_6]
                     b_9 = last_3
                     if not (a_5 <= b_9 or isnan_f64(<double>b_9)) and not (<int64_t>x[element * x_step + i_6] < bar):
-                        # along_axis.yaml:202
+                        # along_axis.yaml:204
                         free_2 = k_3 - 1
                         value_6 = <int64_t>x[element * x_step + i_6]
                         index_6 = i_6
-                        # along_axis.yaml:184
+                        # along_axis.yaml:186
                         at_count_3 = range_length(free_2, -1, -1)
                         for at_trip_3 in range(at_count_3):
                             at_6 = free_2 + at_trip_3 * -1
-                            # along_axis.yaml:185
+                            # along_axis.yaml:187
                             chosen_2 = at_6 == 0
                             if not chosen_2:
                                 b_10 = <int64_t>values_2[element * values_step + (at_6 - 1)]
                                 chosen_2 = value_6 <= b_10 or isnan_f64(<double>b_10)
                             if chosen_2:
-                                # along_axis.yaml:186
+                                # along_axis.yaml:188
                                 values_2[element * values_step + at_6] = <int32_t>value_6
                                 indices[element * indices_step + at_6] = index_6
-                                # along_axis.yaml:187
+                                # along_axis.yaml:189
                                 break
-                            # along_axis.yaml:188
+                            # along_axis.yaml:190
                             held_15 = <int64_t>values_2[element * values_step + (at_6 - 1)]
                             held_16 = indices[element * indices_step + (at_6 - 1)]
                             values_2[element * values_step + at_6] = <int32_t>held_15
                             indices[element * indices_step + at_6] = held_16
                         fuel -= at_count_3
-                        # along_axis.yaml:203
+                        # along_axis.yaml:205
                         last_3 = <int64_t>values_2[element * values_step + (k_3 - 1)]
                     fuel -= 1
                     if rarely(fuel < 0):
@@ -3817,30 +3847,30 @@ cdef int run_int32_body(
                 first_2 = last_4
             fuel -= i_count_2
         elif k > 0:
-            # along_axis.yaml:193
+            # along_axis.yaml:195
             k_4 = k
-            # along_axis.yaml:194
+            # along_axis.yaml:196
             for i_7 in range(k):
-                # along_axis.yaml:195
+                # along_axis.yaml:197
                 free_3 = i_7
                 value_7 = <int64_t>x[element * x_step + i_7]
                 index_7 = i_7
-                # along_axis.yaml:184
+                # along_axis.yaml:186
                 at_count_4 = range_length(free_3, -1, -1)
                 for at_trip_4 in range(at_count_4):
                     at_7 = free_3 + at_trip_4 * -1
-                    # along_axis.yaml:185
+                    # along_axis.yaml:187
                     chosen_3 = at_7 == 0
                     if not chosen_3:
                         b_11 = <int64_t>values_2[element * values_step + (at_7 - 1)]
                         chosen_3 = value_7 <= b_11 or isnan_f64(<double>b_11)
                     if chosen_3:
-                        # along_axis.yaml:186
+                        # along_axis.yaml:188
                         values_2[element * values_step + at_7] = <int32_t>value_7
                         indices[element * indices_step + at_7] = index_7
-                        # along_axis.yaml:187
+                        # along_axis.yaml:189
                         break
-                    # along_axis.yaml:188
+                    # along_axis.yaml:190
                     held_17 = <int64_t>values_2[element * values_step + (at_7 - 1)]
                     held_18 = indices[element * indices_step + (at_7 - 1)]
                     values_2[element * values_step + at_7] = <int32_t>held_17
@@ -3851,10 +3881,10 @@ cdef int run_int32_body(
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:196
+            # along_axis.yaml:198
             held_19 = <int64_t>values_2[element * values_step + (k_4 - 1)]
             last_5 = held_19
-            # along_axis.yaml:200
+            # along_axis.yaml:202
             i_count_3 = range_length(k, n, 1)
             first_3 = 0
             while True:
@@ -3865,45 +3895,45 @@ cdef int run_int32_body(
                 number_3 = 0
                 for lane_3 in range(last_6 - first_3):
                     i_8 = k + (first_3 + lane_3)
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_6 = <int64_t>x[element * x_step + i_8]
                     b_12 = last_5
                     hit_3 = minimum[int32_t](hit_3, number_3 if not ((a_6 <= b_12) | isnan_f64(<double>b_12)) else 32)
                     number_3 = number_3 + 1
                 first_3 = first_3 + <int64_t>hit_3
-                # along_axis.yaml:200
+                # along_axis.yaml:202
                 for i_trip_3 in range(first_3, last_6):
                     i_8 = k + i_trip_3
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_6 = <int64_t>x[element * x_step + i_8]
                     b_12 = last_5
                     if not (a_6 <= b_12 or isnan_f64(<double>b_12)):
-                        # along_axis.yaml:202
+                        # along_axis.yaml:204
                         free_4 = k_4 - 1
                         value_8 = <int64_t>x[element * x_step + i_8]
                         index_8 = i_8
-                        # along_axis.yaml:184
+                        # along_axis.yaml:186
                         at_count_5 = range_length(free_4, -1, -1)
                         for at_trip_5 in range(at_count_5):
                             at_8 = free_4 + at_trip_5 * -1
-                            # along_axis.yaml:185
+                            # along_axis.yaml:187
                             chosen_4 = at_8 == 0
                             if not chosen_4:
                                 b_13 = <int64_t>values_2[element * values_step + (at_8 - 1)]
                                 chosen_4 = value_8 <= b_13 or isnan_f64(<double>b_13)
                             if chosen_4:
-                                # along_axis.yaml:186
+                                # along_axis.yaml:188
                                 values_2[element * values_step + at_8] = <int32_t>value_8
                                 indices[element * indices_step + at_8] = index_8
-                                # along_axis.yaml:187
+                                # along_axis.yaml:189
                                 break
-                            # along_axis.yaml:188
+                            # along_axis.yaml:190
                             held_20 = <int64_t>values_2[element * values_step + (at_8 - 1)]
                             held_21 = indices[element * indices_step + (at_8 - 1)]
                             values_2[element * values_step + at_8] = <int32_t>held_20
                             indices[element * indices_step + at_8] = held_21
                         fuel -= at_count_5
-                        # along_axis.yaml:203
+                        # along_axis.yaml:205
                         last_5 = <int64_t>values_2[element * values_step + (k_4 - 1)]
                     fuel -= 1
                     if rarely(fuel < 0):
@@ -3923,7 +3953,7 @@ cdef int run_int32_body(
 cdef double run_int32_cost(const Value* values) noexcept nogil:
     cdef int64_t k = values[1].integer
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 105.27 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 105.91 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 107.27 + 6.65, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 3.26 + 2.25) + <double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](floor_divide[int64_t](n, k), 0) * 1.27 + 2.23) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.26 + 2.9, 0.0) + 0.71) + 7.95, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 3.26 + 2.25) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.26 + 2.9, 0.0) + 0.39) + 5.95, 0.0) + 0.03) + 0.47) + 0.78
+    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + (<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 289.58 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 29.022000000000006 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 291.58 + 6.65 if k > 32 else (<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 3.26 + 2.25) + <double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](floor_divide[int64_t](n, k), 0) * 1.27 + 2.23) + <double>maximum[int64_t](range_length(k, n, 1), 0) * ((maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.26 + 2.9, 0.0) + 0.71) * 0.1) + 7.95 if 0 < 40 * k and 40 * k < n else (<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 3.26 + 2.25) + <double>maximum[int64_t](range_length(k, n, 1), 0) * ((maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 3.26 + 2.9, 0.0) + 0.39) * 0.1) + 5.95 if k > 0 else 0.0) + 0.03) + 0.47) + 0.78
 
 
 cdef struct run_int64_loop1_captured:
@@ -3982,7 +4012,7 @@ cdef int run_int64_loop1_body(
     done = first * piece_length
     if width < 12:
         left = False
-        # along_axis.yaml:199
+        # along_axis.yaml:201
         while True:
             if stop - done < 32:
                 break
@@ -4130,53 +4160,55 @@ cdef int run_int64_body(
     cdef bint chosen, chosen_2, chosen_3, chosen_4
     cdef int32_t hit, number, hit_2, number_2, hit_3, number_3
     cdef int64_t element, k_2, at_count, at_trip, at, size
-    cdef int64_t at_2, value, index, child, a, i
-    cdef int64_t b, j, b_2, j_2, held, held_2
-    cdef int64_t last, i_count, first, last_2, lane, i_2
-    cdef int64_t a_2, b_3, i_trip, size_2, at_3, value_2
-    cdef int64_t index_2, child_2, a_3, i_3, b_4, j_3
-    cdef int64_t b_5, j_4, held_3, held_4, size_count, size_trip
-    cdef int64_t size_3, held_5, held_6, value_3, index_3, held_7
-    cdef int64_t held_8, size_4, at_4, value_4, index_4, child_3
-    cdef int64_t a_4, i_4, b_6, j_5, b_7, j_6
-    cdef int64_t held_9, held_10, held_11, k_3, width, i_5
-    cdef int64_t free, value_5, index_5, at_count_2, at_trip_2, at_5
-    cdef int64_t b_8, held_12, held_13, held_14, bar, last_3
-    cdef int64_t least, least_so_far, piece_length, pieces, i_count_2, first_2
-    cdef int64_t last_4, lane_2, i_6, a_5, b_9, i_trip_2
-    cdef int64_t free_2, value_6, index_6, at_count_3, at_trip_3, at_6
-    cdef int64_t b_10, held_15, held_16, k_4, i_7, free_3
-    cdef int64_t value_7, index_7, at_count_4, at_trip_4, at_7, b_11
-    cdef int64_t held_17, held_18, held_19, last_5, i_count_3, first_3
-    cdef int64_t last_6, lane_3, i_8, a_6, b_12, i_trip_3
-    cdef int64_t free_4, value_8, index_8, at_count_5, at_trip_5, at_8
-    cdef int64_t b_13, held_20, held_21
+    cdef int64_t at_2, value, index, _, child, a
+    cdef int64_t i, b, j, b_2, j_2, held
+    cdef int64_t held_2, last, i_count, first, last_2, lane
+    cdef int64_t i_2, a_2, b_3, i_trip, size_2, at_3
+    cdef int64_t value_2, index_2, v_2, child_2, a_3, i_3
+    cdef int64_t b_4, j_3, b_5, j_4, held_3, held_4
+    cdef int64_t size_count, size_trip, size_3, held_5, held_6, value_3
+    cdef int64_t index_3, held_7, held_8, size_4, at_4, value_4
+    cdef int64_t index_4, v_3, child_3, a_4, i_4, b_6
+    cdef int64_t j_5, b_7, j_6, held_9, held_10, held_11
+    cdef int64_t k_3, width, i_5, free, value_5, index_5
+    cdef int64_t at_count_2, at_trip_2, at_5, b_8, held_12, held_13
+    cdef int64_t held_14, bar, last_3, least, least_so_far, piece_length
+    cdef int64_t pieces, i_count_2, first_2, last_4, lane_2, i_6
+    cdef int64_t a_5, b_9, i_trip_2, free_2, value_6, index_6
+    cdef int64_t at_count_3, at_trip_3, at_6, b_10, held_15, held_16
+    cdef int64_t k_4, i_7, free_3, value_7, index_7, at_count_4
+    cdef int64_t at_trip_4, at_7, b_11, held_17, held_18, held_19
+    cdef int64_t last_5, i_count_3, first_3, last_6, lane_3, i_8
+    cdef int64_t a_6, b_12, i_trip_3, free_4, value_8, index_8
+    cdef int64_t at_count_5, at_trip_5, at_8, b_13, held_20, held_21
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         memset(&values_2[element * values_step], 0, sizeof(int64_t) * <size_t>(k))
         memset(&indices[element * indices_step], 0, sizeof(int64_t) * <size_t>(k))
-        # along_axis.yaml:220
+        # along_axis.yaml:222
         if k > 32:
-            # along_axis.yaml:168
+            # along_axis.yaml:170
             k_2 = k
-            # along_axis.yaml:169
+            # along_axis.yaml:171
             at_count = range_length(k_2 - 1, -1, -1)
             for at_trip in range(at_count):
                 at = k_2 - 1 + at_trip * -1
-                # along_axis.yaml:170
+                # along_axis.yaml:172
                 size = k_2
                 at_2 = at
                 value = x[element * x_step + at]
                 index = at
                 # along_axis.yaml:151
-                while True:
-                    if not (2 * at_2 + 1 < size):
-                        break
+                for _ in range(48):
                     # along_axis.yaml:152
                     child = 2 * at_2 + 1
                     # along_axis.yaml:153
-                    if child + 1 < size:
+                    if child >= size:
                         # along_axis.yaml:154
+                        break
+                    # along_axis.yaml:155
+                    if child + 1 < size:
+                        # along_axis.yaml:156
                         if rarely(outside(child, k)):
                             frame.details[0].integer = child
                             frame.details[1].integer = k
@@ -4190,7 +4222,7 @@ cdef int run_int64_body(
                         b = values_2[element * values_step + (child + 1)]
                         j = indices[element * indices_step + (child + 1)]
                         child = child + <int64_t>((not (a <= b or isnan_f64(<double>b))) | ((i < j) & (b <= a or isnan_f64(<double>a))))
-                    # along_axis.yaml:155
+                    # along_axis.yaml:157
                     if rarely(outside(child, k)):
                         frame.details[0].integer = child
                         frame.details[1].integer = k
@@ -4198,9 +4230,9 @@ cdef int run_int64_body(
                     b_2 = values_2[element * values_step + child]
                     j_2 = indices[element * indices_step + child]
                     if not ((not (value <= b_2 or isnan_f64(<double>b_2))) | ((index < j_2) & (b_2 <= value or isnan_f64(<double>value)))):
-                        # along_axis.yaml:156
+                        # along_axis.yaml:158
                         break
-                    # along_axis.yaml:157
+                    # along_axis.yaml:159
                     held = values_2[element * values_step + child]
                     held_2 = indices[element * indices_step + child]
                     if rarely(outside(at_2, k)):
@@ -4209,14 +4241,14 @@ cdef int run_int64_body(
                         return 4  # IndexError
                     values_2[element * values_step + at_2] = held
                     indices[element * indices_step + at_2] = held_2
-                    # along_axis.yaml:158
+                    # along_axis.yaml:160
                     at_2 = child
                     fuel -= 1
                     if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                # along_axis.yaml:159
+                # along_axis.yaml:161
                 if rarely(outside(at_2, k)):
                     frame.details[0].integer = at_2
                     frame.details[1].integer = k
@@ -4228,9 +4260,9 @@ cdef int run_int64_body(
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:171
+            # along_axis.yaml:173
             last = values_2[element * values_step]
-            # along_axis.yaml:172
+            # along_axis.yaml:174
             i_count = range_length(k, n, 1)
             first = 0
             while True:
@@ -4241,33 +4273,35 @@ cdef int run_int64_body(
                 number = 0
                 for lane in range(last_2 - first):
                     i_2 = k + (first + lane)
-                    # along_axis.yaml:173
+                    # along_axis.yaml:175
                     a_2 = x[element * x_step + i_2]
                     b_3 = last
                     hit = minimum[int32_t](hit, number if not ((a_2 <= b_3) | isnan_f64(<double>b_3)) else 32)
                     number = number + 1
                 first = first + <int64_t>hit
-                # along_axis.yaml:172
+                # along_axis.yaml:174
                 for i_trip in range(first, last_2):
                     i_2 = k + i_trip
-                    # along_axis.yaml:173
+                    # along_axis.yaml:175
                     a_2 = x[element * x_step + i_2]
                     b_3 = last
                     if not (a_2 <= b_3 or isnan_f64(<double>b_3)):
-                        # along_axis.yaml:174
+                        # along_axis.yaml:176
                         size_2 = k_2
                         at_3 = 0
                         value_2 = x[element * x_step + i_2]
                         index_2 = i_2
                         # along_axis.yaml:151
-                        while True:
-                            if not (2 * at_3 + 1 < size_2):
-                                break
+                        for v_2 in range(48):
                             # along_axis.yaml:152
                             child_2 = 2 * at_3 + 1
                             # along_axis.yaml:153
-                            if child_2 + 1 < size_2:
+                            if child_2 >= size_2:
                                 # along_axis.yaml:154
+                                break
+                            # along_axis.yaml:155
+                            if child_2 + 1 < size_2:
+                                # along_axis.yaml:156
                                 if rarely(outside(child_2, k)):
                                     frame.details[0].integer = child_2
                                     frame.details[1].integer = k
@@ -4281,7 +4315,7 @@ cdef int run_int64_body(
                                 b_4 = values_2[element * values_step + (child_2 + 1)]
                                 j_3 = indices[element * indices_step + (child_2 + 1)]
                                 child_2 = child_2 + <int64_t>((not (a_3 <= b_4 or isnan_f64(<double>b_4))) | ((i_3 < j_3) & (b_4 <= a_3 or isnan_f64(<double>a_3))))
-                            # along_axis.yaml:155
+                            # along_axis.yaml:157
                             if rarely(outside(child_2, k)):
                                 frame.details[0].integer = child_2
                                 frame.details[1].integer = k
@@ -4289,9 +4323,9 @@ cdef int run_int64_body(
                             b_5 = values_2[element * values_step + child_2]
                             j_4 = indices[element * indices_step + child_2]
                             if not ((not (value_2 <= b_5 or isnan_f64(<double>b_5))) | ((index_2 < j_4) & (b_5 <= value_2 or isnan_f64(<double>value_2)))):
-                                # along_axis.yaml:156
+                                # along_axis.yaml:158
                                 break
-                            # along_axis.yaml:157
+                            # along_axis.yaml:159
                             held_3 = values_2[element * values_step + child_2]
                             held_4 = indices[element * indices_step + child_2]
                             if rarely(outside(at_3, k)):
@@ -4300,21 +4334,21 @@ cdef int run_int64_body(
                                 return 4  # IndexError
                             values_2[element * values_step + at_3] = held_3
                             indices[element * indices_step + at_3] = held_4
-                            # along_axis.yaml:158
+                            # along_axis.yaml:160
                             at_3 = child_2
                             fuel -= 1
                             if rarely(fuel < 0):
                                 fuel = FUEL
                                 if frame.host.poll(frame):
                                     return INTERRUPTED
-                        # along_axis.yaml:159
+                        # along_axis.yaml:161
                         if rarely(outside(at_3, k)):
                             frame.details[0].integer = at_3
                             frame.details[1].integer = k
                             return 5  # IndexError
                         values_2[element * values_step + at_3] = value_2
                         indices[element * indices_step + at_3] = index_2
-                        # along_axis.yaml:175
+                        # along_axis.yaml:177
                         last = values_2[element * values_step]
                     fuel -= 1
                     if rarely(fuel < 0):
@@ -4323,34 +4357,36 @@ cdef int run_int64_body(
                             return INTERRUPTED
                 first = last_2
             fuel -= i_count
-            # along_axis.yaml:176
+            # along_axis.yaml:178
             size_count = range_length(k_2 - 1, 0, -1)
             for size_trip in range(size_count):
                 size_3 = k_2 - 1 + size_trip * -1
-                # along_axis.yaml:177
+                # along_axis.yaml:179
                 held_5 = values_2[element * values_step + size_3]
                 held_6 = indices[element * indices_step + size_3]
                 value_3 = held_5
                 index_3 = held_6
-                # along_axis.yaml:178
+                # along_axis.yaml:180
                 held_7 = values_2[element * values_step]
                 held_8 = indices[element * indices_step]
                 values_2[element * values_step + size_3] = held_7
                 indices[element * indices_step + size_3] = held_8
-                # along_axis.yaml:179
+                # along_axis.yaml:181
                 size_4 = size_3
                 at_4 = 0
                 value_4 = value_3
                 index_4 = index_3
                 # along_axis.yaml:151
-                while True:
-                    if not (2 * at_4 + 1 < size_4):
-                        break
+                for v_3 in range(48):
                     # along_axis.yaml:152
                     child_3 = 2 * at_4 + 1
                     # along_axis.yaml:153
-                    if child_3 + 1 < size_4:
+                    if child_3 >= size_4:
                         # along_axis.yaml:154
+                        break
+                    # along_axis.yaml:155
+                    if child_3 + 1 < size_4:
+                        # along_axis.yaml:156
                         if rarely(outside(child_3, k)):
                             frame.details[0].integer = child_3
                             frame.details[1].integer = k
@@ -4364,7 +4400,7 @@ cdef int run_int64_body(
                         b_6 = values_2[element * values_step + (child_3 + 1)]
                         j_5 = indices[element * indices_step + (child_3 + 1)]
                         child_3 = child_3 + <int64_t>((not (a_4 <= b_6 or isnan_f64(<double>b_6))) | ((i_4 < j_5) & (b_6 <= a_4 or isnan_f64(<double>a_4))))
-                    # along_axis.yaml:155
+                    # along_axis.yaml:157
                     if rarely(outside(child_3, k)):
                         frame.details[0].integer = child_3
                         frame.details[1].integer = k
@@ -4372,9 +4408,9 @@ cdef int run_int64_body(
                     b_7 = values_2[element * values_step + child_3]
                     j_6 = indices[element * indices_step + child_3]
                     if not ((not (value_4 <= b_7 or isnan_f64(<double>b_7))) | ((index_4 < j_6) & (b_7 <= value_4 or isnan_f64(<double>value_4)))):
-                        # along_axis.yaml:156
+                        # along_axis.yaml:158
                         break
-                    # along_axis.yaml:157
+                    # along_axis.yaml:159
                     held_9 = values_2[element * values_step + child_3]
                     held_10 = indices[element * indices_step + child_3]
                     if rarely(outside(at_4, k)):
@@ -4383,14 +4419,14 @@ cdef int run_int64_body(
                         return 4  # IndexError
                     values_2[element * values_step + at_4] = held_9
                     indices[element * indices_step + at_4] = held_10
-                    # along_axis.yaml:158
+                    # along_axis.yaml:160
                     at_4 = child_3
                     fuel -= 1
                     if rarely(fuel < 0):
                         fuel = FUEL
                         if frame.host.poll(frame):
                             return INTERRUPTED
-                # along_axis.yaml:159
+                # along_axis.yaml:161
                 if rarely(outside(at_4, k)):
                     frame.details[0].integer = at_4
                     frame.details[1].integer = k
@@ -4403,32 +4439,32 @@ cdef int run_int64_body(
                     if frame.host.poll(frame):
                         return INTERRUPTED
         elif 0 < 40 * k and 40 * k < n:
-            # along_axis.yaml:193
+            # along_axis.yaml:195
             held_11 = floor_divide[int64_t](n, k)
             k_3 = k
             width = held_11
-            # along_axis.yaml:194
+            # along_axis.yaml:196
             for i_5 in range(k):
-                # along_axis.yaml:195
+                # along_axis.yaml:197
                 free = i_5
                 value_5 = x[element * x_step + i_5]
                 index_5 = i_5
-                # along_axis.yaml:184
+                # along_axis.yaml:186
                 at_count_2 = range_length(free, -1, -1)
                 for at_trip_2 in range(at_count_2):
                     at_5 = free + at_trip_2 * -1
-                    # along_axis.yaml:185
+                    # along_axis.yaml:187
                     chosen = at_5 == 0
                     if not chosen:
                         b_8 = values_2[element * values_step + (at_5 - 1)]
                         chosen = value_5 <= b_8 or isnan_f64(<double>b_8)
                     if chosen:
-                        # along_axis.yaml:186
+                        # along_axis.yaml:188
                         values_2[element * values_step + at_5] = value_5
                         indices[element * indices_step + at_5] = index_5
-                        # along_axis.yaml:187
+                        # along_axis.yaml:189
                         break
-                    # along_axis.yaml:188
+                    # along_axis.yaml:190
                     held_12 = values_2[element * values_step + (at_5 - 1)]
                     held_13 = indices[element * indices_step + (at_5 - 1)]
                     values_2[element * values_step + at_5] = held_12
@@ -4439,11 +4475,11 @@ cdef int run_int64_body(
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:196
+            # along_axis.yaml:198
             held_14 = values_2[element * values_step + (k_3 - 1)]
             bar = held_14
             last_3 = held_14
-            # along_axis.yaml:199
+            # along_axis.yaml:201
             least = 9223372036854775807LL
             least_so_far = least
             piece_length = 32 if width < 12 and k >= 8 else 1
@@ -4466,7 +4502,7 @@ cdef int run_int64_body(
             least_so_far = run_int64_loop1_out[0].v_least_so_far
             least = least_so_far
             bar = least
-            # along_axis.yaml:200
+            # along_axis.yaml:202
             i_count_2 = range_length(k, n, 1)
             first_2 = 0
             while True:
@@ -4477,45 +4513,45 @@ cdef int run_int64_body(
                 number_2 = 0
                 for lane_2 in range(last_4 - first_2):
                     i_6 = k + (first_2 + lane_2)
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_5 = x[element * x_step + i_6]
                     b_9 = last_3
                     hit_2 = minimum[int32_t](hit_2, number_2 if (not ((a_5 <= b_9) | isnan_f64(<double>b_9))) & (not (x[element * x_step + i_6] < bar)) else 32)
                     number_2 = number_2 + 1
                 first_2 = first_2 + <int64_t>hit_2
-                # along_axis.yaml:200
+                # along_axis.yaml:202
                 for i_trip_2 in range(first_2, last_4):
                     i_6 = k + i_trip_2
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_5 = x[element * x_step + i_6]
                     b_9 = last_3
                     if not (a_5 <= b_9 or isnan_f64(<double>b_9)) and not (x[element * x_step + i_6] < bar):
-                        # along_axis.yaml:202
+                        # along_axis.yaml:204
                         free_2 = k_3 - 1
                         value_6 = x[element * x_step + i_6]
                         index_6 = i_6
-                        # along_axis.yaml:184
+                        # along_axis.yaml:186
                         at_count_3 = range_length(free_2, -1, -1)
                         for at_trip_3 in range(at_count_3):
                             at_6 = free_2 + at_trip_3 * -1
-                            # along_axis.yaml:185
+                            # along_axis.yaml:187
                             chosen_2 = at_6 == 0
                             if not chosen_2:
                                 b_10 = values_2[element * values_step + (at_6 - 1)]
                                 chosen_2 = value_6 <= b_10 or isnan_f64(<double>b_10)
                             if chosen_2:
-                                # along_axis.yaml:186
+                                # along_axis.yaml:188
                                 values_2[element * values_step + at_6] = value_6
                                 indices[element * indices_step + at_6] = index_6
-                                # along_axis.yaml:187
+                                # along_axis.yaml:189
                                 break
-                            # along_axis.yaml:188
+                            # along_axis.yaml:190
                             held_15 = values_2[element * values_step + (at_6 - 1)]
                             held_16 = indices[element * indices_step + (at_6 - 1)]
                             values_2[element * values_step + at_6] = held_15
                             indices[element * indices_step + at_6] = held_16
                         fuel -= at_count_3
-                        # along_axis.yaml:203
+                        # along_axis.yaml:205
                         last_3 = values_2[element * values_step + (k_3 - 1)]
                     fuel -= 1
                     if rarely(fuel < 0):
@@ -4525,30 +4561,30 @@ cdef int run_int64_body(
                 first_2 = last_4
             fuel -= i_count_2
         elif k > 0:
-            # along_axis.yaml:193
+            # along_axis.yaml:195
             k_4 = k
-            # along_axis.yaml:194
+            # along_axis.yaml:196
             for i_7 in range(k):
-                # along_axis.yaml:195
+                # along_axis.yaml:197
                 free_3 = i_7
                 value_7 = x[element * x_step + i_7]
                 index_7 = i_7
-                # along_axis.yaml:184
+                # along_axis.yaml:186
                 at_count_4 = range_length(free_3, -1, -1)
                 for at_trip_4 in range(at_count_4):
                     at_7 = free_3 + at_trip_4 * -1
-                    # along_axis.yaml:185
+                    # along_axis.yaml:187
                     chosen_3 = at_7 == 0
                     if not chosen_3:
                         b_11 = values_2[element * values_step + (at_7 - 1)]
                         chosen_3 = value_7 <= b_11 or isnan_f64(<double>b_11)
                     if chosen_3:
-                        # along_axis.yaml:186
+                        # along_axis.yaml:188
                         values_2[element * values_step + at_7] = value_7
                         indices[element * indices_step + at_7] = index_7
-                        # along_axis.yaml:187
+                        # along_axis.yaml:189
                         break
-                    # along_axis.yaml:188
+                    # along_axis.yaml:190
                     held_17 = values_2[element * values_step + (at_7 - 1)]
                     held_18 = indices[element * indices_step + (at_7 - 1)]
                     values_2[element * values_step + at_7] = held_17
@@ -4559,10 +4595,10 @@ cdef int run_int64_body(
                     fuel = FUEL
                     if frame.host.poll(frame):
                         return INTERRUPTED
-            # along_axis.yaml:196
+            # along_axis.yaml:198
             held_19 = values_2[element * values_step + (k_4 - 1)]
             last_5 = held_19
-            # along_axis.yaml:200
+            # along_axis.yaml:202
             i_count_3 = range_length(k, n, 1)
             first_3 = 0
             while True:
@@ -4573,45 +4609,45 @@ cdef int run_int64_body(
                 number_3 = 0
                 for lane_3 in range(last_6 - first_3):
                     i_8 = k + (first_3 + lane_3)
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_6 = x[element * x_step + i_8]
                     b_12 = last_5
                     hit_3 = minimum[int32_t](hit_3, number_3 if not ((a_6 <= b_12) | isnan_f64(<double>b_12)) else 32)
                     number_3 = number_3 + 1
                 first_3 = first_3 + <int64_t>hit_3
-                # along_axis.yaml:200
+                # along_axis.yaml:202
                 for i_trip_3 in range(first_3, last_6):
                     i_8 = k + i_trip_3
-                    # along_axis.yaml:201
+                    # along_axis.yaml:203
                     a_6 = x[element * x_step + i_8]
                     b_12 = last_5
                     if not (a_6 <= b_12 or isnan_f64(<double>b_12)):
-                        # along_axis.yaml:202
+                        # along_axis.yaml:204
                         free_4 = k_4 - 1
                         value_8 = x[element * x_step + i_8]
                         index_8 = i_8
-                        # along_axis.yaml:184
+                        # along_axis.yaml:186
                         at_count_5 = range_length(free_4, -1, -1)
                         for at_trip_5 in range(at_count_5):
                             at_8 = free_4 + at_trip_5 * -1
-                            # along_axis.yaml:185
+                            # along_axis.yaml:187
                             chosen_4 = at_8 == 0
                             if not chosen_4:
                                 b_13 = values_2[element * values_step + (at_8 - 1)]
                                 chosen_4 = value_8 <= b_13 or isnan_f64(<double>b_13)
                             if chosen_4:
-                                # along_axis.yaml:186
+                                # along_axis.yaml:188
                                 values_2[element * values_step + at_8] = value_8
                                 indices[element * indices_step + at_8] = index_8
-                                # along_axis.yaml:187
+                                # along_axis.yaml:189
                                 break
-                            # along_axis.yaml:188
+                            # along_axis.yaml:190
                             held_20 = values_2[element * values_step + (at_8 - 1)]
                             held_21 = indices[element * indices_step + (at_8 - 1)]
                             values_2[element * values_step + at_8] = held_20
                             indices[element * indices_step + at_8] = held_21
                         fuel -= at_count_5
-                        # along_axis.yaml:203
+                        # along_axis.yaml:205
                         last_5 = values_2[element * values_step + (k_4 - 1)]
                     fuel -= 1
                     if rarely(fuel < 0):
@@ -4631,7 +4667,7 @@ cdef int run_int64_body(
 cdef double run_int64_cost(const Value* values) noexcept nogil:
     cdef int64_t k = values[1].integer
     cdef int64_t n = values[0].integer
-    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 126.09 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 127.23 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 128.59 + 6.9, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 4.26 + 2.5) + <double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](floor_divide[int64_t](n, k), 0) * 1.52 + 2.23) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 4.26 + 3.4, 0.0) + 1.21) + 8.2, maximum[double](<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 4.26 + 2.5) + <double>maximum[int64_t](range_length(k, n, 1), 0) * (maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 4.26 + 3.4, 0.0) + 0.64) + 6.2, 0.0) + 0.03) + 0.47) + 1.02
+    return <double>maximum[int64_t](k, 0) * 0.05 + <double>maximum[int64_t](k, 0) * 0.05 + (<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 350.56 + <double>maximum[int64_t](range_length(k, n, 1), 0) * 35.17 + <double>maximum[int64_t](range_length(k - 1, 0, -1), 0) * 353.06 + 6.9 if k > 32 else (<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 4.26 + 2.5) + <double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](floor_divide[int64_t](n, k), 0) * 1.52 + 2.23) + <double>maximum[int64_t](range_length(k, n, 1), 0) * ((maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 4.26 + 3.4, 0.0) + 1.21) * 0.1) + 8.2 if 0 < 40 * k and 40 * k < n else (<double>maximum[int64_t](k, 0) * (<double>maximum[int64_t](range_length(k >> 1, -1, -1), 0) * 4.26 + 2.5) + <double>maximum[int64_t](range_length(k, n, 1), 0) * ((maximum[double](<double>maximum[int64_t](range_length(k - 1, -1, -1), 0) * 4.26 + 3.4, 0.0) + 0.64) * 0.1) + 6.2 if k > 0 else 0.0) + 0.03) + 0.47) + 1.02
 
 
 cdef Kernel table[6]

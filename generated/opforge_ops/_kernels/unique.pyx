@@ -41,7 +41,7 @@ cdef int run_float32_loop1_body(
     const float* x,
 ) noexcept nogil:
     cdef int64_t i
-    # along_axis.yaml:244
+    # along_axis.yaml:246
     for i in range(first * 512, last * 512):
         ordered[i] = x[i]
     return 0
@@ -87,27 +87,27 @@ cdef int run_float32_body(
     for i in range(done, n):
         ordered[i] = x[i]
     frame.host.sort(ordered, n, SORT_FLOAT32)
-    # along_axis.yaml:245
+    # along_axis.yaml:247
     k_2 = 0
-    # along_axis.yaml:246
+    # along_axis.yaml:248
     interior_start = maximum[int64_t](0, 1)
     interior_stop = n
     if not (interior_start < interior_stop and n < 288230376151711744LL):
         interior_start = n
         interior_stop = interior_start
     for i_2 in range(interior_start):
-        # along_axis.yaml:247
+        # along_axis.yaml:249
         if i_2 == 0 or ordered[i_2] != ordered[i_2 - 1]:
-            # along_axis.yaml:248
+            # along_axis.yaml:250
             values_2[k_2 * values_stride] = ordered[i_2]
-            # along_axis.yaml:249
+            # along_axis.yaml:251
             k_2 = k_2 + 1
         fuel -= 1
         if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
-    # along_axis.yaml:246
+    # along_axis.yaml:248
     i_count = range_length(interior_start, n, 1)
     first = 0
     while True:
@@ -123,20 +123,20 @@ cdef int run_float32_body(
         first = first + <int64_t>hit
         for i_trip in range(first, last):
             i_2 = interior_start + i_trip
-            # along_axis.yaml:247
+            # along_axis.yaml:249
             if ordered[i_2] != ordered[i_2 - 1]:
-                # along_axis.yaml:248
+                # along_axis.yaml:250
                 values_2[k_2 * values_stride] = ordered[i_2]
-                # along_axis.yaml:249
+                # along_axis.yaml:251
                 k_2 = k_2 + 1
         first = last
-    # along_axis.yaml:246
+    # along_axis.yaml:248
     for i_2 in range(n, n):
-        # along_axis.yaml:247
+        # along_axis.yaml:249
         if ordered[i_2] != ordered[i_2 - 1]:
-            # along_axis.yaml:248
+            # along_axis.yaml:250
             values_2[k_2 * values_stride] = ordered[i_2]
-            # along_axis.yaml:249
+            # along_axis.yaml:251
             k_2 = k_2 + 1
         fuel -= 1
         if rarely(fuel < 0):
@@ -144,7 +144,7 @@ cdef int run_float32_body(
             if frame.host.poll(frame):
                 return INTERRUPTED
     if rarely(k_2 > k):
-        # along_axis.yaml:242
+        # along_axis.yaml:244
         frame.details[0].integer = k_2
         frame.details[1].integer = k
         return 1  # ValueError
@@ -179,7 +179,7 @@ cdef int run_float64_loop1_body(
     const double* x,
 ) noexcept nogil:
     cdef int64_t i
-    # along_axis.yaml:244
+    # along_axis.yaml:246
     for i in range(first * 512, last * 512):
         ordered[i] = x[i]
     return 0
@@ -225,27 +225,27 @@ cdef int run_float64_body(
     for i in range(done, n):
         ordered[i] = x[i]
     frame.host.sort(ordered, n, SORT_FLOAT64)
-    # along_axis.yaml:245
+    # along_axis.yaml:247
     k_2 = 0
-    # along_axis.yaml:246
+    # along_axis.yaml:248
     interior_start = maximum[int64_t](0, 1)
     interior_stop = n
     if not (interior_start < interior_stop and n < 288230376151711744LL):
         interior_start = n
         interior_stop = interior_start
     for i_2 in range(interior_start):
-        # along_axis.yaml:247
+        # along_axis.yaml:249
         if i_2 == 0 or ordered[i_2] != ordered[i_2 - 1]:
-            # along_axis.yaml:248
+            # along_axis.yaml:250
             values_2[k_2 * values_stride] = ordered[i_2]
-            # along_axis.yaml:249
+            # along_axis.yaml:251
             k_2 = k_2 + 1
         fuel -= 1
         if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
-    # along_axis.yaml:246
+    # along_axis.yaml:248
     i_count = range_length(interior_start, n, 1)
     first = 0
     while True:
@@ -261,20 +261,20 @@ cdef int run_float64_body(
         first = first + <int64_t>hit
         for i_trip in range(first, last):
             i_2 = interior_start + i_trip
-            # along_axis.yaml:247
+            # along_axis.yaml:249
             if ordered[i_2] != ordered[i_2 - 1]:
-                # along_axis.yaml:248
+                # along_axis.yaml:250
                 values_2[k_2 * values_stride] = ordered[i_2]
-                # along_axis.yaml:249
+                # along_axis.yaml:251
                 k_2 = k_2 + 1
         first = last
-    # along_axis.yaml:246
+    # along_axis.yaml:248
     for i_2 in range(n, n):
-        # along_axis.yaml:247
+        # along_axis.yaml:249
         if ordered[i_2] != ordered[i_2 - 1]:
-            # along_axis.yaml:248
+            # along_axis.yaml:250
             values_2[k_2 * values_stride] = ordered[i_2]
-            # along_axis.yaml:249
+            # along_axis.yaml:251
             k_2 = k_2 + 1
         fuel -= 1
         if rarely(fuel < 0):
@@ -282,7 +282,7 @@ cdef int run_float64_body(
             if frame.host.poll(frame):
                 return INTERRUPTED
     if rarely(k_2 > k):
-        # along_axis.yaml:242
+        # along_axis.yaml:244
         frame.details[0].integer = k_2
         frame.details[1].integer = k
         return 1  # ValueError
@@ -322,7 +322,7 @@ cdef int run_float16_loop1_body(
     for group in range(shift_right[int64_t](maximum[int64_t](last * 512 - first * 512, 0), 5)):
         widen_group(x_group, &x[done + 0], 32)
         for lane in range(32):
-            # along_axis.yaml:244
+            # along_axis.yaml:246
             i = done + lane
             ordered[i] = x_group[lane]
         done = done + 32
@@ -380,27 +380,27 @@ cdef int run_float16_body(
     for i in range(done_2, n):
         ordered[i] = float16_to_f32(x[i])
     frame.host.sort(ordered, n, SORT_FLOAT32)
-    # along_axis.yaml:245
+    # along_axis.yaml:247
     k_2 = 0
-    # along_axis.yaml:246
+    # along_axis.yaml:248
     interior_start = maximum[int64_t](0, 1)
     interior_stop = n
     if not (interior_start < interior_stop and n < 288230376151711744LL):
         interior_start = n
         interior_stop = interior_start
     for i_2 in range(interior_start):
-        # along_axis.yaml:247
+        # along_axis.yaml:249
         if i_2 == 0 or ordered[i_2] != ordered[i_2 - 1]:
-            # along_axis.yaml:248
+            # along_axis.yaml:250
             values_2[k_2 * values_stride] = f32_to_float16(ordered[i_2])
-            # along_axis.yaml:249
+            # along_axis.yaml:251
             k_2 = k_2 + 1
         fuel -= 1
         if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
-    # along_axis.yaml:246
+    # along_axis.yaml:248
     i_count = range_length(interior_start, n, 1)
     first = 0
     while True:
@@ -416,20 +416,20 @@ cdef int run_float16_body(
         first = first + <int64_t>hit
         for i_trip in range(first, last):
             i_2 = interior_start + i_trip
-            # along_axis.yaml:247
+            # along_axis.yaml:249
             if ordered[i_2] != ordered[i_2 - 1]:
-                # along_axis.yaml:248
+                # along_axis.yaml:250
                 values_2[k_2 * values_stride] = f32_to_float16(ordered[i_2])
-                # along_axis.yaml:249
+                # along_axis.yaml:251
                 k_2 = k_2 + 1
         first = last
-    # along_axis.yaml:246
+    # along_axis.yaml:248
     for i_2 in range(n, n):
-        # along_axis.yaml:247
+        # along_axis.yaml:249
         if ordered[i_2] != ordered[i_2 - 1]:
-            # along_axis.yaml:248
+            # along_axis.yaml:250
             values_2[k_2 * values_stride] = f32_to_float16(ordered[i_2])
-            # along_axis.yaml:249
+            # along_axis.yaml:251
             k_2 = k_2 + 1
         fuel -= 1
         if rarely(fuel < 0):
@@ -437,7 +437,7 @@ cdef int run_float16_body(
             if frame.host.poll(frame):
                 return INTERRUPTED
     if rarely(k_2 > k):
-        # along_axis.yaml:242
+        # along_axis.yaml:244
         frame.details[0].integer = k_2
         frame.details[1].integer = k
         return 1  # ValueError
@@ -472,7 +472,7 @@ cdef int run_bfloat16_loop1_body(
     const uint16_t* x,
 ) noexcept nogil:
     cdef int64_t i
-    # along_axis.yaml:244
+    # along_axis.yaml:246
     for i in range(first * 512, last * 512):
         ordered[i] = bfloat16_to_f32(x[i])
     return 0
@@ -518,27 +518,27 @@ cdef int run_bfloat16_body(
     for i in range(done, n):
         ordered[i] = bfloat16_to_f32(x[i])
     frame.host.sort(ordered, n, SORT_FLOAT32)
-    # along_axis.yaml:245
+    # along_axis.yaml:247
     k_2 = 0
-    # along_axis.yaml:246
+    # along_axis.yaml:248
     interior_start = maximum[int64_t](0, 1)
     interior_stop = n
     if not (interior_start < interior_stop and n < 288230376151711744LL):
         interior_start = n
         interior_stop = interior_start
     for i_2 in range(interior_start):
-        # along_axis.yaml:247
+        # along_axis.yaml:249
         if i_2 == 0 or ordered[i_2] != ordered[i_2 - 1]:
-            # along_axis.yaml:248
+            # along_axis.yaml:250
             values_2[k_2 * values_stride] = f32_to_bfloat16(ordered[i_2])
-            # along_axis.yaml:249
+            # along_axis.yaml:251
             k_2 = k_2 + 1
         fuel -= 1
         if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
-    # along_axis.yaml:246
+    # along_axis.yaml:248
     i_count = range_length(interior_start, n, 1)
     first = 0
     while True:
@@ -554,20 +554,20 @@ cdef int run_bfloat16_body(
         first = first + <int64_t>hit
         for i_trip in range(first, last):
             i_2 = interior_start + i_trip
-            # along_axis.yaml:247
+            # along_axis.yaml:249
             if ordered[i_2] != ordered[i_2 - 1]:
-                # along_axis.yaml:248
+                # along_axis.yaml:250
                 values_2[k_2 * values_stride] = f32_to_bfloat16(ordered[i_2])
-                # along_axis.yaml:249
+                # along_axis.yaml:251
                 k_2 = k_2 + 1
         first = last
-    # along_axis.yaml:246
+    # along_axis.yaml:248
     for i_2 in range(n, n):
-        # along_axis.yaml:247
+        # along_axis.yaml:249
         if ordered[i_2] != ordered[i_2 - 1]:
-            # along_axis.yaml:248
+            # along_axis.yaml:250
             values_2[k_2 * values_stride] = f32_to_bfloat16(ordered[i_2])
-            # along_axis.yaml:249
+            # along_axis.yaml:251
             k_2 = k_2 + 1
         fuel -= 1
         if rarely(fuel < 0):
@@ -575,7 +575,7 @@ cdef int run_bfloat16_body(
             if frame.host.poll(frame):
                 return INTERRUPTED
     if rarely(k_2 > k):
-        # along_axis.yaml:242
+        # along_axis.yaml:244
         frame.details[0].integer = k_2
         frame.details[1].integer = k
         return 1  # ValueError
@@ -610,7 +610,7 @@ cdef int run_int32_loop1_body(
     const int32_t* x,
 ) noexcept nogil:
     cdef int64_t i
-    # along_axis.yaml:244
+    # along_axis.yaml:246
     for i in range(first * 512, last * 512):
         ordered[i] = <int32_t><int64_t>x[i]
     return 0
@@ -656,27 +656,27 @@ cdef int run_int32_body(
     for i in range(done, n):
         ordered[i] = <int32_t><int64_t>x[i]
     frame.host.sort(ordered, n, SORT_INT32)
-    # along_axis.yaml:245
+    # along_axis.yaml:247
     k_2 = 0
-    # along_axis.yaml:246
+    # along_axis.yaml:248
     interior_start = maximum[int64_t](0, 1)
     interior_stop = n
     if not (interior_start < interior_stop and n < 288230376151711744LL):
         interior_start = n
         interior_stop = interior_start
     for i_2 in range(interior_start):
-        # along_axis.yaml:247
+        # along_axis.yaml:249
         if i_2 == 0 or <int64_t>ordered[i_2] != <int64_t>ordered[i_2 - 1]:
-            # along_axis.yaml:248
+            # along_axis.yaml:250
             values_2[k_2 * values_stride] = <int32_t><int64_t>ordered[i_2]
-            # along_axis.yaml:249
+            # along_axis.yaml:251
             k_2 = k_2 + 1
         fuel -= 1
         if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
-    # along_axis.yaml:246
+    # along_axis.yaml:248
     i_count = range_length(interior_start, n, 1)
     first = 0
     while True:
@@ -692,20 +692,20 @@ cdef int run_int32_body(
         first = first + <int64_t>hit
         for i_trip in range(first, last):
             i_2 = interior_start + i_trip
-            # along_axis.yaml:247
+            # along_axis.yaml:249
             if <int64_t>ordered[i_2] != <int64_t>ordered[i_2 - 1]:
-                # along_axis.yaml:248
+                # along_axis.yaml:250
                 values_2[k_2 * values_stride] = <int32_t><int64_t>ordered[i_2]
-                # along_axis.yaml:249
+                # along_axis.yaml:251
                 k_2 = k_2 + 1
         first = last
-    # along_axis.yaml:246
+    # along_axis.yaml:248
     for i_2 in range(n, n):
-        # along_axis.yaml:247
+        # along_axis.yaml:249
         if <int64_t>ordered[i_2] != <int64_t>ordered[i_2 - 1]:
-            # along_axis.yaml:248
+            # along_axis.yaml:250
             values_2[k_2 * values_stride] = <int32_t><int64_t>ordered[i_2]
-            # along_axis.yaml:249
+            # along_axis.yaml:251
             k_2 = k_2 + 1
         fuel -= 1
         if rarely(fuel < 0):
@@ -713,7 +713,7 @@ cdef int run_int32_body(
             if frame.host.poll(frame):
                 return INTERRUPTED
     if rarely(k_2 > k):
-        # along_axis.yaml:242
+        # along_axis.yaml:244
         frame.details[0].integer = k_2
         frame.details[1].integer = k
         return 1  # ValueError
@@ -748,7 +748,7 @@ cdef int run_int64_loop1_body(
     const int64_t* x,
 ) noexcept nogil:
     cdef int64_t i
-    # along_axis.yaml:244
+    # along_axis.yaml:246
     for i in range(first * 512, last * 512):
         ordered[i] = x[i]
     return 0
@@ -794,27 +794,27 @@ cdef int run_int64_body(
     for i in range(done, n):
         ordered[i] = x[i]
     frame.host.sort(ordered, n, SORT_INT64)
-    # along_axis.yaml:245
+    # along_axis.yaml:247
     k_2 = 0
-    # along_axis.yaml:246
+    # along_axis.yaml:248
     interior_start = maximum[int64_t](0, 1)
     interior_stop = n
     if not (interior_start < interior_stop and n < 288230376151711744LL):
         interior_start = n
         interior_stop = interior_start
     for i_2 in range(interior_start):
-        # along_axis.yaml:247
+        # along_axis.yaml:249
         if i_2 == 0 or ordered[i_2] != ordered[i_2 - 1]:
-            # along_axis.yaml:248
+            # along_axis.yaml:250
             values_2[k_2 * values_stride] = ordered[i_2]
-            # along_axis.yaml:249
+            # along_axis.yaml:251
             k_2 = k_2 + 1
         fuel -= 1
         if rarely(fuel < 0):
             fuel = FUEL
             if frame.host.poll(frame):
                 return INTERRUPTED
-    # along_axis.yaml:246
+    # along_axis.yaml:248
     i_count = range_length(interior_start, n, 1)
     first = 0
     while True:
@@ -830,20 +830,20 @@ cdef int run_int64_body(
         first = first + <int64_t>hit
         for i_trip in range(first, last):
             i_2 = interior_start + i_trip
-            # along_axis.yaml:247
+            # along_axis.yaml:249
             if ordered[i_2] != ordered[i_2 - 1]:
-                # along_axis.yaml:248
+                # along_axis.yaml:250
                 values_2[k_2 * values_stride] = ordered[i_2]
-                # along_axis.yaml:249
+                # along_axis.yaml:251
                 k_2 = k_2 + 1
         first = last
-    # along_axis.yaml:246
+    # along_axis.yaml:248
     for i_2 in range(n, n):
-        # along_axis.yaml:247
+        # along_axis.yaml:249
         if ordered[i_2] != ordered[i_2 - 1]:
-            # along_axis.yaml:248
+            # along_axis.yaml:250
             values_2[k_2 * values_stride] = ordered[i_2]
-            # along_axis.yaml:249
+            # along_axis.yaml:251
             k_2 = k_2 + 1
         fuel -= 1
         if rarely(fuel < 0):
@@ -851,7 +851,7 @@ cdef int run_int64_body(
             if frame.host.poll(frame):
                 return INTERRUPTED
     if rarely(k_2 > k):
-        # along_axis.yaml:242
+        # along_axis.yaml:244
         frame.details[0].integer = k_2
         frame.details[1].integer = k
         return 1  # ValueError

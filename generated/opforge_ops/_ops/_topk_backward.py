@@ -4,7 +4,7 @@
 from .. import topk_grad
 
 
-# along_axis.yaml:227
+# along_axis.yaml:229
 def _backward_0(x, indices, grad_values):
     _d_x = topk_grad(x, indices, grad_values)
     return (_d_x,)

@@ -7,7 +7,7 @@ from ._conv1d_backward import _backward_0
 
 TABLE = table.Table(
     name="conv1d",
-    digest="58f31ea46d19",
+    digest="1dc7b395919d",
     file=__file__,
     entries=(
         # convolution.yaml:6

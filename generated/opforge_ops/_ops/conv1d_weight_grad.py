@@ -9,7 +9,7 @@ Conv1dWeightGradResult = namedtuple("Conv1dWeightGradResult", ("grad_weight", "g
 
 TABLE = table.Table(
     name="conv1d_weight_grad",
-    digest="6a81135e8dcc",
+    digest="0b21a011aa23",
     file=__file__,
     entries=(
         # convolution.yaml:109

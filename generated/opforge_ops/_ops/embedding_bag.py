@@ -7,7 +7,7 @@ from ._embedding_bag_backward import _backward_0
 
 TABLE = table.Table(
     name="embedding_bag",
-    digest="78a7879b1ece",
+    digest="1e0376354758",
     file=__file__,
     entries=(
         # embedding_bag.yaml:14

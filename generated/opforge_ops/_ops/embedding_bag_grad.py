@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="embedding_bag_grad",
-    digest="00db147f5490",
+    digest="f97cb3615fb1",
     file=__file__,
     entries=(
         # embedding_bag.yaml:129

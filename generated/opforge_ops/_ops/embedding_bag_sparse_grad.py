@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="embedding_bag_sparse_grad",
-    digest="288e96c4508a",
+    digest="3e2b688f051c",
     file=__file__,
     entries=(
         # embedding_bag.yaml:171

@@ -7,7 +7,7 @@ from ._logsumexp_backward import _backward_0
 
 TABLE = table.Table(
     name="logsumexp",
-    digest="57bd4b6401ae",
+    digest="a623b290b11d",
     file=__file__,
     entries=(
         # along_axis.yaml:69

@@ -7,7 +7,7 @@ from ._rope_backward import _backward_0
 
 TABLE = table.Table(
     name="rope",
-    digest="dd1ea449297e",
+    digest="b21b6a6cc966",
     file=__file__,
     entries=(
         # network.yaml:89

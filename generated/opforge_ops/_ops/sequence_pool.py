@@ -7,7 +7,7 @@ from ._sequence_pool_backward import _backward_0
 
 TABLE = table.Table(
     name="sequence_pool",
-    digest="c587d5180906",
+    digest="e6ccacf36f1d",
     file=__file__,
     entries=(
         # ragged.yaml:28

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="sequence_pool_grad",
-    digest="3a10a2b90297",
+    digest="917a8d475a56",
     file=__file__,
     entries=(
         # ragged.yaml:70

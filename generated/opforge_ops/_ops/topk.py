@@ -11,10 +11,10 @@ TopkResult = namedtuple("TopkResult", ("values", "indices"))
 
 TABLE = table.Table(
     name="topk",
-    digest="e8f69ee05708",
+    digest="46bf78d05c7c",
     file=__file__,
     entries=(
-        # along_axis.yaml:205
+        # along_axis.yaml:207
         table.Entry(
             types=(
                 table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16", "int32", "int64")),
@@ -40,6 +40,7 @@ TABLE = table.Table(
                 first=0,
                 slots=("n", "k"),
                 splits_loops=True,
+                bounded=True,
                 failures=(
                     table.Failure("IndexError", ("index ", table.Detail(0, "int64"), " is out of range for values, of size ", table.Detail(1, "int64"))),
                     table.Failure("IndexError", ("index ", table.Detail(0, "int64"), " is out of range for values, of size ", table.Detail(1, "int64"))),

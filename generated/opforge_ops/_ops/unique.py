@@ -8,7 +8,7 @@ TABLE = table.Table(
     digest="1c525ec3d2e7",
     file=__file__,
     entries=(
-        # along_axis.yaml:234
+        # along_axis.yaml:236
         table.Entry(
             types=(
                 table.TypeVariable("T", ("float32", "float64", "float16", "bfloat16", "int32", "int64")),
