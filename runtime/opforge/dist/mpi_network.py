@@ -13,6 +13,8 @@ from .engine import TAG_SIZE, Parcels
 
 _LONGEST_NAP = 0.001
 _IDLE_PERIOD = 0.02
+# Every rank has arrived by then, and MPI moves data only while it is polled.
+_TRANSFER_SPIN = 1.0
 _HEAD = np.dtype([("tag", f"V{TAG_SIZE}"), ("size", np.int64), ("for_all", np.int64)])
 
 
@@ -40,7 +42,7 @@ class Network:
         each = parcels if isinstance(parcels, list) else [parcels] * comm.size
         mine = np.array([(tag, parcel.nbytes, each is not parcels) for parcel in each], _HEAD)
         heads = np.empty_like(mine)
-        self._finish(comm.Ialltoall([mine, MPI.BYTE], [heads, MPI.BYTE]), idle)
+        self._finish(comm.Ialltoall([mine, MPI.BYTE], [heads, MPI.BYTE]), self._spin, idle)
         if heads["tag"].tobytes() != tag * comm.size:
             return None
         sizes = heads["size"].tolist()
@@ -48,11 +50,11 @@ class Network:
         into = [received, sizes, MPI.BYTE]
         if not heads["for_all"].all():
             sent = [np.concatenate(each).view(np.uint8), mine["size"].tolist(), MPI.BYTE]
-            self._finish(comm.Ialltoallv(sent, into), idle)
+            self._finish(comm.Ialltoallv(sent, into), _TRANSFER_SPIN, idle)
         elif received.size:
-            self._finish(comm.Iallgatherv([each[0].view(np.uint8), MPI.BYTE], into), idle)
+            self._finish(comm.Iallgatherv([each[0].view(np.uint8), MPI.BYTE], into), _TRANSFER_SPIN, idle)
         return [part.view(each[0].dtype) for part in cut(received, 0, sizes)]
 
-    def _finish(self, request: MPI.Request, idle: Callable[[], None]) -> None:
+    def _finish(self, request: MPI.Request, spin: float, idle: Callable[[], None]) -> None:
         self._request = request
-        poll(request.Test, self._spin, idle)
+        poll(request.Test, spin, idle)
