@@ -86,6 +86,13 @@ def test_both_sides_send_a_file_first(ends, aside, source, folder):
     assert listing(folder) == {"model": CONTENTS, "other": CONTENTS}
 
 
+def test_one_thread_sends_a_file_and_then_receives_it(ends, source, folder):
+    a, b = ends
+    a.send_file("model", source)
+    a.close()
+    assert b.recv_file("model", folder).read_bytes() == CONTENTS
+
+
 def test_a_later_name_overtakes_an_unclaimed_file(ends, aside, source, folder):
     a, b = ends
     sending = aside(lambda: (a.send_file("model", source), a.send("step", 7)))

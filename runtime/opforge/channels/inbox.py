@@ -13,6 +13,7 @@ Item = TypeVar("Item")
 
 _MOST_OFFERS = 1 << 16  # each is a thread of the peer, waiting
 _FILE_PATIENCE = 0.25  # how long a file waits for its own call, while another call waits too
+_IDLE_FILE_PATIENCE = 2.0  # and while none does
 
 
 class Inbox:
@@ -65,6 +66,14 @@ class Inbox:
         self._grant_offers(files_offered_by=time.monotonic() - _FILE_PATIENCE)
         while self.unconfirmed:
             self.confirm(self.unconfirmed.pop())
+
+    def hold_overdue_files(self) -> None:
+        """No caller is waiting, and none may come until the sender of a file has returned."""
+        overdue = time.monotonic() - _IDLE_FILE_PATIENCE
+        self._grant_offers(files_offered_by=overdue)
+        for message in [each for each in self.unconfirmed if each.offered_at <= overdue]:
+            self.unconfirmed.remove(message)
+            self.confirm(message)
 
     def obstacle(self) -> str:
         """A clause for the error of a call that timed out."""

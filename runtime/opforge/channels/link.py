@@ -168,6 +168,8 @@ class Link:
                     if self._leader or self._turns != turns:
                         break
                     self._exchange(read=True)
+                    if self.inbox.offers or self.inbox.unconfirmed:
+                        self.inbox.hold_overdue_files()
                     write = bool(self._writer.queue)
                 self._transport.wait(True, write, _CARETAKER_TICK)
 

@@ -29,6 +29,7 @@ class Message:
     done = True  # it has arrived, or failed
     error: BaseException | None = None
     awaits_confirmation = False
+    offered_at = 0.0
     steps = 0  # grows with every sign of life
 
     @property
