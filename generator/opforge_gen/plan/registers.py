@@ -49,13 +49,18 @@ def hold_in_registers(loop: For) -> tuple[Block, For, Block]:
         store = Store(place, convert(held, place.type), span=loop.span)
         if all(map(facts.is_invariant, place.indices)):
             if not (fails and any(root.role == "inout" for root in element.array.roots())):
-                before.append(load)
-                after.append(store)
-                loop = replace(loop, carried=(*loop.carried, held))
                 # Half floats compute in float32, so a sum that is held here is rounded only once.
-                summed = replace(loop, body=_replace(loop.body, element, held, rounds=False))
-                is_sum = any(each.variable is held for each in find_reductions(summed))
-                loop = summed if is_sum else replace(loop, body=_replace(loop.body, element, held))
+                carried = (*loop.carried, held)
+                summed = _replace(loop.body, element, held, rounds=False)
+                is_sum = any(
+                    each.variable is held
+                    for each in find_reductions(replace(loop, body=summed, carried=carried))
+                )
+                if is_sum or not loop.parallel:  # else its refusal should name the array
+                    before.append(load)
+                    after.append(store)
+                    body = summed if is_sum else _replace(loop.body, element, held)
+                    loop = replace(loop, body=body, carried=carried)
         elif None not in slopes and not (fails or leaves or _stores_once(loop.body, element)):
             loop = replace(loop, body=(load, *_replace(loop.body, element, held), store))
     return tuple(before), loop, tuple(after)

@@ -24,6 +24,8 @@ DTYPES = (
 )
 # Names that people bring from Python and C.
 LOOKALIKES = {"float": "float64", "double": "float64", "int": "int64", "long": "int64"}
+# A rule for `integer` covers these too, or a sum of int8 would stay int8 and wrap.
+_SMALL_INTEGERS = ("int8", "int16", "uint8", "uint16", "uint32")
 
 
 def read_types(node: Node | None, scope: Scope) -> tuple[TypeVariable, ...]:
@@ -99,7 +101,8 @@ class _Variables:
                     "a rule must give one dtype, not a group",
                     f"use one of {listed([dtype, *others])}",
                 )
-            results.update(dict.fromkeys(_expanded(rule), dtype))
+            covered = (*_expanded(rule), *_SMALL_INTEGERS * (rule.text == "integer"))
+            results.update(dict.fromkeys(covered, dtype))
         follows = {dtype: results.get(dtype, dtype) for dtype in leader.dtypes}
         dtypes = tuple(dict.fromkeys(follows.values()))
         return TypeVariable(key.text, dtypes, key.span, leader.name, tuple(follows.items()))

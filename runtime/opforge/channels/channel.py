@@ -91,6 +91,10 @@ class Channel:
         """Return once the peer has all that was sent. Messages held at this end are dropped."""
         self._link.close(self._seconds(timeout))
 
+    def abort(self) -> None:
+        """Cut the connection at once. The peer sees this end as lost."""
+        self._link.abort()
+
     def __enter__(self) -> Self:
         return self
 

@@ -14,6 +14,8 @@ Item = TypeVar("Item")
 _MOST_OFFERS = 1 << 16  # each is a thread of the peer, waiting
 _FILE_PATIENCE = 0.25  # how long a file waits for its own call, while another call waits too
 _IDLE_FILE_PATIENCE = 2.0  # and while none does
+# While a file is held, this many more do not wait. Each keeps a descriptor open.
+_PROMPT_FILES = 128
 
 
 class Inbox:
@@ -29,6 +31,7 @@ class Inbox:
         self._held = 0  # the cost of the unclaimed messages
         self._credit = WINDOW  # what the peer may still send unasked
         self._discarding = False
+        self._held_files: set[Message] = set()
 
     def claim(self, claim: Claim, first: bool = False) -> None:
         """Gives `claim` the next message of its name, now or when that arrives."""
@@ -37,6 +40,7 @@ class Inbox:
             return
         message = _dequeue(self._unclaimed, claim.name)
         self._held -= message.cost
+        self._held_files.discard(message)
         message.claim, claim.message = claim, message
         if message.awaits_confirmation:
             self._confirm_in_time(message)
@@ -156,9 +160,9 @@ class Inbox:
         """As late as is safe, so that the sender of a file hears if it cannot be stored."""
         self.unconfirmed.discard(message)
         if message.done and message.awaits_confirmation:
-            if not message.claim:
+            if not message.claim and len(self._held_files) <= 1:
                 self.unconfirmed.add(message)
-            elif not message.claim.target:
+            elif not _target(message):
                 self.confirm(message)
 
     def _charge(self, message: Message) -> None:
@@ -186,7 +190,8 @@ class Inbox:
     def _grant_offers(self, files_offered_by: float = -float("inf")) -> None:
         """Files wait for their own call if they can: it writes them in place, and reports back."""
         for offer in list(self.offers.values()):
-            due = not offer.is_file or offer.offered_at <= files_offered_by
+            is_behind = 0 < len(self._held_files) <= _PROMPT_FILES
+            due = not offer.is_file or is_behind or offer.offered_at <= files_offered_by
             if offer.claim or (due and self._has_room(offer)):
                 self._grant(offer)
 
@@ -195,6 +200,8 @@ class Inbox:
         offer.cost += offer.size
         if not offer.claim:
             self._held += offer.size
+            if offer.is_file:
+                self._held_files.add(offer)
         more = max(min(WINDOW, self._capacity - self._held) - self._credit, 0)
         self._credit += more
         self._post(Kind.GO, offer.number, b"", WORD.pack(more))
@@ -215,6 +222,7 @@ class Inbox:
             self.claim(claim, first=True)
         else:
             _remove(self._unclaimed, message.name, message)
+            self._held_files.discard(message)
             self._held -= message.cost
 
     def _senders_error(self, name: bytes, data: memoryview) -> Exception:

@@ -158,6 +158,12 @@ class Link:
                 raise ConnectionError(f"{self.peer} was lost before the channel closed, {doubt}")
             raise TimeoutError(f"{self.peer} did not answer close in {seconds:g} s, {doubt}")
 
+    def abort(self) -> None:
+        with self.lock:
+            self.inbox.discard()
+            self._finish(ConnectionError("the channel is closed"))
+            self._reported = True
+
     def take_care(self) -> None:
         """Reads while no caller does. Returns when the link is finished or abandoned."""
         while not (self.finished or self.abandoned):

@@ -69,8 +69,8 @@ class Listener:
         with suppress(OSError):
             self._socket.shutdown(socket.SHUT_RDWR)  # wakes the thread
         self._thread.join()
-        for channel in unaccepted:
-            channel.close()
+        for channel in unaccepted:  # an orderly close would tell them that all was received
+            channel.abort()
 
     def __enter__(self) -> Self:
         return self
@@ -106,7 +106,7 @@ class Listener:
                 self._channels.append(channel)
                 self._changed.notify()
                 return
-        channel.close()
+        channel.abort()
 
 
 def listen(
