@@ -51,5 +51,7 @@ def session_of(request, tmp_path_factory):
 def test_an_op_passes_its_check(session_of, name, entry):
     (found,) = session_of(name).check([entry])
     assert not found.failures, "\n".join(failure_text(found, f) for f in found.failures.values())
-    assert found.passes["reference"] > 0
+    # Sending, or writing a file, gives nothing that a reference could state.
+    is_effect = entry.reference is None and any(arg.name == "channel" for arg in entry.args)
+    assert (sum(found.passes.values()) if is_effect else found.passes["reference"]) > 0
     assert found.variants == len(entry.variants)

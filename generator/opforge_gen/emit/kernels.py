@@ -34,7 +34,7 @@ def module_context(plan: OpPlan) -> dict[str, Any]:
     """What the module's template needs. `functions` is in the order of the kernel table."""
     imports: defaultdict[str, set[str]] = defaultdict(set)
     functions: dict[str, str] = {}
-    variants: dict[str, VariantPlan] = {}
+    plans: dict[str, VariantPlan] = {}
     for number, entry in enumerate(plan.entries, start=1):
         overload = [f"overload{number}"] if len(plan.entries) > 1 else []
         for variant in entry.variants:
@@ -42,7 +42,7 @@ def module_context(plan: OpPlan) -> dict[str, Any]:
             tasks = {task: f"{name}_loop{n}" for n, task in enumerate(variant.tasks, start=1)}
             parts = ("", "_captured", "_totals", "_merge", "_body", "_in", "_out")
             taken = [*CALLABLE_NAMES, *(task + part for task in tasks.values() for part in parts)]
-            variants[name] = variant
+            plans[name] = variant
             speller = Speller(imports, taken)
             functions[name] = (
                 environment()
@@ -67,7 +67,7 @@ def module_context(plan: OpPlan) -> dict[str, Any]:
         "op": plan.name,
         "imports": {module: sorted(imports[module]) for module in sorted(imports)},
         "functions": functions,
-        "variants": variants,
+        "plans": plans,
     }
 
 
