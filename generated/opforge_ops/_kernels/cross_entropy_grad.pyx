@@ -117,22 +117,26 @@ cdef int run_float32_loop2_body(
     cdef float total
     cdef double total_so_far
     cdef int64_t block, lane, group, lane_2, i, lane_3
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef int64_t lane_4
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     total_so_far = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = <float>0.0
-        for group in range(0, 128, 8):
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis_grad.yaml:50
-                i = block * 128 + group + lane_2
+                i = block * 512 + group + lane_2
                 total = total + exp_f32(logits[element * logits_step + i] - top)
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far = total_so_far + <double>total
     (<run_float32_loop2_totals*>partial).v_total_so_far = total_so_far
     return 0
@@ -212,13 +216,14 @@ cdef int run_float32_body(
     cdef double total_so_far
     cdef int64_t element, label, done, lane, group, lane_2
     cdef int64_t i, lane_3, group_2, lane_4, lane_5, done_2
-    cdef int64_t lane_6, group_3, lane_7, i_2, lane_8, done_3
-    cdef int64_t i_3
+    cdef int64_t lane_6, group_3, lane_7, i_2, lane_8, group_4
+    cdef int64_t lane_9, lane_10, done_3, i_3
     cdef float greatest_lanes[32]
     cdef float greatest_lanes_2[8]
     cdef float greatest_lanes_3[4]
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         memset(&grad_logits[element * grad_logits_step], 0, sizeof(float) * <size_t>(classes))
@@ -283,7 +288,7 @@ cdef int run_float32_body(
             # along_axis_grad.yaml:50
             total = <float>0.0
             done_2 = 0
-            if classes > 256:
+            if classes > 1024:
                 total_so_far = <double>total
                 run_float32_loop2_in.v_logits = logits
                 run_float32_loop2_in.v_element = element
@@ -291,28 +296,37 @@ cdef int run_float32_body(
                 run_float32_loop2_in.v_top = top
                 run_float32_loop2_out[0].v_total_so_far = total_so_far
                 status = run_loop(
-                    frame, run_float32_loop2, &run_float32_loop2_in, classes >> 7, 62.72,
+                    frame, run_float32_loop2, &run_float32_loop2_in, classes >> 9, 250.88,
                     run_float32_loop2_merge, run_float32_loop2_out, sizeof(run_float32_loop2_totals),
                 )
                 if status:
                     return status
                 total_so_far = run_float32_loop2_out[0].v_total_so_far
                 total = <float>total_so_far
-                done_2 = (classes >> 7) * 128
+                done_2 = (classes >> 9) * 512
             if classes >= done_2 + 8:
                 total_before = total
-                for lane_6 in range(8):
+                for lane_6 in range(32):
                     total_lanes[lane_6] = <float>0.0
-                for group_3 in range(shift_right[int64_t](classes - done_2, 3)):
-                    for lane_7 in range(8):
+                for group_3 in range(shift_right[int64_t](classes - done_2, 5)):
+                    for lane_7 in range(32):
                         total = total_lanes[lane_7]
                         i_2 = done_2 + lane_7
                         total = total + exp_f32(logits[element * logits_step + i_2] - top)
                         total_lanes[lane_7] = total
+                    done_2 = done_2 + 32
+                for lane_8 in range(8):
+                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 16] + (total_lanes[lane_8 + 8] + total_lanes[lane_8 + 8 + 16])
+                for group_4 in range(shift_right[int64_t](classes - done_2, 3)):
+                    for lane_9 in range(8):
+                        total = total_lanes_2[lane_9]
+                        i_2 = done_2 + lane_9
+                        total = total + exp_f32(logits[element * logits_step + i_2] - top)
+                        total_lanes_2[lane_9] = total
                     done_2 = done_2 + 8
-                for lane_8 in range(4):
-                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
-                total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+                for lane_10 in range(4):
+                    total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 4]
+                total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
                 total = total_before + total
             total_bulk = total
             total = <float>0.0
@@ -463,23 +477,27 @@ cdef int run_float64_loop2_body(
     cdef double top = shared.v_top
     cdef double total_so_far, total_so_far_error, total
     cdef int64_t block, lane, group, lane_2, i, lane_3
-    cdef double total_lanes[8]
-    cdef double total_lanes_2[4]
+    cdef int64_t lane_4
+    cdef double total_lanes[32]
+    cdef double total_lanes_2[8]
+    cdef double total_lanes_3[4]
     total_so_far = 0.0
     total_so_far_error = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = 0.0
-        for group in range(0, 128, 8):
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis_grad.yaml:50
-                i = block * 128 + group + lane_2
+                i = block * 512 + group + lane_2
                 total = total + exp_f64(logits[element * logits_step + i] - top)
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
         total_so_far = total_so_far + total
     (<run_float64_loop2_totals*>partial).v_total_so_far = total_so_far
@@ -560,13 +578,14 @@ cdef int run_float64_body(
     cdef double top_2, scale, fixed
     cdef int64_t element, label, done, lane, group, lane_2
     cdef int64_t i, lane_3, group_2, lane_4, lane_5, done_2
-    cdef int64_t lane_6, group_3, lane_7, i_2, lane_8, done_3
-    cdef int64_t i_3
+    cdef int64_t lane_6, group_3, lane_7, i_2, lane_8, group_4
+    cdef int64_t lane_9, lane_10, done_3, i_3
     cdef double greatest_lanes[32]
     cdef double greatest_lanes_2[8]
     cdef double greatest_lanes_3[4]
-    cdef double total_lanes[8]
-    cdef double total_lanes_2[4]
+    cdef double total_lanes[32]
+    cdef double total_lanes_2[8]
+    cdef double total_lanes_3[4]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         memset(&grad_logits[element * grad_logits_step], 0, sizeof(double) * <size_t>(classes))
@@ -631,7 +650,7 @@ cdef int run_float64_body(
             # along_axis_grad.yaml:50
             total = 0.0
             done_2 = 0
-            if classes > 256:
+            if classes > 1024:
                 total_so_far = total
                 total_so_far_error = 0.0
                 run_float64_loop2_in.v_logits = logits
@@ -641,7 +660,7 @@ cdef int run_float64_body(
                 run_float64_loop2_out[0].v_total_so_far = total_so_far
                 run_float64_loop2_out[0].v_total_so_far_error = total_so_far_error
                 status = run_loop(
-                    frame, run_float64_loop2, &run_float64_loop2_in, classes >> 7, 125.44,
+                    frame, run_float64_loop2, &run_float64_loop2_in, classes >> 9, 501.76,
                     run_float64_loop2_merge, run_float64_loop2_out, sizeof(run_float64_loop2_totals),
                 )
                 if status:
@@ -649,21 +668,30 @@ cdef int run_float64_body(
                 total_so_far = run_float64_loop2_out[0].v_total_so_far
                 total_so_far_error = run_float64_loop2_out[0].v_total_so_far_error
                 total = corrected(total_so_far, total_so_far_error)
-                done_2 = (classes >> 7) * 128
+                done_2 = (classes >> 9) * 512
             if classes >= done_2 + 8:
                 total_before = total
-                for lane_6 in range(8):
+                for lane_6 in range(32):
                     total_lanes[lane_6] = 0.0
-                for group_3 in range(shift_right[int64_t](classes - done_2, 3)):
-                    for lane_7 in range(8):
+                for group_3 in range(shift_right[int64_t](classes - done_2, 5)):
+                    for lane_7 in range(32):
                         total = total_lanes[lane_7]
                         i_2 = done_2 + lane_7
                         total = total + exp_f64(logits[element * logits_step + i_2] - top)
                         total_lanes[lane_7] = total
+                    done_2 = done_2 + 32
+                for lane_8 in range(8):
+                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 16] + (total_lanes[lane_8 + 8] + total_lanes[lane_8 + 8 + 16])
+                for group_4 in range(shift_right[int64_t](classes - done_2, 3)):
+                    for lane_9 in range(8):
+                        total = total_lanes_2[lane_9]
+                        i_2 = done_2 + lane_9
+                        total = total + exp_f64(logits[element * logits_step + i_2] - top)
+                        total_lanes_2[lane_9] = total
                     done_2 = done_2 + 8
-                for lane_8 in range(4):
-                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
-                total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+                for lane_10 in range(4):
+                    total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 4]
+                total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
                 total = total_before + total
             total_bulk = total
             total = 0.0
@@ -808,24 +836,27 @@ cdef int run_float16_loop2_body(
     cdef float top = shared.v_top
     cdef float total
     cdef double total_so_far
-    cdef int64_t block, lane, group, lane_2, lane_3
-    cdef float total_lanes[8]
-    cdef float logits_group[8]
-    cdef float total_lanes_2[4]
+    cdef int64_t block, lane, group, lane_2, lane_3, lane_4
+    cdef float total_lanes[32]
+    cdef float logits_group[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     total_so_far = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = <float>0.0
-        for group in range(0, 128, 8):
-            widen_group(logits_group, &logits[element * logits_step + (block * 128 + group + 0)], 8)
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            widen_group(logits_group, &logits[element * logits_step + (block * 512 + group + 0)], 32)
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis_grad.yaml:50
                 total = total + exp_f32(logits_group[lane_2] - top)
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far = total_so_far + <double>total
     (<run_float16_loop2_totals*>partial).v_total_so_far = total_so_far
     return 0
@@ -917,17 +948,20 @@ cdef int run_float16_body(
     cdef double total_so_far
     cdef int64_t element, label, done, lane, group, lane_2
     cdef int64_t i, lane_3, group_2, lane_4, lane_5, done_2
-    cdef int64_t lane_6, group_3, lane_7, i_2, lane_8, done_3
-    cdef int64_t done_4, group_4, lane_9, i_3
+    cdef int64_t lane_6, group_3, lane_7, i_2, lane_8, group_4
+    cdef int64_t lane_9, lane_10, done_3, done_4, group_5, lane_11
+    cdef int64_t i_3
     cdef float greatest_lanes[32]
     cdef float logits_group[32]
     cdef float greatest_lanes_2[8]
     cdef float logits_group_2[8]
     cdef float greatest_lanes_3[4]
-    cdef float total_lanes[8]
-    cdef float logits_group_3[8]
-    cdef float total_lanes_2[4]
-    cdef float logits_group_4[32]
+    cdef float total_lanes[32]
+    cdef float logits_group_3[32]
+    cdef float total_lanes_2[8]
+    cdef float logits_group_4[8]
+    cdef float total_lanes_3[4]
+    cdef float logits_group_5[32]
     cdef float grad_logits_group[32]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
@@ -995,7 +1029,7 @@ cdef int run_float16_body(
             # along_axis_grad.yaml:50
             total = <float>0.0
             done_2 = 0
-            if classes > 256:
+            if classes > 1024:
                 total_so_far = <double>total
                 run_float16_loop2_in.v_logits = logits
                 run_float16_loop2_in.v_element = element
@@ -1003,29 +1037,39 @@ cdef int run_float16_body(
                 run_float16_loop2_in.v_top = top
                 run_float16_loop2_out[0].v_total_so_far = total_so_far
                 status = run_loop(
-                    frame, run_float16_loop2, &run_float16_loop2_in, classes >> 7, 60.16,
+                    frame, run_float16_loop2, &run_float16_loop2_in, classes >> 9, 240.64,
                     run_float16_loop2_merge, run_float16_loop2_out, sizeof(run_float16_loop2_totals),
                 )
                 if status:
                     return status
                 total_so_far = run_float16_loop2_out[0].v_total_so_far
                 total = <float>total_so_far
-                done_2 = (classes >> 7) * 128
+                done_2 = (classes >> 9) * 512
             if classes >= done_2 + 8:
                 total_before = total
-                for lane_6 in range(8):
+                for lane_6 in range(32):
                     total_lanes[lane_6] = <float>0.0
-                for group_3 in range(shift_right[int64_t](classes - done_2, 3)):
-                    widen_group(logits_group_3, &logits[element * logits_step + (done_2 + 0)], 8)
-                    for lane_7 in range(8):
+                for group_3 in range(shift_right[int64_t](classes - done_2, 5)):
+                    widen_group(logits_group_3, &logits[element * logits_step + (done_2 + 0)], 32)
+                    for lane_7 in range(32):
                         total = total_lanes[lane_7]
                         i_2 = done_2 + lane_7
                         total = total + exp_f32(logits_group_3[lane_7] - top)
                         total_lanes[lane_7] = total
+                    done_2 = done_2 + 32
+                for lane_8 in range(8):
+                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 16] + (total_lanes[lane_8 + 8] + total_lanes[lane_8 + 8 + 16])
+                for group_4 in range(shift_right[int64_t](classes - done_2, 3)):
+                    widen_group(logits_group_4, &logits[element * logits_step + (done_2 + 0)], 8)
+                    for lane_9 in range(8):
+                        total = total_lanes_2[lane_9]
+                        i_2 = done_2 + lane_9
+                        total = total + exp_f32(logits_group_4[lane_9] - top)
+                        total_lanes_2[lane_9] = total
                     done_2 = done_2 + 8
-                for lane_8 in range(4):
-                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
-                total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+                for lane_10 in range(4):
+                    total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 4]
+                total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
                 total = total_before + total
             total_bulk = total
             total = <float>0.0
@@ -1056,12 +1100,12 @@ cdef int run_float16_body(
                     return status
                 done_3 = (classes >> 9) * 512
             done_4 = done_3
-            for group_4 in range(shift_right[int64_t](maximum[int64_t](classes - done_3, 0), 5)):
-                widen_group(logits_group_4, &logits[element * logits_step + (done_4 + 0)], 32)
-                for lane_9 in range(32):
-                    i_3 = done_4 + lane_9
+            for group_5 in range(shift_right[int64_t](maximum[int64_t](classes - done_3, 0), 5)):
+                widen_group(logits_group_5, &logits[element * logits_step + (done_4 + 0)], 32)
+                for lane_11 in range(32):
+                    i_3 = done_4 + lane_11
                     # network_grad.yaml:89
-                    grad_logits_group[lane_9] = exp_f32(logits_group_4[lane_9] - top_2) * fixed
+                    grad_logits_group[lane_11] = exp_f32(logits_group_5[lane_11] - top_2) * fixed
                 narrow_group(&grad_logits[element * grad_logits_step + (done_4 + 0)], grad_logits_group, 32)
                 done_4 = done_4 + 32
             # network_grad.yaml:88
@@ -1181,22 +1225,26 @@ cdef int run_bfloat16_loop2_body(
     cdef float total
     cdef double total_so_far
     cdef int64_t block, lane, group, lane_2, i, lane_3
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef int64_t lane_4
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     total_so_far = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = <float>0.0
-        for group in range(0, 128, 8):
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis_grad.yaml:50
-                i = block * 128 + group + lane_2
+                i = block * 512 + group + lane_2
                 total = total + exp_f32(bfloat16_to_f32(logits[element * logits_step + i]) - top)
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far = total_so_far + <double>total
     (<run_bfloat16_loop2_totals*>partial).v_total_so_far = total_so_far
     return 0
@@ -1276,13 +1324,14 @@ cdef int run_bfloat16_body(
     cdef double total_so_far
     cdef int64_t element, label, done, lane, group, lane_2
     cdef int64_t i, lane_3, group_2, lane_4, lane_5, done_2
-    cdef int64_t lane_6, group_3, lane_7, i_2, lane_8, done_3
-    cdef int64_t i_3
+    cdef int64_t lane_6, group_3, lane_7, i_2, lane_8, group_4
+    cdef int64_t lane_9, lane_10, done_3, i_3
     cdef float greatest_lanes[32]
     cdef float greatest_lanes_2[8]
     cdef float greatest_lanes_3[4]
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         memset(&grad_logits[element * grad_logits_step], 0, sizeof(uint16_t) * <size_t>(classes))
@@ -1347,7 +1396,7 @@ cdef int run_bfloat16_body(
             # along_axis_grad.yaml:50
             total = <float>0.0
             done_2 = 0
-            if classes > 256:
+            if classes > 1024:
                 total_so_far = <double>total
                 run_bfloat16_loop2_in.v_logits = logits
                 run_bfloat16_loop2_in.v_element = element
@@ -1355,28 +1404,37 @@ cdef int run_bfloat16_body(
                 run_bfloat16_loop2_in.v_top = top
                 run_bfloat16_loop2_out[0].v_total_so_far = total_so_far
                 status = run_loop(
-                    frame, run_bfloat16_loop2, &run_bfloat16_loop2_in, classes >> 7, 60.16,
+                    frame, run_bfloat16_loop2, &run_bfloat16_loop2_in, classes >> 9, 240.64,
                     run_bfloat16_loop2_merge, run_bfloat16_loop2_out, sizeof(run_bfloat16_loop2_totals),
                 )
                 if status:
                     return status
                 total_so_far = run_bfloat16_loop2_out[0].v_total_so_far
                 total = <float>total_so_far
-                done_2 = (classes >> 7) * 128
+                done_2 = (classes >> 9) * 512
             if classes >= done_2 + 8:
                 total_before = total
-                for lane_6 in range(8):
+                for lane_6 in range(32):
                     total_lanes[lane_6] = <float>0.0
-                for group_3 in range(shift_right[int64_t](classes - done_2, 3)):
-                    for lane_7 in range(8):
+                for group_3 in range(shift_right[int64_t](classes - done_2, 5)):
+                    for lane_7 in range(32):
                         total = total_lanes[lane_7]
                         i_2 = done_2 + lane_7
                         total = total + exp_f32(bfloat16_to_f32(logits[element * logits_step + i_2]) - top)
                         total_lanes[lane_7] = total
+                    done_2 = done_2 + 32
+                for lane_8 in range(8):
+                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 16] + (total_lanes[lane_8 + 8] + total_lanes[lane_8 + 8 + 16])
+                for group_4 in range(shift_right[int64_t](classes - done_2, 3)):
+                    for lane_9 in range(8):
+                        total = total_lanes_2[lane_9]
+                        i_2 = done_2 + lane_9
+                        total = total + exp_f32(bfloat16_to_f32(logits[element * logits_step + i_2]) - top)
+                        total_lanes_2[lane_9] = total
                     done_2 = done_2 + 8
-                for lane_8 in range(4):
-                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
-                total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+                for lane_10 in range(4):
+                    total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 4]
+                total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
                 total = total_before + total
             total_bulk = total
             total = <float>0.0

@@ -118,22 +118,26 @@ cdef int run_float32_loop2_body(
     cdef float total
     cdef double total_so_far
     cdef int64_t block, lane, group, lane_2, i, lane_3
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef int64_t lane_4
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     total_so_far = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = <float>0.0
-        for group in range(0, 128, 8):
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis.yaml:140
-                i = block * 128 + group + lane_2
+                i = block * 512 + group + lane_2
                 total = total + exp_f32(x[element * x_step + i] - top)
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far = total_so_far + <double>total
     (<run_float32_loop2_totals*>partial).v_total_so_far = total_so_far
     return 0
@@ -215,13 +219,14 @@ cdef int run_float32_body(
     cdef double total_so_far
     cdef int64_t element, done, lane, group, lane_2, i
     cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
-    cdef int64_t group_3, lane_7, i_2, lane_8, done_3, done_4
-    cdef int64_t group_4, lane_9, i_3
+    cdef int64_t group_3, lane_7, i_2, lane_8, group_4, lane_9
+    cdef int64_t lane_10, done_3, done_4, group_5, lane_11, i_3
     cdef float greatest_lanes[32]
     cdef float greatest_lanes_2[8]
     cdef float greatest_lanes_3[4]
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     cdef float out_group[32]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
@@ -276,7 +281,7 @@ cdef int run_float32_body(
         # along_axis.yaml:140
         total = <float>0.0
         done_2 = 0
-        if n > 256:
+        if n > 1024:
             total_so_far = <double>total
             run_float32_loop2_in.v_x = x
             run_float32_loop2_in.v_element = element
@@ -284,28 +289,37 @@ cdef int run_float32_body(
             run_float32_loop2_in.v_top = top
             run_float32_loop2_out[0].v_total_so_far = total_so_far
             status = run_loop(
-                frame, run_float32_loop2, &run_float32_loop2_in, n >> 7, 62.72,
+                frame, run_float32_loop2, &run_float32_loop2_in, n >> 9, 250.88,
                 run_float32_loop2_merge, run_float32_loop2_out, sizeof(run_float32_loop2_totals),
             )
             if status:
                 return status
             total_so_far = run_float32_loop2_out[0].v_total_so_far
             total = <float>total_so_far
-            done_2 = (n >> 7) * 128
+            done_2 = (n >> 9) * 512
         if n >= done_2 + 8:
             total_before = total
-            for lane_6 in range(8):
+            for lane_6 in range(32):
                 total_lanes[lane_6] = <float>0.0
-            for group_3 in range(shift_right[int64_t](n - done_2, 3)):
-                for lane_7 in range(8):
+            for group_3 in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_7 in range(32):
                     total = total_lanes[lane_7]
                     i_2 = done_2 + lane_7
                     total = total + exp_f32(x[element * x_step + i_2] - top)
                     total_lanes[lane_7] = total
+                done_2 = done_2 + 32
+            for lane_8 in range(8):
+                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 16] + (total_lanes[lane_8 + 8] + total_lanes[lane_8 + 8 + 16])
+            for group_4 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_9 in range(8):
+                    total = total_lanes_2[lane_9]
+                    i_2 = done_2 + lane_9
+                    total = total + exp_f32(x[element * x_step + i_2] - top)
+                    total_lanes_2[lane_9] = total
                 done_2 = done_2 + 8
-            for lane_8 in range(4):
-                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
-            total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+            for lane_10 in range(4):
+                total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
             total = total_before + total
         total_bulk = total
         total = <float>0.0
@@ -331,11 +345,11 @@ cdef int run_float32_body(
                 return status
             done_3 = (n >> 9) * 512
         done_4 = done_3
-        for group_4 in range(shift_right[int64_t](maximum[int64_t](n - done_3, 0), 5)):
-            for lane_9 in range(32):
-                i_3 = done_4 + lane_9
+        for group_5 in range(shift_right[int64_t](maximum[int64_t](n - done_3, 0), 5)):
+            for lane_11 in range(32):
+                i_3 = done_4 + lane_11
                 # along_axis.yaml:142
-                out_group[lane_9] = x[element * x_step + i_3] - top - spread
+                out_group[lane_11] = x[element * x_step + i_3] - top - spread
             stream_group(&out[element * out_step + (done_4 + 0)], out_group, 32 * sizeof(float), frame.streams)
             done_4 = done_4 + 32
         # along_axis.yaml:141
@@ -605,23 +619,27 @@ cdef int run_float64_loop2_body(
     cdef double top = shared.v_top
     cdef double total_so_far, total_so_far_error, total
     cdef int64_t block, lane, group, lane_2, i, lane_3
-    cdef double total_lanes[8]
-    cdef double total_lanes_2[4]
+    cdef int64_t lane_4
+    cdef double total_lanes[32]
+    cdef double total_lanes_2[8]
+    cdef double total_lanes_3[4]
     total_so_far = 0.0
     total_so_far_error = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = 0.0
-        for group in range(0, 128, 8):
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis.yaml:140
-                i = block * 128 + group + lane_2
+                i = block * 512 + group + lane_2
                 total = total + exp_f64(x[element * x_step + i] - top)
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
         total_so_far = total_so_far + total
     (<run_float64_loop2_totals*>partial).v_total_so_far = total_so_far
@@ -704,13 +722,14 @@ cdef int run_float64_body(
     cdef double total_so_far_error, total_before, total_bulk, spread
     cdef int64_t element, done, lane, group, lane_2, i
     cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
-    cdef int64_t group_3, lane_7, i_2, lane_8, done_3, done_4
-    cdef int64_t group_4, lane_9, i_3
+    cdef int64_t group_3, lane_7, i_2, lane_8, group_4, lane_9
+    cdef int64_t lane_10, done_3, done_4, group_5, lane_11, i_3
     cdef double greatest_lanes[32]
     cdef double greatest_lanes_2[8]
     cdef double greatest_lanes_3[4]
-    cdef double total_lanes[8]
-    cdef double total_lanes_2[4]
+    cdef double total_lanes[32]
+    cdef double total_lanes_2[8]
+    cdef double total_lanes_3[4]
     cdef double out_group[32]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
@@ -765,7 +784,7 @@ cdef int run_float64_body(
         # along_axis.yaml:140
         total = 0.0
         done_2 = 0
-        if n > 256:
+        if n > 1024:
             total_so_far = total
             total_so_far_error = 0.0
             run_float64_loop2_in.v_x = x
@@ -775,7 +794,7 @@ cdef int run_float64_body(
             run_float64_loop2_out[0].v_total_so_far = total_so_far
             run_float64_loop2_out[0].v_total_so_far_error = total_so_far_error
             status = run_loop(
-                frame, run_float64_loop2, &run_float64_loop2_in, n >> 7, 125.44,
+                frame, run_float64_loop2, &run_float64_loop2_in, n >> 9, 501.76,
                 run_float64_loop2_merge, run_float64_loop2_out, sizeof(run_float64_loop2_totals),
             )
             if status:
@@ -783,21 +802,30 @@ cdef int run_float64_body(
             total_so_far = run_float64_loop2_out[0].v_total_so_far
             total_so_far_error = run_float64_loop2_out[0].v_total_so_far_error
             total = corrected(total_so_far, total_so_far_error)
-            done_2 = (n >> 7) * 128
+            done_2 = (n >> 9) * 512
         if n >= done_2 + 8:
             total_before = total
-            for lane_6 in range(8):
+            for lane_6 in range(32):
                 total_lanes[lane_6] = 0.0
-            for group_3 in range(shift_right[int64_t](n - done_2, 3)):
-                for lane_7 in range(8):
+            for group_3 in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_7 in range(32):
                     total = total_lanes[lane_7]
                     i_2 = done_2 + lane_7
                     total = total + exp_f64(x[element * x_step + i_2] - top)
                     total_lanes[lane_7] = total
+                done_2 = done_2 + 32
+            for lane_8 in range(8):
+                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 16] + (total_lanes[lane_8 + 8] + total_lanes[lane_8 + 8 + 16])
+            for group_4 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_9 in range(8):
+                    total = total_lanes_2[lane_9]
+                    i_2 = done_2 + lane_9
+                    total = total + exp_f64(x[element * x_step + i_2] - top)
+                    total_lanes_2[lane_9] = total
                 done_2 = done_2 + 8
-            for lane_8 in range(4):
-                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
-            total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+            for lane_10 in range(4):
+                total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
             total = total_before + total
         total_bulk = total
         total = 0.0
@@ -823,11 +851,11 @@ cdef int run_float64_body(
                 return status
             done_3 = (n >> 9) * 512
         done_4 = done_3
-        for group_4 in range(shift_right[int64_t](maximum[int64_t](n - done_3, 0), 5)):
-            for lane_9 in range(32):
-                i_3 = done_4 + lane_9
+        for group_5 in range(shift_right[int64_t](maximum[int64_t](n - done_3, 0), 5)):
+            for lane_11 in range(32):
+                i_3 = done_4 + lane_11
                 # along_axis.yaml:142
-                out_group[lane_9] = x[element * x_step + i_3] - top - spread
+                out_group[lane_11] = x[element * x_step + i_3] - top - spread
             stream_group(&out[element * out_step + (done_4 + 0)], out_group, 32 * sizeof(double), frame.streams)
             done_4 = done_4 + 32
         # along_axis.yaml:141
@@ -1101,24 +1129,27 @@ cdef int run_float16_loop2_body(
     cdef float top = shared.v_top
     cdef float total
     cdef double total_so_far
-    cdef int64_t block, lane, group, lane_2, lane_3
-    cdef float total_lanes[8]
-    cdef float x_group[8]
-    cdef float total_lanes_2[4]
+    cdef int64_t block, lane, group, lane_2, lane_3, lane_4
+    cdef float total_lanes[32]
+    cdef float x_group[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     total_so_far = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = <float>0.0
-        for group in range(0, 128, 8):
-            widen_group(x_group, &x[element * x_step + (block * 128 + group + 0)], 8)
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            widen_group(x_group, &x[element * x_step + (block * 512 + group + 0)], 32)
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis.yaml:140
                 total = total + exp_f32(x_group[lane_2] - top)
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far = total_so_far + <double>total
     (<run_float16_loop2_totals*>partial).v_total_so_far = total_so_far
     return 0
@@ -1202,17 +1233,19 @@ cdef int run_float16_body(
     cdef double total_so_far
     cdef int64_t element, done, lane, group, lane_2, i
     cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
-    cdef int64_t group_3, lane_7, i_2, lane_8, done_3, done_4
-    cdef int64_t group_4, lane_9, i_3
+    cdef int64_t group_3, lane_7, i_2, lane_8, group_4, lane_9
+    cdef int64_t lane_10, done_3, done_4, group_5, lane_11, i_3
     cdef float greatest_lanes[32]
     cdef float x_group[32]
     cdef float greatest_lanes_2[8]
     cdef float x_group_2[8]
     cdef float greatest_lanes_3[4]
-    cdef float total_lanes[8]
-    cdef float x_group_3[8]
-    cdef float total_lanes_2[4]
-    cdef float x_group_4[32]
+    cdef float total_lanes[32]
+    cdef float x_group_3[32]
+    cdef float total_lanes_2[8]
+    cdef float x_group_4[8]
+    cdef float total_lanes_3[4]
+    cdef float x_group_5[32]
     cdef float out_group[32]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
@@ -1269,7 +1302,7 @@ cdef int run_float16_body(
         # along_axis.yaml:140
         total = <float>0.0
         done_2 = 0
-        if n > 256:
+        if n > 1024:
             total_so_far = <double>total
             run_float16_loop2_in.v_x = x
             run_float16_loop2_in.v_element = element
@@ -1277,29 +1310,39 @@ cdef int run_float16_body(
             run_float16_loop2_in.v_top = top
             run_float16_loop2_out[0].v_total_so_far = total_so_far
             status = run_loop(
-                frame, run_float16_loop2, &run_float16_loop2_in, n >> 7, 60.16,
+                frame, run_float16_loop2, &run_float16_loop2_in, n >> 9, 240.64,
                 run_float16_loop2_merge, run_float16_loop2_out, sizeof(run_float16_loop2_totals),
             )
             if status:
                 return status
             total_so_far = run_float16_loop2_out[0].v_total_so_far
             total = <float>total_so_far
-            done_2 = (n >> 7) * 128
+            done_2 = (n >> 9) * 512
         if n >= done_2 + 8:
             total_before = total
-            for lane_6 in range(8):
+            for lane_6 in range(32):
                 total_lanes[lane_6] = <float>0.0
-            for group_3 in range(shift_right[int64_t](n - done_2, 3)):
-                widen_group(x_group_3, &x[element * x_step + (done_2 + 0)], 8)
-                for lane_7 in range(8):
+            for group_3 in range(shift_right[int64_t](n - done_2, 5)):
+                widen_group(x_group_3, &x[element * x_step + (done_2 + 0)], 32)
+                for lane_7 in range(32):
                     total = total_lanes[lane_7]
                     i_2 = done_2 + lane_7
                     total = total + exp_f32(x_group_3[lane_7] - top)
                     total_lanes[lane_7] = total
+                done_2 = done_2 + 32
+            for lane_8 in range(8):
+                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 16] + (total_lanes[lane_8 + 8] + total_lanes[lane_8 + 8 + 16])
+            for group_4 in range(shift_right[int64_t](n - done_2, 3)):
+                widen_group(x_group_4, &x[element * x_step + (done_2 + 0)], 8)
+                for lane_9 in range(8):
+                    total = total_lanes_2[lane_9]
+                    i_2 = done_2 + lane_9
+                    total = total + exp_f32(x_group_4[lane_9] - top)
+                    total_lanes_2[lane_9] = total
                 done_2 = done_2 + 8
-            for lane_8 in range(4):
-                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
-            total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+            for lane_10 in range(4):
+                total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
             total = total_before + total
         total_bulk = total
         total = <float>0.0
@@ -1325,12 +1368,12 @@ cdef int run_float16_body(
                 return status
             done_3 = (n >> 9) * 512
         done_4 = done_3
-        for group_4 in range(shift_right[int64_t](maximum[int64_t](n - done_3, 0), 5)):
-            widen_group(x_group_4, &x[element * x_step + (done_4 + 0)], 32)
-            for lane_9 in range(32):
-                i_3 = done_4 + lane_9
+        for group_5 in range(shift_right[int64_t](maximum[int64_t](n - done_3, 0), 5)):
+            widen_group(x_group_5, &x[element * x_step + (done_4 + 0)], 32)
+            for lane_11 in range(32):
+                i_3 = done_4 + lane_11
                 # along_axis.yaml:142
-                out_group[lane_9] = x_group_4[lane_9] - top - spread
+                out_group[lane_11] = x_group_5[lane_11] - top - spread
             narrow_group(&out[element * out_step + (done_4 + 0)], out_group, 32)
             done_4 = done_4 + 32
         # along_axis.yaml:141
@@ -1595,22 +1638,26 @@ cdef int run_bfloat16_loop2_body(
     cdef float total
     cdef double total_so_far
     cdef int64_t block, lane, group, lane_2, i, lane_3
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef int64_t lane_4
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     total_so_far = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = <float>0.0
-        for group in range(0, 128, 8):
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis.yaml:140
-                i = block * 128 + group + lane_2
+                i = block * 512 + group + lane_2
                 total = total + exp_f32(bfloat16_to_f32(x[element * x_step + i]) - top)
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far = total_so_far + <double>total
     (<run_bfloat16_loop2_totals*>partial).v_total_so_far = total_so_far
     return 0
@@ -1692,13 +1739,14 @@ cdef int run_bfloat16_body(
     cdef double total_so_far
     cdef int64_t element, done, lane, group, lane_2, i
     cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
-    cdef int64_t group_3, lane_7, i_2, lane_8, done_3, done_4
-    cdef int64_t group_4, lane_9, i_3
+    cdef int64_t group_3, lane_7, i_2, lane_8, group_4, lane_9
+    cdef int64_t lane_10, done_3, done_4, group_5, lane_11, i_3
     cdef float greatest_lanes[32]
     cdef float greatest_lanes_2[8]
     cdef float greatest_lanes_3[4]
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     cdef uint16_t out_group[32]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
@@ -1753,7 +1801,7 @@ cdef int run_bfloat16_body(
         # along_axis.yaml:140
         total = <float>0.0
         done_2 = 0
-        if n > 256:
+        if n > 1024:
             total_so_far = <double>total
             run_bfloat16_loop2_in.v_x = x
             run_bfloat16_loop2_in.v_element = element
@@ -1761,28 +1809,37 @@ cdef int run_bfloat16_body(
             run_bfloat16_loop2_in.v_top = top
             run_bfloat16_loop2_out[0].v_total_so_far = total_so_far
             status = run_loop(
-                frame, run_bfloat16_loop2, &run_bfloat16_loop2_in, n >> 7, 60.16,
+                frame, run_bfloat16_loop2, &run_bfloat16_loop2_in, n >> 9, 240.64,
                 run_bfloat16_loop2_merge, run_bfloat16_loop2_out, sizeof(run_bfloat16_loop2_totals),
             )
             if status:
                 return status
             total_so_far = run_bfloat16_loop2_out[0].v_total_so_far
             total = <float>total_so_far
-            done_2 = (n >> 7) * 128
+            done_2 = (n >> 9) * 512
         if n >= done_2 + 8:
             total_before = total
-            for lane_6 in range(8):
+            for lane_6 in range(32):
                 total_lanes[lane_6] = <float>0.0
-            for group_3 in range(shift_right[int64_t](n - done_2, 3)):
-                for lane_7 in range(8):
+            for group_3 in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_7 in range(32):
                     total = total_lanes[lane_7]
                     i_2 = done_2 + lane_7
                     total = total + exp_f32(bfloat16_to_f32(x[element * x_step + i_2]) - top)
                     total_lanes[lane_7] = total
+                done_2 = done_2 + 32
+            for lane_8 in range(8):
+                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 16] + (total_lanes[lane_8 + 8] + total_lanes[lane_8 + 8 + 16])
+            for group_4 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_9 in range(8):
+                    total = total_lanes_2[lane_9]
+                    i_2 = done_2 + lane_9
+                    total = total + exp_f32(bfloat16_to_f32(x[element * x_step + i_2]) - top)
+                    total_lanes_2[lane_9] = total
                 done_2 = done_2 + 8
-            for lane_8 in range(4):
-                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
-            total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+            for lane_10 in range(4):
+                total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
             total = total_before + total
         total_bulk = total
         total = <float>0.0
@@ -1808,11 +1865,11 @@ cdef int run_bfloat16_body(
                 return status
             done_3 = (n >> 9) * 512
         done_4 = done_3
-        for group_4 in range(shift_right[int64_t](maximum[int64_t](n - done_3, 0), 5)):
-            for lane_9 in range(32):
-                i_3 = done_4 + lane_9
+        for group_5 in range(shift_right[int64_t](maximum[int64_t](n - done_3, 0), 5)):
+            for lane_11 in range(32):
+                i_3 = done_4 + lane_11
                 # along_axis.yaml:142
-                out_group[lane_9] = f32_to_bfloat16(bfloat16_to_f32(x[element * x_step + i_3]) - top - spread)
+                out_group[lane_11] = f32_to_bfloat16(bfloat16_to_f32(x[element * x_step + i_3]) - top - spread)
             stream_group(&out[element * out_step + (done_4 + 0)], out_group, 32 * sizeof(uint16_t), frame.streams)
             done_4 = done_4 + 32
         # along_axis.yaml:141

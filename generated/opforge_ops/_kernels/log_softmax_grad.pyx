@@ -117,22 +117,26 @@ cdef int run_float32_loop2_body(
     cdef float total
     cdef double total_so_far
     cdef int64_t block, lane, group, lane_2, i, lane_3
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef int64_t lane_4
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     total_so_far = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = <float>0.0
-        for group in range(0, 128, 8):
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis_grad.yaml:50
-                i = block * 128 + group + lane_2
+                i = block * 512 + group + lane_2
                 total = total + exp_f32(x[element * x_step + i] - top)
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far = total_so_far + <double>total
     (<run_float32_loop2_totals*>partial).v_total_so_far = total_so_far
     return 0
@@ -286,17 +290,19 @@ cdef int run_float32_body(
     cdef double total_so_far, total_so_far_2
     cdef int64_t element, done, lane, group, lane_2, i
     cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
-    cdef int64_t group_3, lane_7, i_2, lane_8, done_3, lane_9
-    cdef int64_t group_4, lane_10, i_3, lane_11, group_5, lane_12
-    cdef int64_t lane_13, done_4, done_5, group_6, lane_14, i_4
+    cdef int64_t group_3, lane_7, i_2, lane_8, group_4, lane_9
+    cdef int64_t lane_10, done_3, lane_11, group_5, lane_12, i_3
+    cdef int64_t lane_13, group_6, lane_14, lane_15, done_4, done_5
+    cdef int64_t group_7, lane_16, i_4
     cdef float greatest_lanes[32]
     cdef float greatest_lanes_2[8]
     cdef float greatest_lanes_3[4]
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
-    cdef float total_lanes_3[32]
-    cdef float total_lanes_4[8]
-    cdef float total_lanes_5[4]
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
+    cdef float total_lanes_4[32]
+    cdef float total_lanes_5[8]
+    cdef float total_lanes_6[4]
     cdef float grad_x_group[32]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
@@ -351,7 +357,7 @@ cdef int run_float32_body(
         # along_axis_grad.yaml:50
         total = <float>0.0
         done_2 = 0
-        if n > 256:
+        if n > 1024:
             total_so_far = <double>total
             run_float32_loop2_in.v_x = x
             run_float32_loop2_in.v_element = element
@@ -359,28 +365,37 @@ cdef int run_float32_body(
             run_float32_loop2_in.v_top = top
             run_float32_loop2_out[0].v_total_so_far = total_so_far
             status = run_loop(
-                frame, run_float32_loop2, &run_float32_loop2_in, n >> 7, 62.72,
+                frame, run_float32_loop2, &run_float32_loop2_in, n >> 9, 250.88,
                 run_float32_loop2_merge, run_float32_loop2_out, sizeof(run_float32_loop2_totals),
             )
             if status:
                 return status
             total_so_far = run_float32_loop2_out[0].v_total_so_far
             total = <float>total_so_far
-            done_2 = (n >> 7) * 128
+            done_2 = (n >> 9) * 512
         if n >= done_2 + 8:
             total_before = total
-            for lane_6 in range(8):
+            for lane_6 in range(32):
                 total_lanes[lane_6] = <float>0.0
-            for group_3 in range(shift_right[int64_t](n - done_2, 3)):
-                for lane_7 in range(8):
+            for group_3 in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_7 in range(32):
                     total = total_lanes[lane_7]
                     i_2 = done_2 + lane_7
                     total = total + exp_f32(x[element * x_step + i_2] - top)
                     total_lanes[lane_7] = total
+                done_2 = done_2 + 32
+            for lane_8 in range(8):
+                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 16] + (total_lanes[lane_8 + 8] + total_lanes[lane_8 + 8 + 16])
+            for group_4 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_9 in range(8):
+                    total = total_lanes_2[lane_9]
+                    i_2 = done_2 + lane_9
+                    total = total + exp_f32(x[element * x_step + i_2] - top)
+                    total_lanes_2[lane_9] = total
                 done_2 = done_2 + 8
-            for lane_8 in range(4):
-                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
-            total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+            for lane_10 in range(4):
+                total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
             total = total_before + total
         total_bulk = total
         total = <float>0.0
@@ -412,27 +427,27 @@ cdef int run_float32_body(
             done_3 = (n >> 9) * 512
         if n >= done_3 + 8:
             total_before_2 = total_2
-            for lane_9 in range(32):
-                total_lanes_3[lane_9] = <float>0.0
-            for group_4 in range(shift_right[int64_t](n - done_3, 5)):
-                for lane_10 in range(32):
-                    total_2 = total_lanes_3[lane_10]
-                    i_3 = done_3 + lane_10
-                    total_2 = total_2 + grad_out[element * grad_out_step + i_3]
-                    total_lanes_3[lane_10] = total_2
-                done_3 = done_3 + 32
-            for lane_11 in range(8):
-                total_lanes_4[lane_11] = total_lanes_3[lane_11] + total_lanes_3[lane_11 + 16] + (total_lanes_3[lane_11 + 8] + total_lanes_3[lane_11 + 8 + 16])
-            for group_5 in range(shift_right[int64_t](n - done_3, 3)):
-                for lane_12 in range(8):
+            for lane_11 in range(32):
+                total_lanes_4[lane_11] = <float>0.0
+            for group_5 in range(shift_right[int64_t](n - done_3, 5)):
+                for lane_12 in range(32):
                     total_2 = total_lanes_4[lane_12]
                     i_3 = done_3 + lane_12
                     total_2 = total_2 + grad_out[element * grad_out_step + i_3]
                     total_lanes_4[lane_12] = total_2
+                done_3 = done_3 + 32
+            for lane_13 in range(8):
+                total_lanes_5[lane_13] = total_lanes_4[lane_13] + total_lanes_4[lane_13 + 16] + (total_lanes_4[lane_13 + 8] + total_lanes_4[lane_13 + 8 + 16])
+            for group_6 in range(shift_right[int64_t](n - done_3, 3)):
+                for lane_14 in range(8):
+                    total_2 = total_lanes_5[lane_14]
+                    i_3 = done_3 + lane_14
+                    total_2 = total_2 + grad_out[element * grad_out_step + i_3]
+                    total_lanes_5[lane_14] = total_2
                 done_3 = done_3 + 8
-            for lane_13 in range(4):
-                total_lanes_5[lane_13] = total_lanes_4[lane_13] + total_lanes_4[lane_13 + 4]
-            total_2 = total_lanes_5[0] + total_lanes_5[2] + (total_lanes_5[1] + total_lanes_5[3])
+            for lane_15 in range(4):
+                total_lanes_6[lane_15] = total_lanes_5[lane_15] + total_lanes_5[lane_15 + 4]
+            total_2 = total_lanes_6[0] + total_lanes_6[2] + (total_lanes_6[1] + total_lanes_6[3])
             total_2 = total_before_2 + total_2
         total_bulk_2 = total_2
         total_2 = <float>0.0
@@ -460,11 +475,11 @@ cdef int run_float32_body(
                 return status
             done_4 = (n >> 9) * 512
         done_5 = done_4
-        for group_6 in range(shift_right[int64_t](maximum[int64_t](n - done_4, 0), 5)):
-            for lane_14 in range(32):
-                i_4 = done_5 + lane_14
+        for group_7 in range(shift_right[int64_t](maximum[int64_t](n - done_4, 0), 5)):
+            for lane_16 in range(32):
+                i_4 = done_5 + lane_16
                 # along_axis_grad.yaml:104
-                grad_x_group[lane_14] = grad_out[element * grad_out_step + i_4] - exp_f32(x[element * x_step + i_4] - top_2) * scale_2
+                grad_x_group[lane_16] = grad_out[element * grad_out_step + i_4] - exp_f32(x[element * x_step + i_4] - top_2) * scale_2
             stream_group(&grad_x[element * grad_x_step + (done_5 + 0)], grad_x_group, 32 * sizeof(float), frame.streams)
             done_5 = done_5 + 32
         # along_axis_grad.yaml:103
@@ -811,23 +826,27 @@ cdef int run_float64_loop2_body(
     cdef double top = shared.v_top
     cdef double total_so_far, total_so_far_error, total
     cdef int64_t block, lane, group, lane_2, i, lane_3
-    cdef double total_lanes[8]
-    cdef double total_lanes_2[4]
+    cdef int64_t lane_4
+    cdef double total_lanes[32]
+    cdef double total_lanes_2[8]
+    cdef double total_lanes_3[4]
     total_so_far = 0.0
     total_so_far_error = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = 0.0
-        for group in range(0, 128, 8):
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis_grad.yaml:50
-                i = block * 128 + group + lane_2
+                i = block * 512 + group + lane_2
                 total = total + exp_f64(x[element * x_step + i] - top)
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
         total_so_far = total_so_far + total
     (<run_float64_loop2_totals*>partial).v_total_so_far = total_so_far
@@ -991,17 +1010,19 @@ cdef int run_float64_body(
     cdef double scale_2
     cdef int64_t element, done, lane, group, lane_2, i
     cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
-    cdef int64_t group_3, lane_7, i_2, lane_8, done_3, lane_9
-    cdef int64_t group_4, lane_10, i_3, lane_11, group_5, lane_12
-    cdef int64_t lane_13, done_4, done_5, group_6, lane_14, i_4
+    cdef int64_t group_3, lane_7, i_2, lane_8, group_4, lane_9
+    cdef int64_t lane_10, done_3, lane_11, group_5, lane_12, i_3
+    cdef int64_t lane_13, group_6, lane_14, lane_15, done_4, done_5
+    cdef int64_t group_7, lane_16, i_4
     cdef double greatest_lanes[32]
     cdef double greatest_lanes_2[8]
     cdef double greatest_lanes_3[4]
-    cdef double total_lanes[8]
-    cdef double total_lanes_2[4]
-    cdef double total_lanes_3[32]
-    cdef double total_lanes_4[8]
-    cdef double total_lanes_5[4]
+    cdef double total_lanes[32]
+    cdef double total_lanes_2[8]
+    cdef double total_lanes_3[4]
+    cdef double total_lanes_4[32]
+    cdef double total_lanes_5[8]
+    cdef double total_lanes_6[4]
     cdef double grad_x_group[32]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
@@ -1056,7 +1077,7 @@ cdef int run_float64_body(
         # along_axis_grad.yaml:50
         total = 0.0
         done_2 = 0
-        if n > 256:
+        if n > 1024:
             total_so_far = total
             total_so_far_error = 0.0
             run_float64_loop2_in.v_x = x
@@ -1066,7 +1087,7 @@ cdef int run_float64_body(
             run_float64_loop2_out[0].v_total_so_far = total_so_far
             run_float64_loop2_out[0].v_total_so_far_error = total_so_far_error
             status = run_loop(
-                frame, run_float64_loop2, &run_float64_loop2_in, n >> 7, 125.44,
+                frame, run_float64_loop2, &run_float64_loop2_in, n >> 9, 501.76,
                 run_float64_loop2_merge, run_float64_loop2_out, sizeof(run_float64_loop2_totals),
             )
             if status:
@@ -1074,21 +1095,30 @@ cdef int run_float64_body(
             total_so_far = run_float64_loop2_out[0].v_total_so_far
             total_so_far_error = run_float64_loop2_out[0].v_total_so_far_error
             total = corrected(total_so_far, total_so_far_error)
-            done_2 = (n >> 7) * 128
+            done_2 = (n >> 9) * 512
         if n >= done_2 + 8:
             total_before = total
-            for lane_6 in range(8):
+            for lane_6 in range(32):
                 total_lanes[lane_6] = 0.0
-            for group_3 in range(shift_right[int64_t](n - done_2, 3)):
-                for lane_7 in range(8):
+            for group_3 in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_7 in range(32):
                     total = total_lanes[lane_7]
                     i_2 = done_2 + lane_7
                     total = total + exp_f64(x[element * x_step + i_2] - top)
                     total_lanes[lane_7] = total
+                done_2 = done_2 + 32
+            for lane_8 in range(8):
+                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 16] + (total_lanes[lane_8 + 8] + total_lanes[lane_8 + 8 + 16])
+            for group_4 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_9 in range(8):
+                    total = total_lanes_2[lane_9]
+                    i_2 = done_2 + lane_9
+                    total = total + exp_f64(x[element * x_step + i_2] - top)
+                    total_lanes_2[lane_9] = total
                 done_2 = done_2 + 8
-            for lane_8 in range(4):
-                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
-            total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+            for lane_10 in range(4):
+                total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
             total = total_before + total
         total_bulk = total
         total = 0.0
@@ -1123,27 +1153,27 @@ cdef int run_float64_body(
             done_3 = (n >> 9) * 512
         if n >= done_3 + 8:
             total_before_2 = total_2
-            for lane_9 in range(32):
-                total_lanes_3[lane_9] = 0.0
-            for group_4 in range(shift_right[int64_t](n - done_3, 5)):
-                for lane_10 in range(32):
-                    total_2 = total_lanes_3[lane_10]
-                    i_3 = done_3 + lane_10
-                    total_2 = total_2 + grad_out[element * grad_out_step + i_3]
-                    total_lanes_3[lane_10] = total_2
-                done_3 = done_3 + 32
-            for lane_11 in range(8):
-                total_lanes_4[lane_11] = total_lanes_3[lane_11] + total_lanes_3[lane_11 + 16] + (total_lanes_3[lane_11 + 8] + total_lanes_3[lane_11 + 8 + 16])
-            for group_5 in range(shift_right[int64_t](n - done_3, 3)):
-                for lane_12 in range(8):
+            for lane_11 in range(32):
+                total_lanes_4[lane_11] = 0.0
+            for group_5 in range(shift_right[int64_t](n - done_3, 5)):
+                for lane_12 in range(32):
                     total_2 = total_lanes_4[lane_12]
                     i_3 = done_3 + lane_12
                     total_2 = total_2 + grad_out[element * grad_out_step + i_3]
                     total_lanes_4[lane_12] = total_2
+                done_3 = done_3 + 32
+            for lane_13 in range(8):
+                total_lanes_5[lane_13] = total_lanes_4[lane_13] + total_lanes_4[lane_13 + 16] + (total_lanes_4[lane_13 + 8] + total_lanes_4[lane_13 + 8 + 16])
+            for group_6 in range(shift_right[int64_t](n - done_3, 3)):
+                for lane_14 in range(8):
+                    total_2 = total_lanes_5[lane_14]
+                    i_3 = done_3 + lane_14
+                    total_2 = total_2 + grad_out[element * grad_out_step + i_3]
+                    total_lanes_5[lane_14] = total_2
                 done_3 = done_3 + 8
-            for lane_13 in range(4):
-                total_lanes_5[lane_13] = total_lanes_4[lane_13] + total_lanes_4[lane_13 + 4]
-            total_2 = total_lanes_5[0] + total_lanes_5[2] + (total_lanes_5[1] + total_lanes_5[3])
+            for lane_15 in range(4):
+                total_lanes_6[lane_15] = total_lanes_5[lane_15] + total_lanes_5[lane_15 + 4]
+            total_2 = total_lanes_6[0] + total_lanes_6[2] + (total_lanes_6[1] + total_lanes_6[3])
             total_2 = total_before_2 + total_2
         total_bulk_2 = total_2
         total_2 = 0.0
@@ -1171,11 +1201,11 @@ cdef int run_float64_body(
                 return status
             done_4 = (n >> 9) * 512
         done_5 = done_4
-        for group_6 in range(shift_right[int64_t](maximum[int64_t](n - done_4, 0), 5)):
-            for lane_14 in range(32):
-                i_4 = done_5 + lane_14
+        for group_7 in range(shift_right[int64_t](maximum[int64_t](n - done_4, 0), 5)):
+            for lane_16 in range(32):
+                i_4 = done_5 + lane_16
                 # along_axis_grad.yaml:104
-                grad_x_group[lane_14] = grad_out[element * grad_out_step + i_4] - exp_f64(x[element * x_step + i_4] - top_2) * scale_2
+                grad_x_group[lane_16] = grad_out[element * grad_out_step + i_4] - exp_f64(x[element * x_step + i_4] - top_2) * scale_2
             stream_group(&grad_x[element * grad_x_step + (done_5 + 0)], grad_x_group, 32 * sizeof(double), frame.streams)
             done_5 = done_5 + 32
         # along_axis_grad.yaml:103
@@ -1536,24 +1566,27 @@ cdef int run_float16_loop2_body(
     cdef float top = shared.v_top
     cdef float total
     cdef double total_so_far
-    cdef int64_t block, lane, group, lane_2, lane_3
-    cdef float total_lanes[8]
-    cdef float x_group[8]
-    cdef float total_lanes_2[4]
+    cdef int64_t block, lane, group, lane_2, lane_3, lane_4
+    cdef float total_lanes[32]
+    cdef float x_group[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     total_so_far = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = <float>0.0
-        for group in range(0, 128, 8):
-            widen_group(x_group, &x[element * x_step + (block * 128 + group + 0)], 8)
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            widen_group(x_group, &x[element * x_step + (block * 512 + group + 0)], 32)
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis_grad.yaml:50
                 total = total + exp_f32(x_group[lane_2] - top)
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far = total_so_far + <double>total
     (<run_float16_loop2_totals*>partial).v_total_so_far = total_so_far
     return 0
@@ -1711,24 +1744,27 @@ cdef int run_float16_body(
     cdef double total_so_far, total_so_far_2
     cdef int64_t element, done, lane, group, lane_2, i
     cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
-    cdef int64_t group_3, lane_7, i_2, lane_8, done_3, lane_9
-    cdef int64_t group_4, lane_10, i_3, lane_11, group_5, lane_12
-    cdef int64_t lane_13, done_4, done_5, group_6, lane_14, i_4
+    cdef int64_t group_3, lane_7, i_2, lane_8, group_4, lane_9
+    cdef int64_t lane_10, done_3, lane_11, group_5, lane_12, i_3
+    cdef int64_t lane_13, group_6, lane_14, lane_15, done_4, done_5
+    cdef int64_t group_7, lane_16, i_4
     cdef float greatest_lanes[32]
     cdef float x_group[32]
     cdef float greatest_lanes_2[8]
     cdef float x_group_2[8]
     cdef float greatest_lanes_3[4]
-    cdef float total_lanes[8]
-    cdef float x_group_3[8]
-    cdef float total_lanes_2[4]
-    cdef float total_lanes_3[32]
+    cdef float total_lanes[32]
+    cdef float x_group_3[32]
+    cdef float total_lanes_2[8]
+    cdef float x_group_4[8]
+    cdef float total_lanes_3[4]
+    cdef float total_lanes_4[32]
     cdef float grad_out_group[32]
-    cdef float total_lanes_4[8]
+    cdef float total_lanes_5[8]
     cdef float grad_out_group_2[8]
-    cdef float total_lanes_5[4]
+    cdef float total_lanes_6[4]
     cdef float grad_out_group_3[32]
-    cdef float x_group_4[32]
+    cdef float x_group_5[32]
     cdef float grad_x_group[32]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
@@ -1785,7 +1821,7 @@ cdef int run_float16_body(
         # along_axis_grad.yaml:50
         total = <float>0.0
         done_2 = 0
-        if n > 256:
+        if n > 1024:
             total_so_far = <double>total
             run_float16_loop2_in.v_x = x
             run_float16_loop2_in.v_element = element
@@ -1793,29 +1829,39 @@ cdef int run_float16_body(
             run_float16_loop2_in.v_top = top
             run_float16_loop2_out[0].v_total_so_far = total_so_far
             status = run_loop(
-                frame, run_float16_loop2, &run_float16_loop2_in, n >> 7, 60.16,
+                frame, run_float16_loop2, &run_float16_loop2_in, n >> 9, 240.64,
                 run_float16_loop2_merge, run_float16_loop2_out, sizeof(run_float16_loop2_totals),
             )
             if status:
                 return status
             total_so_far = run_float16_loop2_out[0].v_total_so_far
             total = <float>total_so_far
-            done_2 = (n >> 7) * 128
+            done_2 = (n >> 9) * 512
         if n >= done_2 + 8:
             total_before = total
-            for lane_6 in range(8):
+            for lane_6 in range(32):
                 total_lanes[lane_6] = <float>0.0
-            for group_3 in range(shift_right[int64_t](n - done_2, 3)):
-                widen_group(x_group_3, &x[element * x_step + (done_2 + 0)], 8)
-                for lane_7 in range(8):
+            for group_3 in range(shift_right[int64_t](n - done_2, 5)):
+                widen_group(x_group_3, &x[element * x_step + (done_2 + 0)], 32)
+                for lane_7 in range(32):
                     total = total_lanes[lane_7]
                     i_2 = done_2 + lane_7
                     total = total + exp_f32(x_group_3[lane_7] - top)
                     total_lanes[lane_7] = total
+                done_2 = done_2 + 32
+            for lane_8 in range(8):
+                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 16] + (total_lanes[lane_8 + 8] + total_lanes[lane_8 + 8 + 16])
+            for group_4 in range(shift_right[int64_t](n - done_2, 3)):
+                widen_group(x_group_4, &x[element * x_step + (done_2 + 0)], 8)
+                for lane_9 in range(8):
+                    total = total_lanes_2[lane_9]
+                    i_2 = done_2 + lane_9
+                    total = total + exp_f32(x_group_4[lane_9] - top)
+                    total_lanes_2[lane_9] = total
                 done_2 = done_2 + 8
-            for lane_8 in range(4):
-                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
-            total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+            for lane_10 in range(4):
+                total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
             total = total_before + total
         total_bulk = total
         total = <float>0.0
@@ -1847,29 +1893,29 @@ cdef int run_float16_body(
             done_3 = (n >> 9) * 512
         if n >= done_3 + 8:
             total_before_2 = total_2
-            for lane_9 in range(32):
-                total_lanes_3[lane_9] = <float>0.0
-            for group_4 in range(shift_right[int64_t](n - done_3, 5)):
+            for lane_11 in range(32):
+                total_lanes_4[lane_11] = <float>0.0
+            for group_5 in range(shift_right[int64_t](n - done_3, 5)):
                 widen_group(grad_out_group, &grad_out[element * grad_out_step + (done_3 + 0)], 32)
-                for lane_10 in range(32):
-                    total_2 = total_lanes_3[lane_10]
-                    i_3 = done_3 + lane_10
-                    total_2 = total_2 + grad_out_group[lane_10]
-                    total_lanes_3[lane_10] = total_2
-                done_3 = done_3 + 32
-            for lane_11 in range(8):
-                total_lanes_4[lane_11] = total_lanes_3[lane_11] + total_lanes_3[lane_11 + 16] + (total_lanes_3[lane_11 + 8] + total_lanes_3[lane_11 + 8 + 16])
-            for group_5 in range(shift_right[int64_t](n - done_3, 3)):
-                widen_group(grad_out_group_2, &grad_out[element * grad_out_step + (done_3 + 0)], 8)
-                for lane_12 in range(8):
+                for lane_12 in range(32):
                     total_2 = total_lanes_4[lane_12]
                     i_3 = done_3 + lane_12
-                    total_2 = total_2 + grad_out_group_2[lane_12]
+                    total_2 = total_2 + grad_out_group[lane_12]
                     total_lanes_4[lane_12] = total_2
+                done_3 = done_3 + 32
+            for lane_13 in range(8):
+                total_lanes_5[lane_13] = total_lanes_4[lane_13] + total_lanes_4[lane_13 + 16] + (total_lanes_4[lane_13 + 8] + total_lanes_4[lane_13 + 8 + 16])
+            for group_6 in range(shift_right[int64_t](n - done_3, 3)):
+                widen_group(grad_out_group_2, &grad_out[element * grad_out_step + (done_3 + 0)], 8)
+                for lane_14 in range(8):
+                    total_2 = total_lanes_5[lane_14]
+                    i_3 = done_3 + lane_14
+                    total_2 = total_2 + grad_out_group_2[lane_14]
+                    total_lanes_5[lane_14] = total_2
                 done_3 = done_3 + 8
-            for lane_13 in range(4):
-                total_lanes_5[lane_13] = total_lanes_4[lane_13] + total_lanes_4[lane_13 + 4]
-            total_2 = total_lanes_5[0] + total_lanes_5[2] + (total_lanes_5[1] + total_lanes_5[3])
+            for lane_15 in range(4):
+                total_lanes_6[lane_15] = total_lanes_5[lane_15] + total_lanes_5[lane_15 + 4]
+            total_2 = total_lanes_6[0] + total_lanes_6[2] + (total_lanes_6[1] + total_lanes_6[3])
             total_2 = total_before_2 + total_2
         total_bulk_2 = total_2
         total_2 = <float>0.0
@@ -1897,13 +1943,13 @@ cdef int run_float16_body(
                 return status
             done_4 = (n >> 9) * 512
         done_5 = done_4
-        for group_6 in range(shift_right[int64_t](maximum[int64_t](n - done_4, 0), 5)):
+        for group_7 in range(shift_right[int64_t](maximum[int64_t](n - done_4, 0), 5)):
             widen_group(grad_out_group_3, &grad_out[element * grad_out_step + (done_5 + 0)], 32)
-            widen_group(x_group_4, &x[element * x_step + (done_5 + 0)], 32)
-            for lane_14 in range(32):
-                i_4 = done_5 + lane_14
+            widen_group(x_group_5, &x[element * x_step + (done_5 + 0)], 32)
+            for lane_16 in range(32):
+                i_4 = done_5 + lane_16
                 # along_axis_grad.yaml:104
-                grad_x_group[lane_14] = grad_out_group_3[lane_14] - exp_f32(x_group_4[lane_14] - top_2) * scale_2
+                grad_x_group[lane_16] = grad_out_group_3[lane_16] - exp_f32(x_group_5[lane_16] - top_2) * scale_2
             narrow_group(&grad_x[element * grad_x_step + (done_5 + 0)], grad_x_group, 32)
             done_5 = done_5 + 32
         # along_axis_grad.yaml:103
@@ -2245,22 +2291,26 @@ cdef int run_bfloat16_loop2_body(
     cdef float total
     cdef double total_so_far
     cdef int64_t block, lane, group, lane_2, i, lane_3
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef int64_t lane_4
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     total_so_far = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = <float>0.0
-        for group in range(0, 128, 8):
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis_grad.yaml:50
-                i = block * 128 + group + lane_2
+                i = block * 512 + group + lane_2
                 total = total + exp_f32(bfloat16_to_f32(x[element * x_step + i]) - top)
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far = total_so_far + <double>total
     (<run_bfloat16_loop2_totals*>partial).v_total_so_far = total_so_far
     return 0
@@ -2414,17 +2464,19 @@ cdef int run_bfloat16_body(
     cdef double total_so_far, total_so_far_2
     cdef int64_t element, done, lane, group, lane_2, i
     cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
-    cdef int64_t group_3, lane_7, i_2, lane_8, done_3, lane_9
-    cdef int64_t group_4, lane_10, i_3, lane_11, group_5, lane_12
-    cdef int64_t lane_13, done_4, done_5, group_6, lane_14, i_4
+    cdef int64_t group_3, lane_7, i_2, lane_8, group_4, lane_9
+    cdef int64_t lane_10, done_3, lane_11, group_5, lane_12, i_3
+    cdef int64_t lane_13, group_6, lane_14, lane_15, done_4, done_5
+    cdef int64_t group_7, lane_16, i_4
     cdef float greatest_lanes[32]
     cdef float greatest_lanes_2[8]
     cdef float greatest_lanes_3[4]
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
-    cdef float total_lanes_3[32]
-    cdef float total_lanes_4[8]
-    cdef float total_lanes_5[4]
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
+    cdef float total_lanes_4[32]
+    cdef float total_lanes_5[8]
+    cdef float total_lanes_6[4]
     cdef uint16_t grad_x_group[32]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
@@ -2479,7 +2531,7 @@ cdef int run_bfloat16_body(
         # along_axis_grad.yaml:50
         total = <float>0.0
         done_2 = 0
-        if n > 256:
+        if n > 1024:
             total_so_far = <double>total
             run_bfloat16_loop2_in.v_x = x
             run_bfloat16_loop2_in.v_element = element
@@ -2487,28 +2539,37 @@ cdef int run_bfloat16_body(
             run_bfloat16_loop2_in.v_top = top
             run_bfloat16_loop2_out[0].v_total_so_far = total_so_far
             status = run_loop(
-                frame, run_bfloat16_loop2, &run_bfloat16_loop2_in, n >> 7, 60.16,
+                frame, run_bfloat16_loop2, &run_bfloat16_loop2_in, n >> 9, 240.64,
                 run_bfloat16_loop2_merge, run_bfloat16_loop2_out, sizeof(run_bfloat16_loop2_totals),
             )
             if status:
                 return status
             total_so_far = run_bfloat16_loop2_out[0].v_total_so_far
             total = <float>total_so_far
-            done_2 = (n >> 7) * 128
+            done_2 = (n >> 9) * 512
         if n >= done_2 + 8:
             total_before = total
-            for lane_6 in range(8):
+            for lane_6 in range(32):
                 total_lanes[lane_6] = <float>0.0
-            for group_3 in range(shift_right[int64_t](n - done_2, 3)):
-                for lane_7 in range(8):
+            for group_3 in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_7 in range(32):
                     total = total_lanes[lane_7]
                     i_2 = done_2 + lane_7
                     total = total + exp_f32(bfloat16_to_f32(x[element * x_step + i_2]) - top)
                     total_lanes[lane_7] = total
+                done_2 = done_2 + 32
+            for lane_8 in range(8):
+                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 16] + (total_lanes[lane_8 + 8] + total_lanes[lane_8 + 8 + 16])
+            for group_4 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_9 in range(8):
+                    total = total_lanes_2[lane_9]
+                    i_2 = done_2 + lane_9
+                    total = total + exp_f32(bfloat16_to_f32(x[element * x_step + i_2]) - top)
+                    total_lanes_2[lane_9] = total
                 done_2 = done_2 + 8
-            for lane_8 in range(4):
-                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
-            total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+            for lane_10 in range(4):
+                total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
             total = total_before + total
         total_bulk = total
         total = <float>0.0
@@ -2540,27 +2601,27 @@ cdef int run_bfloat16_body(
             done_3 = (n >> 9) * 512
         if n >= done_3 + 8:
             total_before_2 = total_2
-            for lane_9 in range(32):
-                total_lanes_3[lane_9] = <float>0.0
-            for group_4 in range(shift_right[int64_t](n - done_3, 5)):
-                for lane_10 in range(32):
-                    total_2 = total_lanes_3[lane_10]
-                    i_3 = done_3 + lane_10
-                    total_2 = total_2 + bfloat16_to_f32(grad_out[element * grad_out_step + i_3])
-                    total_lanes_3[lane_10] = total_2
-                done_3 = done_3 + 32
-            for lane_11 in range(8):
-                total_lanes_4[lane_11] = total_lanes_3[lane_11] + total_lanes_3[lane_11 + 16] + (total_lanes_3[lane_11 + 8] + total_lanes_3[lane_11 + 8 + 16])
-            for group_5 in range(shift_right[int64_t](n - done_3, 3)):
-                for lane_12 in range(8):
+            for lane_11 in range(32):
+                total_lanes_4[lane_11] = <float>0.0
+            for group_5 in range(shift_right[int64_t](n - done_3, 5)):
+                for lane_12 in range(32):
                     total_2 = total_lanes_4[lane_12]
                     i_3 = done_3 + lane_12
                     total_2 = total_2 + bfloat16_to_f32(grad_out[element * grad_out_step + i_3])
                     total_lanes_4[lane_12] = total_2
+                done_3 = done_3 + 32
+            for lane_13 in range(8):
+                total_lanes_5[lane_13] = total_lanes_4[lane_13] + total_lanes_4[lane_13 + 16] + (total_lanes_4[lane_13 + 8] + total_lanes_4[lane_13 + 8 + 16])
+            for group_6 in range(shift_right[int64_t](n - done_3, 3)):
+                for lane_14 in range(8):
+                    total_2 = total_lanes_5[lane_14]
+                    i_3 = done_3 + lane_14
+                    total_2 = total_2 + bfloat16_to_f32(grad_out[element * grad_out_step + i_3])
+                    total_lanes_5[lane_14] = total_2
                 done_3 = done_3 + 8
-            for lane_13 in range(4):
-                total_lanes_5[lane_13] = total_lanes_4[lane_13] + total_lanes_4[lane_13 + 4]
-            total_2 = total_lanes_5[0] + total_lanes_5[2] + (total_lanes_5[1] + total_lanes_5[3])
+            for lane_15 in range(4):
+                total_lanes_6[lane_15] = total_lanes_5[lane_15] + total_lanes_5[lane_15 + 4]
+            total_2 = total_lanes_6[0] + total_lanes_6[2] + (total_lanes_6[1] + total_lanes_6[3])
             total_2 = total_before_2 + total_2
         total_bulk_2 = total_2
         total_2 = <float>0.0
@@ -2588,11 +2649,11 @@ cdef int run_bfloat16_body(
                 return status
             done_4 = (n >> 9) * 512
         done_5 = done_4
-        for group_6 in range(shift_right[int64_t](maximum[int64_t](n - done_4, 0), 5)):
-            for lane_14 in range(32):
-                i_4 = done_5 + lane_14
+        for group_7 in range(shift_right[int64_t](maximum[int64_t](n - done_4, 0), 5)):
+            for lane_16 in range(32):
+                i_4 = done_5 + lane_16
                 # along_axis_grad.yaml:104
-                grad_x_group[lane_14] = f32_to_bfloat16(bfloat16_to_f32(grad_out[element * grad_out_step + i_4]) - exp_f32(bfloat16_to_f32(x[element * x_step + i_4]) - top_2) * scale_2)
+                grad_x_group[lane_16] = f32_to_bfloat16(bfloat16_to_f32(grad_out[element * grad_out_step + i_4]) - exp_f32(bfloat16_to_f32(x[element * x_step + i_4]) - top_2) * scale_2)
             stream_group(&grad_x[element * grad_x_step + (done_5 + 0)], grad_x_group, 32 * sizeof(uint16_t), frame.streams)
             done_5 = done_5 + 32
         # along_axis_grad.yaml:103

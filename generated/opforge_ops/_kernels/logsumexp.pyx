@@ -119,22 +119,26 @@ cdef int run_float32_loop2_body(
     cdef float total
     cdef double total_so_far
     cdef int64_t block, lane, group, lane_2, i, lane_3
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef int64_t lane_4
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     total_so_far = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = <float>0.0
-        for group in range(0, 128, 8):
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis.yaml:78
-                i = block * 128 + group + lane_2
+                i = block * 512 + group + lane_2
                 total = total + exp_f32(x[element * x_step + i] - top)
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far = total_so_far + <double>total
     (<run_float32_loop2_totals*>partial).v_total_so_far = total_so_far
     return 0
@@ -166,12 +170,14 @@ cdef int run_float32_body(
     cdef double total_so_far
     cdef int64_t element, done, lane, group, lane_2, i
     cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
-    cdef int64_t group_3, lane_7, i_2, lane_8
+    cdef int64_t group_3, lane_7, i_2, lane_8, group_4, lane_9
+    cdef int64_t lane_10
     cdef float greatest_lanes[32]
     cdef float greatest_lanes_2[8]
     cdef float greatest_lanes_3[4]
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         # along_axis.yaml:75
@@ -232,7 +238,7 @@ cdef int run_float32_body(
             # along_axis.yaml:78
             total = <float>0.0
             done_2 = 0
-            if n > 256:
+            if n > 1024:
                 total_so_far = <double>total
                 run_float32_loop2_in.v_x = x
                 run_float32_loop2_in.v_element = element
@@ -240,28 +246,37 @@ cdef int run_float32_body(
                 run_float32_loop2_in.v_top = top
                 run_float32_loop2_out[0].v_total_so_far = total_so_far
                 status = run_loop(
-                    frame, run_float32_loop2, &run_float32_loop2_in, n >> 7, 62.72,
+                    frame, run_float32_loop2, &run_float32_loop2_in, n >> 9, 250.88,
                     run_float32_loop2_merge, run_float32_loop2_out, sizeof(run_float32_loop2_totals),
                 )
                 if status:
                     return status
                 total_so_far = run_float32_loop2_out[0].v_total_so_far
                 total = <float>total_so_far
-                done_2 = (n >> 7) * 128
+                done_2 = (n >> 9) * 512
             if n >= done_2 + 8:
                 total_before = total
-                for lane_6 in range(8):
+                for lane_6 in range(32):
                     total_lanes[lane_6] = <float>0.0
-                for group_3 in range(shift_right[int64_t](n - done_2, 3)):
-                    for lane_7 in range(8):
+                for group_3 in range(shift_right[int64_t](n - done_2, 5)):
+                    for lane_7 in range(32):
                         total = total_lanes[lane_7]
                         i_2 = done_2 + lane_7
                         total = total + exp_f32(x[element * x_step + i_2] - top)
                         total_lanes[lane_7] = total
+                    done_2 = done_2 + 32
+                for lane_8 in range(8):
+                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 16] + (total_lanes[lane_8 + 8] + total_lanes[lane_8 + 8 + 16])
+                for group_4 in range(shift_right[int64_t](n - done_2, 3)):
+                    for lane_9 in range(8):
+                        total = total_lanes_2[lane_9]
+                        i_2 = done_2 + lane_9
+                        total = total + exp_f32(x[element * x_step + i_2] - top)
+                        total_lanes_2[lane_9] = total
                     done_2 = done_2 + 8
-                for lane_8 in range(4):
-                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
-                total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+                for lane_10 in range(4):
+                    total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 4]
+                total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
                 total = total_before + total
             total_bulk = total
             total = <float>0.0
@@ -543,23 +558,27 @@ cdef int run_float64_loop2_body(
     cdef double top = shared.v_top
     cdef double total_so_far, total_so_far_error, total
     cdef int64_t block, lane, group, lane_2, i, lane_3
-    cdef double total_lanes[8]
-    cdef double total_lanes_2[4]
+    cdef int64_t lane_4
+    cdef double total_lanes[32]
+    cdef double total_lanes_2[8]
+    cdef double total_lanes_3[4]
     total_so_far = 0.0
     total_so_far_error = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = 0.0
-        for group in range(0, 128, 8):
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis.yaml:78
-                i = block * 128 + group + lane_2
+                i = block * 512 + group + lane_2
                 total = total + exp_f64(x[element * x_step + i] - top)
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
         total_so_far = total_so_far + total
     (<run_float64_loop2_totals*>partial).v_total_so_far = total_so_far
@@ -592,12 +611,14 @@ cdef int run_float64_body(
     cdef double total, total_so_far, total_so_far_error, total_before, total_bulk
     cdef int64_t element, done, lane, group, lane_2, i
     cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
-    cdef int64_t group_3, lane_7, i_2, lane_8
+    cdef int64_t group_3, lane_7, i_2, lane_8, group_4, lane_9
+    cdef int64_t lane_10
     cdef double greatest_lanes[32]
     cdef double greatest_lanes_2[8]
     cdef double greatest_lanes_3[4]
-    cdef double total_lanes[8]
-    cdef double total_lanes_2[4]
+    cdef double total_lanes[32]
+    cdef double total_lanes_2[8]
+    cdef double total_lanes_3[4]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         # along_axis.yaml:75
@@ -658,7 +679,7 @@ cdef int run_float64_body(
             # along_axis.yaml:78
             total = 0.0
             done_2 = 0
-            if n > 256:
+            if n > 1024:
                 total_so_far = total
                 total_so_far_error = 0.0
                 run_float64_loop2_in.v_x = x
@@ -668,7 +689,7 @@ cdef int run_float64_body(
                 run_float64_loop2_out[0].v_total_so_far = total_so_far
                 run_float64_loop2_out[0].v_total_so_far_error = total_so_far_error
                 status = run_loop(
-                    frame, run_float64_loop2, &run_float64_loop2_in, n >> 7, 125.44,
+                    frame, run_float64_loop2, &run_float64_loop2_in, n >> 9, 501.76,
                     run_float64_loop2_merge, run_float64_loop2_out, sizeof(run_float64_loop2_totals),
                 )
                 if status:
@@ -676,21 +697,30 @@ cdef int run_float64_body(
                 total_so_far = run_float64_loop2_out[0].v_total_so_far
                 total_so_far_error = run_float64_loop2_out[0].v_total_so_far_error
                 total = corrected(total_so_far, total_so_far_error)
-                done_2 = (n >> 7) * 128
+                done_2 = (n >> 9) * 512
             if n >= done_2 + 8:
                 total_before = total
-                for lane_6 in range(8):
+                for lane_6 in range(32):
                     total_lanes[lane_6] = 0.0
-                for group_3 in range(shift_right[int64_t](n - done_2, 3)):
-                    for lane_7 in range(8):
+                for group_3 in range(shift_right[int64_t](n - done_2, 5)):
+                    for lane_7 in range(32):
                         total = total_lanes[lane_7]
                         i_2 = done_2 + lane_7
                         total = total + exp_f64(x[element * x_step + i_2] - top)
                         total_lanes[lane_7] = total
+                    done_2 = done_2 + 32
+                for lane_8 in range(8):
+                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 16] + (total_lanes[lane_8 + 8] + total_lanes[lane_8 + 8 + 16])
+                for group_4 in range(shift_right[int64_t](n - done_2, 3)):
+                    for lane_9 in range(8):
+                        total = total_lanes_2[lane_9]
+                        i_2 = done_2 + lane_9
+                        total = total + exp_f64(x[element * x_step + i_2] - top)
+                        total_lanes_2[lane_9] = total
                     done_2 = done_2 + 8
-                for lane_8 in range(4):
-                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
-                total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+                for lane_10 in range(4):
+                    total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 4]
+                total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
                 total = total_before + total
             total_bulk = total
             total = 0.0
@@ -976,24 +1006,27 @@ cdef int run_float16_loop2_body(
     cdef float top = shared.v_top
     cdef float total
     cdef double total_so_far
-    cdef int64_t block, lane, group, lane_2, lane_3
-    cdef float total_lanes[8]
-    cdef float x_group[8]
-    cdef float total_lanes_2[4]
+    cdef int64_t block, lane, group, lane_2, lane_3, lane_4
+    cdef float total_lanes[32]
+    cdef float x_group[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     total_so_far = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = <float>0.0
-        for group in range(0, 128, 8):
-            widen_group(x_group, &x[element * x_step + (block * 128 + group + 0)], 8)
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            widen_group(x_group, &x[element * x_step + (block * 512 + group + 0)], 32)
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis.yaml:78
                 total = total + exp_f32(x_group[lane_2] - top)
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far = total_so_far + <double>total
     (<run_float16_loop2_totals*>partial).v_total_so_far = total_so_far
     return 0
@@ -1025,15 +1058,18 @@ cdef int run_float16_body(
     cdef double total_so_far
     cdef int64_t element, done, lane, group, lane_2, i
     cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
-    cdef int64_t group_3, lane_7, i_2, lane_8
+    cdef int64_t group_3, lane_7, i_2, lane_8, group_4, lane_9
+    cdef int64_t lane_10
     cdef float greatest_lanes[32]
     cdef float x_group[32]
     cdef float greatest_lanes_2[8]
     cdef float x_group_2[8]
     cdef float greatest_lanes_3[4]
-    cdef float total_lanes[8]
-    cdef float x_group_3[8]
-    cdef float total_lanes_2[4]
+    cdef float total_lanes[32]
+    cdef float x_group_3[32]
+    cdef float total_lanes_2[8]
+    cdef float x_group_4[8]
+    cdef float total_lanes_3[4]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         # along_axis.yaml:75
@@ -1096,7 +1132,7 @@ cdef int run_float16_body(
             # along_axis.yaml:78
             total = <float>0.0
             done_2 = 0
-            if n > 256:
+            if n > 1024:
                 total_so_far = <double>total
                 run_float16_loop2_in.v_x = x
                 run_float16_loop2_in.v_element = element
@@ -1104,29 +1140,39 @@ cdef int run_float16_body(
                 run_float16_loop2_in.v_top = top
                 run_float16_loop2_out[0].v_total_so_far = total_so_far
                 status = run_loop(
-                    frame, run_float16_loop2, &run_float16_loop2_in, n >> 7, 60.16,
+                    frame, run_float16_loop2, &run_float16_loop2_in, n >> 9, 240.64,
                     run_float16_loop2_merge, run_float16_loop2_out, sizeof(run_float16_loop2_totals),
                 )
                 if status:
                     return status
                 total_so_far = run_float16_loop2_out[0].v_total_so_far
                 total = <float>total_so_far
-                done_2 = (n >> 7) * 128
+                done_2 = (n >> 9) * 512
             if n >= done_2 + 8:
                 total_before = total
-                for lane_6 in range(8):
+                for lane_6 in range(32):
                     total_lanes[lane_6] = <float>0.0
-                for group_3 in range(shift_right[int64_t](n - done_2, 3)):
-                    widen_group(x_group_3, &x[element * x_step + (done_2 + 0)], 8)
-                    for lane_7 in range(8):
+                for group_3 in range(shift_right[int64_t](n - done_2, 5)):
+                    widen_group(x_group_3, &x[element * x_step + (done_2 + 0)], 32)
+                    for lane_7 in range(32):
                         total = total_lanes[lane_7]
                         i_2 = done_2 + lane_7
                         total = total + exp_f32(x_group_3[lane_7] - top)
                         total_lanes[lane_7] = total
+                    done_2 = done_2 + 32
+                for lane_8 in range(8):
+                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 16] + (total_lanes[lane_8 + 8] + total_lanes[lane_8 + 8 + 16])
+                for group_4 in range(shift_right[int64_t](n - done_2, 3)):
+                    widen_group(x_group_4, &x[element * x_step + (done_2 + 0)], 8)
+                    for lane_9 in range(8):
+                        total = total_lanes_2[lane_9]
+                        i_2 = done_2 + lane_9
+                        total = total + exp_f32(x_group_4[lane_9] - top)
+                        total_lanes_2[lane_9] = total
                     done_2 = done_2 + 8
-                for lane_8 in range(4):
-                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
-                total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+                for lane_10 in range(4):
+                    total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 4]
+                total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
                 total = total_before + total
             total_bulk = total
             total = <float>0.0
@@ -1420,22 +1466,26 @@ cdef int run_bfloat16_loop2_body(
     cdef float total
     cdef double total_so_far
     cdef int64_t block, lane, group, lane_2, i, lane_3
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef int64_t lane_4
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     total_so_far = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = <float>0.0
-        for group in range(0, 128, 8):
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis.yaml:78
-                i = block * 128 + group + lane_2
+                i = block * 512 + group + lane_2
                 total = total + exp_f32(bfloat16_to_f32(x[element * x_step + i]) - top)
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far = total_so_far + <double>total
     (<run_bfloat16_loop2_totals*>partial).v_total_so_far = total_so_far
     return 0
@@ -1467,12 +1517,14 @@ cdef int run_bfloat16_body(
     cdef double total_so_far
     cdef int64_t element, done, lane, group, lane_2, i
     cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
-    cdef int64_t group_3, lane_7, i_2, lane_8
+    cdef int64_t group_3, lane_7, i_2, lane_8, group_4, lane_9
+    cdef int64_t lane_10
     cdef float greatest_lanes[32]
     cdef float greatest_lanes_2[8]
     cdef float greatest_lanes_3[4]
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         # along_axis.yaml:75
@@ -1533,7 +1585,7 @@ cdef int run_bfloat16_body(
             # along_axis.yaml:78
             total = <float>0.0
             done_2 = 0
-            if n > 256:
+            if n > 1024:
                 total_so_far = <double>total
                 run_bfloat16_loop2_in.v_x = x
                 run_bfloat16_loop2_in.v_element = element
@@ -1541,28 +1593,37 @@ cdef int run_bfloat16_body(
                 run_bfloat16_loop2_in.v_top = top
                 run_bfloat16_loop2_out[0].v_total_so_far = total_so_far
                 status = run_loop(
-                    frame, run_bfloat16_loop2, &run_bfloat16_loop2_in, n >> 7, 60.16,
+                    frame, run_bfloat16_loop2, &run_bfloat16_loop2_in, n >> 9, 240.64,
                     run_bfloat16_loop2_merge, run_bfloat16_loop2_out, sizeof(run_bfloat16_loop2_totals),
                 )
                 if status:
                     return status
                 total_so_far = run_bfloat16_loop2_out[0].v_total_so_far
                 total = <float>total_so_far
-                done_2 = (n >> 7) * 128
+                done_2 = (n >> 9) * 512
             if n >= done_2 + 8:
                 total_before = total
-                for lane_6 in range(8):
+                for lane_6 in range(32):
                     total_lanes[lane_6] = <float>0.0
-                for group_3 in range(shift_right[int64_t](n - done_2, 3)):
-                    for lane_7 in range(8):
+                for group_3 in range(shift_right[int64_t](n - done_2, 5)):
+                    for lane_7 in range(32):
                         total = total_lanes[lane_7]
                         i_2 = done_2 + lane_7
                         total = total + exp_f32(bfloat16_to_f32(x[element * x_step + i_2]) - top)
                         total_lanes[lane_7] = total
+                    done_2 = done_2 + 32
+                for lane_8 in range(8):
+                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 16] + (total_lanes[lane_8 + 8] + total_lanes[lane_8 + 8 + 16])
+                for group_4 in range(shift_right[int64_t](n - done_2, 3)):
+                    for lane_9 in range(8):
+                        total = total_lanes_2[lane_9]
+                        i_2 = done_2 + lane_9
+                        total = total + exp_f32(bfloat16_to_f32(x[element * x_step + i_2]) - top)
+                        total_lanes_2[lane_9] = total
                     done_2 = done_2 + 8
-                for lane_8 in range(4):
-                    total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
-                total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+                for lane_10 in range(4):
+                    total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 4]
+                total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
                 total = total_before + total
             total_bulk = total
             total = <float>0.0

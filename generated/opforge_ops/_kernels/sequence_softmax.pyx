@@ -66,8 +66,9 @@ cdef int run_float32_loop1_body(
     cdef int64_t done_2, block_3, lane_19, group, lane_20, lane_21
     cdef int64_t lane_22, lane_23, group_2, lane_24, lane_25, group_3
     cdef int64_t lane_26, lane_27, p_trip, p_count_2, done_3, block_4
-    cdef int64_t lane_28, group_4, lane_29, lane_30, lane_31, group_5
-    cdef int64_t lane_32, lane_33, p_trip_2, p_count_3
+    cdef int64_t lane_28, group_4, lane_29, lane_30, lane_31, lane_32
+    cdef int64_t group_5, lane_33, lane_34, group_6, lane_35, lane_36
+    cdef int64_t p_trip_2, p_count_3
     cdef float greatest_lanes[32]
     cdef float top_lanes[32]
     cdef float total_lanes[32]
@@ -86,10 +87,12 @@ cdef int run_float32_loop1_body(
     cdef float greatest_lanes_6[32]
     cdef float greatest_lanes_7[8]
     cdef float greatest_lanes_8[4]
-    cdef float total_lanes_3[8]
-    cdef float total_lanes_4[4]
-    cdef float total_lanes_5[8]
-    cdef float total_lanes_6[4]
+    cdef float total_lanes_3[32]
+    cdef float total_lanes_4[8]
+    cdef float total_lanes_5[4]
+    cdef float total_lanes_6[32]
+    cdef float total_lanes_7[8]
+    cdef float total_lanes_8[4]
     cdef int64_t fuel = FUEL
     stop_2 = d if last == pieces else last * piece_length
     done = first * piece_length
@@ -359,37 +362,48 @@ cdef int run_float32_loop1_body(
         total = <float>0.0
         p_count_2 = range_length(start_2, stop_3, 1)
         done_3 = 0
-        if p_count_2 > 256:
+        if p_count_2 > 1024:
             total_so_far_3 = <double>total
-            for block_4 in range(p_count_2 >> 7):
-                for lane_28 in range(8):
+            for block_4 in range(p_count_2 >> 9):
+                for lane_28 in range(32):
                     total_lanes_3[lane_28] = <float>0.0
-                for group_4 in range(0, 128, 8):
-                    for lane_29 in range(8):
+                for group_4 in range(0, 512, 32):
+                    for lane_29 in range(32):
                         total = total_lanes_3[lane_29]
-                        p_2 = start_2 + (block_4 * 128 + group_4 + lane_29)
+                        p_2 = start_2 + (block_4 * 512 + group_4 + lane_29)
                         total = total + exp_f32(x_values[p_2 * x_values_stride + j] - top)
                         total_lanes_3[lane_29] = total
-                for lane_30 in range(4):
-                    total_lanes_4[lane_30] = total_lanes_3[lane_30] + total_lanes_3[lane_30 + 4]
-                total = total_lanes_4[0] + total_lanes_4[2] + (total_lanes_4[1] + total_lanes_4[3])
+                for lane_30 in range(8):
+                    total_lanes_4[lane_30] = total_lanes_3[lane_30] + total_lanes_3[lane_30 + 16] + (total_lanes_3[lane_30 + 8] + total_lanes_3[lane_30 + 8 + 16])
+                for lane_31 in range(4):
+                    total_lanes_5[lane_31] = total_lanes_4[lane_31] + total_lanes_4[lane_31 + 4]
+                total = total_lanes_5[0] + total_lanes_5[2] + (total_lanes_5[1] + total_lanes_5[3])
                 total_so_far_3 = total_so_far_3 + <double>total
             total = <float>total_so_far_3
-            done_3 = (p_count_2 >> 7) * 128
+            done_3 = (p_count_2 >> 9) * 512
         if p_count_2 >= done_3 + 8:
             total_before = total
-            for lane_31 in range(8):
-                total_lanes_5[lane_31] = <float>0.0
-            for group_5 in range(shift_right[int64_t](p_count_2 - done_3, 3)):
-                for lane_32 in range(8):
-                    total = total_lanes_5[lane_32]
-                    p_2 = start_2 + (done_3 + lane_32)
+            for lane_32 in range(32):
+                total_lanes_6[lane_32] = <float>0.0
+            for group_5 in range(shift_right[int64_t](p_count_2 - done_3, 5)):
+                for lane_33 in range(32):
+                    total = total_lanes_6[lane_33]
+                    p_2 = start_2 + (done_3 + lane_33)
                     total = total + exp_f32(x_values[p_2 * x_values_stride + j] - top)
-                    total_lanes_5[lane_32] = total
+                    total_lanes_6[lane_33] = total
+                done_3 = done_3 + 32
+            for lane_34 in range(8):
+                total_lanes_7[lane_34] = total_lanes_6[lane_34] + total_lanes_6[lane_34 + 16] + (total_lanes_6[lane_34 + 8] + total_lanes_6[lane_34 + 8 + 16])
+            for group_6 in range(shift_right[int64_t](p_count_2 - done_3, 3)):
+                for lane_35 in range(8):
+                    total = total_lanes_7[lane_35]
+                    p_2 = start_2 + (done_3 + lane_35)
+                    total = total + exp_f32(x_values[p_2 * x_values_stride + j] - top)
+                    total_lanes_7[lane_35] = total
                 done_3 = done_3 + 8
-            for lane_33 in range(4):
-                total_lanes_6[lane_33] = total_lanes_5[lane_33] + total_lanes_5[lane_33 + 4]
-            total = total_lanes_6[0] + total_lanes_6[2] + (total_lanes_6[1] + total_lanes_6[3])
+            for lane_36 in range(4):
+                total_lanes_8[lane_36] = total_lanes_7[lane_36] + total_lanes_7[lane_36 + 4]
+            total = total_lanes_8[0] + total_lanes_8[2] + (total_lanes_8[1] + total_lanes_8[3])
             total = total_before + total
         total_bulk = total
         total = <float>0.0
@@ -538,8 +552,9 @@ cdef int run_float64_loop1_body(
     cdef int64_t done_2, block_3, lane_19, group, lane_20, lane_21
     cdef int64_t lane_22, lane_23, group_2, lane_24, lane_25, group_3
     cdef int64_t lane_26, lane_27, p_trip, p_count_2, done_3, block_4
-    cdef int64_t lane_28, group_4, lane_29, lane_30, lane_31, group_5
-    cdef int64_t lane_32, lane_33, p_trip_2, p_count_3
+    cdef int64_t lane_28, group_4, lane_29, lane_30, lane_31, lane_32
+    cdef int64_t group_5, lane_33, lane_34, group_6, lane_35, lane_36
+    cdef int64_t p_trip_2, p_count_3
     cdef double greatest_lanes[32]
     cdef double top_lanes[32]
     cdef double total_lanes[32]
@@ -560,10 +575,12 @@ cdef int run_float64_loop1_body(
     cdef double greatest_lanes_6[32]
     cdef double greatest_lanes_7[8]
     cdef double greatest_lanes_8[4]
-    cdef double total_lanes_3[8]
-    cdef double total_lanes_4[4]
-    cdef double total_lanes_5[8]
-    cdef double total_lanes_6[4]
+    cdef double total_lanes_3[32]
+    cdef double total_lanes_4[8]
+    cdef double total_lanes_5[4]
+    cdef double total_lanes_6[32]
+    cdef double total_lanes_7[8]
+    cdef double total_lanes_8[4]
     cdef int64_t fuel = FUEL
     stop_2 = d if last == pieces else last * piece_length
     done = first * piece_length
@@ -845,39 +862,50 @@ cdef int run_float64_loop1_body(
         total = 0.0
         p_count_2 = range_length(start_2, stop_3, 1)
         done_3 = 0
-        if p_count_2 > 256:
+        if p_count_2 > 1024:
             total_so_far_3 = total
             total_so_far_error_3 = 0.0
-            for block_4 in range(p_count_2 >> 7):
-                for lane_28 in range(8):
+            for block_4 in range(p_count_2 >> 9):
+                for lane_28 in range(32):
                     total_lanes_3[lane_28] = 0.0
-                for group_4 in range(0, 128, 8):
-                    for lane_29 in range(8):
+                for group_4 in range(0, 512, 32):
+                    for lane_29 in range(32):
                         total = total_lanes_3[lane_29]
-                        p_2 = start_2 + (block_4 * 128 + group_4 + lane_29)
+                        p_2 = start_2 + (block_4 * 512 + group_4 + lane_29)
                         total = total + exp_f64(x_values[p_2 * x_values_stride + j] - top)
                         total_lanes_3[lane_29] = total
-                for lane_30 in range(4):
-                    total_lanes_4[lane_30] = total_lanes_3[lane_30] + total_lanes_3[lane_30 + 4]
-                total = total_lanes_4[0] + total_lanes_4[2] + (total_lanes_4[1] + total_lanes_4[3])
+                for lane_30 in range(8):
+                    total_lanes_4[lane_30] = total_lanes_3[lane_30] + total_lanes_3[lane_30 + 16] + (total_lanes_3[lane_30 + 8] + total_lanes_3[lane_30 + 8 + 16])
+                for lane_31 in range(4):
+                    total_lanes_5[lane_31] = total_lanes_4[lane_31] + total_lanes_4[lane_31 + 4]
+                total = total_lanes_5[0] + total_lanes_5[2] + (total_lanes_5[1] + total_lanes_5[3])
                 total_so_far_error_3 = total_so_far_error_3 + rounding_error(total_so_far_3, total)
                 total_so_far_3 = total_so_far_3 + total
             total = corrected(total_so_far_3, total_so_far_error_3)
-            done_3 = (p_count_2 >> 7) * 128
+            done_3 = (p_count_2 >> 9) * 512
         if p_count_2 >= done_3 + 8:
             total_before = total
-            for lane_31 in range(8):
-                total_lanes_5[lane_31] = 0.0
-            for group_5 in range(shift_right[int64_t](p_count_2 - done_3, 3)):
-                for lane_32 in range(8):
-                    total = total_lanes_5[lane_32]
-                    p_2 = start_2 + (done_3 + lane_32)
+            for lane_32 in range(32):
+                total_lanes_6[lane_32] = 0.0
+            for group_5 in range(shift_right[int64_t](p_count_2 - done_3, 5)):
+                for lane_33 in range(32):
+                    total = total_lanes_6[lane_33]
+                    p_2 = start_2 + (done_3 + lane_33)
                     total = total + exp_f64(x_values[p_2 * x_values_stride + j] - top)
-                    total_lanes_5[lane_32] = total
+                    total_lanes_6[lane_33] = total
+                done_3 = done_3 + 32
+            for lane_34 in range(8):
+                total_lanes_7[lane_34] = total_lanes_6[lane_34] + total_lanes_6[lane_34 + 16] + (total_lanes_6[lane_34 + 8] + total_lanes_6[lane_34 + 8 + 16])
+            for group_6 in range(shift_right[int64_t](p_count_2 - done_3, 3)):
+                for lane_35 in range(8):
+                    total = total_lanes_7[lane_35]
+                    p_2 = start_2 + (done_3 + lane_35)
+                    total = total + exp_f64(x_values[p_2 * x_values_stride + j] - top)
+                    total_lanes_7[lane_35] = total
                 done_3 = done_3 + 8
-            for lane_33 in range(4):
-                total_lanes_6[lane_33] = total_lanes_5[lane_33] + total_lanes_5[lane_33 + 4]
-            total = total_lanes_6[0] + total_lanes_6[2] + (total_lanes_6[1] + total_lanes_6[3])
+            for lane_36 in range(4):
+                total_lanes_8[lane_36] = total_lanes_7[lane_36] + total_lanes_7[lane_36 + 4]
+            total = total_lanes_8[0] + total_lanes_8[2] + (total_lanes_8[1] + total_lanes_8[3])
             total = total_before + total
         total_bulk = total
         total = 0.0
@@ -1028,8 +1056,8 @@ cdef int run_float16_loop1_body(
     cdef int64_t group_4, lane_23, lane_24, lane_25, lane_26, group_5
     cdef int64_t lane_27, lane_28, group_6, lane_29, lane_30, p_trip
     cdef int64_t p_count_2, done_6, block_4, lane_31, group_7, lane_32
-    cdef int64_t lane_33, lane_34, group_8, lane_35, lane_36, p_trip_2
-    cdef int64_t p_count_3
+    cdef int64_t lane_33, lane_34, lane_35, group_8, lane_36, lane_37
+    cdef int64_t group_9, lane_38, lane_39, p_trip_2, p_count_3
     cdef float greatest_lanes[32]
     cdef float top_lanes[32]
     cdef float total_lanes[32]
@@ -1052,10 +1080,12 @@ cdef int run_float16_loop1_body(
     cdef float greatest_lanes_6[32]
     cdef float greatest_lanes_7[8]
     cdef float greatest_lanes_8[4]
-    cdef float total_lanes_3[8]
-    cdef float total_lanes_4[4]
-    cdef float total_lanes_5[8]
-    cdef float total_lanes_6[4]
+    cdef float total_lanes_3[32]
+    cdef float total_lanes_4[8]
+    cdef float total_lanes_5[4]
+    cdef float total_lanes_6[32]
+    cdef float total_lanes_7[8]
+    cdef float total_lanes_8[4]
     cdef int64_t fuel = FUEL
     stop_2 = d if last == pieces else last * piece_length
     done = first * piece_length
@@ -1360,37 +1390,48 @@ cdef int run_float16_loop1_body(
         total = <float>0.0
         p_count_2 = range_length(start_2, stop_3, 1)
         done_6 = 0
-        if p_count_2 > 256:
+        if p_count_2 > 1024:
             total_so_far_3 = <double>total
-            for block_4 in range(p_count_2 >> 7):
-                for lane_31 in range(8):
+            for block_4 in range(p_count_2 >> 9):
+                for lane_31 in range(32):
                     total_lanes_3[lane_31] = <float>0.0
-                for group_7 in range(0, 128, 8):
-                    for lane_32 in range(8):
+                for group_7 in range(0, 512, 32):
+                    for lane_32 in range(32):
                         total = total_lanes_3[lane_32]
-                        p_2 = start_2 + (block_4 * 128 + group_7 + lane_32)
+                        p_2 = start_2 + (block_4 * 512 + group_7 + lane_32)
                         total = total + exp_f32(float16_to_f32(x_values[p_2 * x_values_stride + j]) - top)
                         total_lanes_3[lane_32] = total
-                for lane_33 in range(4):
-                    total_lanes_4[lane_33] = total_lanes_3[lane_33] + total_lanes_3[lane_33 + 4]
-                total = total_lanes_4[0] + total_lanes_4[2] + (total_lanes_4[1] + total_lanes_4[3])
+                for lane_33 in range(8):
+                    total_lanes_4[lane_33] = total_lanes_3[lane_33] + total_lanes_3[lane_33 + 16] + (total_lanes_3[lane_33 + 8] + total_lanes_3[lane_33 + 8 + 16])
+                for lane_34 in range(4):
+                    total_lanes_5[lane_34] = total_lanes_4[lane_34] + total_lanes_4[lane_34 + 4]
+                total = total_lanes_5[0] + total_lanes_5[2] + (total_lanes_5[1] + total_lanes_5[3])
                 total_so_far_3 = total_so_far_3 + <double>total
             total = <float>total_so_far_3
-            done_6 = (p_count_2 >> 7) * 128
+            done_6 = (p_count_2 >> 9) * 512
         if p_count_2 >= done_6 + 8:
             total_before = total
-            for lane_34 in range(8):
-                total_lanes_5[lane_34] = <float>0.0
-            for group_8 in range(shift_right[int64_t](p_count_2 - done_6, 3)):
-                for lane_35 in range(8):
-                    total = total_lanes_5[lane_35]
-                    p_2 = start_2 + (done_6 + lane_35)
+            for lane_35 in range(32):
+                total_lanes_6[lane_35] = <float>0.0
+            for group_8 in range(shift_right[int64_t](p_count_2 - done_6, 5)):
+                for lane_36 in range(32):
+                    total = total_lanes_6[lane_36]
+                    p_2 = start_2 + (done_6 + lane_36)
                     total = total + exp_f32(float16_to_f32(x_values[p_2 * x_values_stride + j]) - top)
-                    total_lanes_5[lane_35] = total
+                    total_lanes_6[lane_36] = total
+                done_6 = done_6 + 32
+            for lane_37 in range(8):
+                total_lanes_7[lane_37] = total_lanes_6[lane_37] + total_lanes_6[lane_37 + 16] + (total_lanes_6[lane_37 + 8] + total_lanes_6[lane_37 + 8 + 16])
+            for group_9 in range(shift_right[int64_t](p_count_2 - done_6, 3)):
+                for lane_38 in range(8):
+                    total = total_lanes_7[lane_38]
+                    p_2 = start_2 + (done_6 + lane_38)
+                    total = total + exp_f32(float16_to_f32(x_values[p_2 * x_values_stride + j]) - top)
+                    total_lanes_7[lane_38] = total
                 done_6 = done_6 + 8
-            for lane_36 in range(4):
-                total_lanes_6[lane_36] = total_lanes_5[lane_36] + total_lanes_5[lane_36 + 4]
-            total = total_lanes_6[0] + total_lanes_6[2] + (total_lanes_6[1] + total_lanes_6[3])
+            for lane_39 in range(4):
+                total_lanes_8[lane_39] = total_lanes_7[lane_39] + total_lanes_7[lane_39 + 4]
+            total = total_lanes_8[0] + total_lanes_8[2] + (total_lanes_8[1] + total_lanes_8[3])
             total = total_before + total
         total_bulk = total
         total = <float>0.0
@@ -1539,8 +1580,9 @@ cdef int run_bfloat16_loop1_body(
     cdef int64_t done_2, block_3, lane_19, group, lane_20, lane_21
     cdef int64_t lane_22, lane_23, group_2, lane_24, lane_25, group_3
     cdef int64_t lane_26, lane_27, p_trip, p_count_2, done_3, block_4
-    cdef int64_t lane_28, group_4, lane_29, lane_30, lane_31, group_5
-    cdef int64_t lane_32, lane_33, p_trip_2, p_count_3
+    cdef int64_t lane_28, group_4, lane_29, lane_30, lane_31, lane_32
+    cdef int64_t group_5, lane_33, lane_34, group_6, lane_35, lane_36
+    cdef int64_t p_trip_2, p_count_3
     cdef float greatest_lanes[32]
     cdef float top_lanes[32]
     cdef float total_lanes[32]
@@ -1559,10 +1601,12 @@ cdef int run_bfloat16_loop1_body(
     cdef float greatest_lanes_6[32]
     cdef float greatest_lanes_7[8]
     cdef float greatest_lanes_8[4]
-    cdef float total_lanes_3[8]
-    cdef float total_lanes_4[4]
-    cdef float total_lanes_5[8]
-    cdef float total_lanes_6[4]
+    cdef float total_lanes_3[32]
+    cdef float total_lanes_4[8]
+    cdef float total_lanes_5[4]
+    cdef float total_lanes_6[32]
+    cdef float total_lanes_7[8]
+    cdef float total_lanes_8[4]
     cdef int64_t fuel = FUEL
     stop_2 = d if last == pieces else last * piece_length
     done = first * piece_length
@@ -1832,37 +1876,48 @@ cdef int run_bfloat16_loop1_body(
         total = <float>0.0
         p_count_2 = range_length(start_2, stop_3, 1)
         done_3 = 0
-        if p_count_2 > 256:
+        if p_count_2 > 1024:
             total_so_far_3 = <double>total
-            for block_4 in range(p_count_2 >> 7):
-                for lane_28 in range(8):
+            for block_4 in range(p_count_2 >> 9):
+                for lane_28 in range(32):
                     total_lanes_3[lane_28] = <float>0.0
-                for group_4 in range(0, 128, 8):
-                    for lane_29 in range(8):
+                for group_4 in range(0, 512, 32):
+                    for lane_29 in range(32):
                         total = total_lanes_3[lane_29]
-                        p_2 = start_2 + (block_4 * 128 + group_4 + lane_29)
+                        p_2 = start_2 + (block_4 * 512 + group_4 + lane_29)
                         total = total + exp_f32(bfloat16_to_f32(x_values[p_2 * x_values_stride + j]) - top)
                         total_lanes_3[lane_29] = total
-                for lane_30 in range(4):
-                    total_lanes_4[lane_30] = total_lanes_3[lane_30] + total_lanes_3[lane_30 + 4]
-                total = total_lanes_4[0] + total_lanes_4[2] + (total_lanes_4[1] + total_lanes_4[3])
+                for lane_30 in range(8):
+                    total_lanes_4[lane_30] = total_lanes_3[lane_30] + total_lanes_3[lane_30 + 16] + (total_lanes_3[lane_30 + 8] + total_lanes_3[lane_30 + 8 + 16])
+                for lane_31 in range(4):
+                    total_lanes_5[lane_31] = total_lanes_4[lane_31] + total_lanes_4[lane_31 + 4]
+                total = total_lanes_5[0] + total_lanes_5[2] + (total_lanes_5[1] + total_lanes_5[3])
                 total_so_far_3 = total_so_far_3 + <double>total
             total = <float>total_so_far_3
-            done_3 = (p_count_2 >> 7) * 128
+            done_3 = (p_count_2 >> 9) * 512
         if p_count_2 >= done_3 + 8:
             total_before = total
-            for lane_31 in range(8):
-                total_lanes_5[lane_31] = <float>0.0
-            for group_5 in range(shift_right[int64_t](p_count_2 - done_3, 3)):
-                for lane_32 in range(8):
-                    total = total_lanes_5[lane_32]
-                    p_2 = start_2 + (done_3 + lane_32)
+            for lane_32 in range(32):
+                total_lanes_6[lane_32] = <float>0.0
+            for group_5 in range(shift_right[int64_t](p_count_2 - done_3, 5)):
+                for lane_33 in range(32):
+                    total = total_lanes_6[lane_33]
+                    p_2 = start_2 + (done_3 + lane_33)
                     total = total + exp_f32(bfloat16_to_f32(x_values[p_2 * x_values_stride + j]) - top)
-                    total_lanes_5[lane_32] = total
+                    total_lanes_6[lane_33] = total
+                done_3 = done_3 + 32
+            for lane_34 in range(8):
+                total_lanes_7[lane_34] = total_lanes_6[lane_34] + total_lanes_6[lane_34 + 16] + (total_lanes_6[lane_34 + 8] + total_lanes_6[lane_34 + 8 + 16])
+            for group_6 in range(shift_right[int64_t](p_count_2 - done_3, 3)):
+                for lane_35 in range(8):
+                    total = total_lanes_7[lane_35]
+                    p_2 = start_2 + (done_3 + lane_35)
+                    total = total + exp_f32(bfloat16_to_f32(x_values[p_2 * x_values_stride + j]) - top)
+                    total_lanes_7[lane_35] = total
                 done_3 = done_3 + 8
-            for lane_33 in range(4):
-                total_lanes_6[lane_33] = total_lanes_5[lane_33] + total_lanes_5[lane_33 + 4]
-            total = total_lanes_6[0] + total_lanes_6[2] + (total_lanes_6[1] + total_lanes_6[3])
+            for lane_36 in range(4):
+                total_lanes_8[lane_36] = total_lanes_7[lane_36] + total_lanes_7[lane_36 + 4]
+            total = total_lanes_8[0] + total_lanes_8[2] + (total_lanes_8[1] + total_lanes_8[3])
             total = total_before + total
         total_bulk = total
         total = <float>0.0

@@ -124,9 +124,11 @@ cdef int run_float32_loop2_body(
     cdef int64_t lane_31, lane_32, lane_33, group_2, lane_34, lane_35
     cdef int64_t group_3, lane_36, lane_37, p_trip, p_count_2, done_3
     cdef int64_t block_6, lane_38, group_4, lane_39, lane_40, lane_41
-    cdef int64_t group_5, lane_42, lane_43, p_trip_2, p_count_3, done_4
-    cdef int64_t block_7, lane_44, group_6, lane_45, lane_46, lane_47
-    cdef int64_t group_7, lane_48, lane_49, p_trip_3, p_count_4
+    cdef int64_t lane_42, group_5, lane_43, lane_44, group_6, lane_45
+    cdef int64_t lane_46, p_trip_2, p_count_3, done_4, block_7, lane_47
+    cdef int64_t group_7, lane_48, lane_49, lane_50, lane_51, group_8
+    cdef int64_t lane_52, lane_53, group_9, lane_54, lane_55, p_trip_3
+    cdef int64_t p_count_4
     cdef float greatest_lanes[32]
     cdef float top_lanes[32]
     cdef float total_lanes[32]
@@ -151,14 +153,18 @@ cdef int run_float32_loop2_body(
     cdef float greatest_lanes_6[32]
     cdef float greatest_lanes_7[8]
     cdef float greatest_lanes_8[4]
-    cdef float total_lanes_5[8]
-    cdef float total_lanes_6[4]
-    cdef float total_lanes_7[8]
-    cdef float total_lanes_8[4]
+    cdef float total_lanes_5[32]
+    cdef float total_lanes_6[8]
+    cdef float total_lanes_7[4]
+    cdef float total_lanes_8[32]
     cdef float total_lanes_9[8]
     cdef float total_lanes_10[4]
-    cdef float total_lanes_11[8]
-    cdef float total_lanes_12[4]
+    cdef float total_lanes_11[32]
+    cdef float total_lanes_12[8]
+    cdef float total_lanes_13[4]
+    cdef float total_lanes_14[32]
+    cdef float total_lanes_15[8]
+    cdef float total_lanes_16[4]
     cdef int64_t fuel = FUEL
     stop_2 = d if last == pieces else last * piece_length
     done = first * piece_length
@@ -526,37 +532,48 @@ cdef int run_float32_loop2_body(
         total = <float>0.0
         p_count_2 = range_length(start_2, stop_3, 1)
         done_3 = 0
-        if p_count_2 > 256:
+        if p_count_2 > 1024:
             total_so_far_5 = <double>total
-            for block_6 in range(p_count_2 >> 7):
-                for lane_38 in range(8):
+            for block_6 in range(p_count_2 >> 9):
+                for lane_38 in range(32):
                     total_lanes_5[lane_38] = <float>0.0
-                for group_4 in range(0, 128, 8):
-                    for lane_39 in range(8):
+                for group_4 in range(0, 512, 32):
+                    for lane_39 in range(32):
                         total = total_lanes_5[lane_39]
-                        p_2 = start_2 + (block_6 * 128 + group_4 + lane_39)
+                        p_2 = start_2 + (block_6 * 512 + group_4 + lane_39)
                         total = total + exp_f32(x_values[p_2 * x_values_stride + j] - top)
                         total_lanes_5[lane_39] = total
-                for lane_40 in range(4):
-                    total_lanes_6[lane_40] = total_lanes_5[lane_40] + total_lanes_5[lane_40 + 4]
-                total = total_lanes_6[0] + total_lanes_6[2] + (total_lanes_6[1] + total_lanes_6[3])
+                for lane_40 in range(8):
+                    total_lanes_6[lane_40] = total_lanes_5[lane_40] + total_lanes_5[lane_40 + 16] + (total_lanes_5[lane_40 + 8] + total_lanes_5[lane_40 + 8 + 16])
+                for lane_41 in range(4):
+                    total_lanes_7[lane_41] = total_lanes_6[lane_41] + total_lanes_6[lane_41 + 4]
+                total = total_lanes_7[0] + total_lanes_7[2] + (total_lanes_7[1] + total_lanes_7[3])
                 total_so_far_5 = total_so_far_5 + <double>total
             total = <float>total_so_far_5
-            done_3 = (p_count_2 >> 7) * 128
+            done_3 = (p_count_2 >> 9) * 512
         if p_count_2 >= done_3 + 8:
             total_before = total
-            for lane_41 in range(8):
-                total_lanes_7[lane_41] = <float>0.0
-            for group_5 in range(shift_right[int64_t](p_count_2 - done_3, 3)):
-                for lane_42 in range(8):
-                    total = total_lanes_7[lane_42]
-                    p_2 = start_2 + (done_3 + lane_42)
+            for lane_42 in range(32):
+                total_lanes_8[lane_42] = <float>0.0
+            for group_5 in range(shift_right[int64_t](p_count_2 - done_3, 5)):
+                for lane_43 in range(32):
+                    total = total_lanes_8[lane_43]
+                    p_2 = start_2 + (done_3 + lane_43)
                     total = total + exp_f32(x_values[p_2 * x_values_stride + j] - top)
-                    total_lanes_7[lane_42] = total
+                    total_lanes_8[lane_43] = total
+                done_3 = done_3 + 32
+            for lane_44 in range(8):
+                total_lanes_9[lane_44] = total_lanes_8[lane_44] + total_lanes_8[lane_44 + 16] + (total_lanes_8[lane_44 + 8] + total_lanes_8[lane_44 + 8 + 16])
+            for group_6 in range(shift_right[int64_t](p_count_2 - done_3, 3)):
+                for lane_45 in range(8):
+                    total = total_lanes_9[lane_45]
+                    p_2 = start_2 + (done_3 + lane_45)
+                    total = total + exp_f32(x_values[p_2 * x_values_stride + j] - top)
+                    total_lanes_9[lane_45] = total
                 done_3 = done_3 + 8
-            for lane_43 in range(4):
-                total_lanes_8[lane_43] = total_lanes_7[lane_43] + total_lanes_7[lane_43 + 4]
-            total = total_lanes_8[0] + total_lanes_8[2] + (total_lanes_8[1] + total_lanes_8[3])
+            for lane_46 in range(4):
+                total_lanes_10[lane_46] = total_lanes_9[lane_46] + total_lanes_9[lane_46 + 4]
+            total = total_lanes_10[0] + total_lanes_10[2] + (total_lanes_10[1] + total_lanes_10[3])
             total = total_before + total
         total_bulk = total
         total = <float>0.0
@@ -574,37 +591,48 @@ cdef int run_float32_loop2_body(
         total_2 = <float>0.0
         p_count_3 = range_length(start, stop, 1)
         done_4 = 0
-        if p_count_3 > 256:
+        if p_count_3 > 1024:
             total_so_far_6 = <double>total_2
-            for block_7 in range(p_count_3 >> 7):
-                for lane_44 in range(8):
-                    total_lanes_9[lane_44] = <float>0.0
-                for group_6 in range(0, 128, 8):
-                    for lane_45 in range(8):
-                        total_2 = total_lanes_9[lane_45]
-                        p_3 = start + (block_7 * 128 + group_6 + lane_45)
+            for block_7 in range(p_count_3 >> 9):
+                for lane_47 in range(32):
+                    total_lanes_11[lane_47] = <float>0.0
+                for group_7 in range(0, 512, 32):
+                    for lane_48 in range(32):
+                        total_2 = total_lanes_11[lane_48]
+                        p_3 = start + (block_7 * 512 + group_7 + lane_48)
                         total_2 = fma_f32(exp_f32(x_values[p_3 * x_values_stride + j_2] - top_2), grad_out_values[p_3 * grad_out_values_stride + j_2], total_2)
-                        total_lanes_9[lane_45] = total_2
-                for lane_46 in range(4):
-                    total_lanes_10[lane_46] = total_lanes_9[lane_46] + total_lanes_9[lane_46 + 4]
-                total_2 = total_lanes_10[0] + total_lanes_10[2] + (total_lanes_10[1] + total_lanes_10[3])
+                        total_lanes_11[lane_48] = total_2
+                for lane_49 in range(8):
+                    total_lanes_12[lane_49] = total_lanes_11[lane_49] + total_lanes_11[lane_49 + 16] + (total_lanes_11[lane_49 + 8] + total_lanes_11[lane_49 + 8 + 16])
+                for lane_50 in range(4):
+                    total_lanes_13[lane_50] = total_lanes_12[lane_50] + total_lanes_12[lane_50 + 4]
+                total_2 = total_lanes_13[0] + total_lanes_13[2] + (total_lanes_13[1] + total_lanes_13[3])
                 total_so_far_6 = total_so_far_6 + <double>total_2
             total_2 = <float>total_so_far_6
-            done_4 = (p_count_3 >> 7) * 128
+            done_4 = (p_count_3 >> 9) * 512
         if p_count_3 >= done_4 + 8:
             total_before_2 = total_2
-            for lane_47 in range(8):
-                total_lanes_11[lane_47] = <float>0.0
-            for group_7 in range(shift_right[int64_t](p_count_3 - done_4, 3)):
-                for lane_48 in range(8):
-                    total_2 = total_lanes_11[lane_48]
-                    p_3 = start + (done_4 + lane_48)
+            for lane_51 in range(32):
+                total_lanes_14[lane_51] = <float>0.0
+            for group_8 in range(shift_right[int64_t](p_count_3 - done_4, 5)):
+                for lane_52 in range(32):
+                    total_2 = total_lanes_14[lane_52]
+                    p_3 = start + (done_4 + lane_52)
                     total_2 = fma_f32(exp_f32(x_values[p_3 * x_values_stride + j_2] - top_2), grad_out_values[p_3 * grad_out_values_stride + j_2], total_2)
-                    total_lanes_11[lane_48] = total_2
+                    total_lanes_14[lane_52] = total_2
+                done_4 = done_4 + 32
+            for lane_53 in range(8):
+                total_lanes_15[lane_53] = total_lanes_14[lane_53] + total_lanes_14[lane_53 + 16] + (total_lanes_14[lane_53 + 8] + total_lanes_14[lane_53 + 8 + 16])
+            for group_9 in range(shift_right[int64_t](p_count_3 - done_4, 3)):
+                for lane_54 in range(8):
+                    total_2 = total_lanes_15[lane_54]
+                    p_3 = start + (done_4 + lane_54)
+                    total_2 = fma_f32(exp_f32(x_values[p_3 * x_values_stride + j_2] - top_2), grad_out_values[p_3 * grad_out_values_stride + j_2], total_2)
+                    total_lanes_15[lane_54] = total_2
                 done_4 = done_4 + 8
-            for lane_49 in range(4):
-                total_lanes_12[lane_49] = total_lanes_11[lane_49] + total_lanes_11[lane_49 + 4]
-            total_2 = total_lanes_12[0] + total_lanes_12[2] + (total_lanes_12[1] + total_lanes_12[3])
+            for lane_55 in range(4):
+                total_lanes_16[lane_55] = total_lanes_15[lane_55] + total_lanes_15[lane_55 + 4]
+            total_2 = total_lanes_16[0] + total_lanes_16[2] + (total_lanes_16[1] + total_lanes_16[3])
             total_2 = total_before_2 + total_2
         total_bulk_2 = total_2
         total_2 = <float>0.0
@@ -856,9 +884,11 @@ cdef int run_float64_loop2_body(
     cdef int64_t lane_31, lane_32, lane_33, group_2, lane_34, lane_35
     cdef int64_t group_3, lane_36, lane_37, p_trip, p_count_2, done_3
     cdef int64_t block_6, lane_38, group_4, lane_39, lane_40, lane_41
-    cdef int64_t group_5, lane_42, lane_43, p_trip_2, p_count_3, done_4
-    cdef int64_t block_7, lane_44, group_6, lane_45, lane_46, lane_47
-    cdef int64_t group_7, lane_48, lane_49, p_trip_3, p_count_4
+    cdef int64_t lane_42, group_5, lane_43, lane_44, group_6, lane_45
+    cdef int64_t lane_46, p_trip_2, p_count_3, done_4, block_7, lane_47
+    cdef int64_t group_7, lane_48, lane_49, lane_50, lane_51, group_8
+    cdef int64_t lane_52, lane_53, group_9, lane_54, lane_55, p_trip_3
+    cdef int64_t p_count_4
     cdef double greatest_lanes[32]
     cdef double top_lanes[32]
     cdef double total_lanes[32]
@@ -887,14 +917,18 @@ cdef int run_float64_loop2_body(
     cdef double greatest_lanes_6[32]
     cdef double greatest_lanes_7[8]
     cdef double greatest_lanes_8[4]
-    cdef double total_lanes_5[8]
-    cdef double total_lanes_6[4]
-    cdef double total_lanes_7[8]
-    cdef double total_lanes_8[4]
+    cdef double total_lanes_5[32]
+    cdef double total_lanes_6[8]
+    cdef double total_lanes_7[4]
+    cdef double total_lanes_8[32]
     cdef double total_lanes_9[8]
     cdef double total_lanes_10[4]
-    cdef double total_lanes_11[8]
-    cdef double total_lanes_12[4]
+    cdef double total_lanes_11[32]
+    cdef double total_lanes_12[8]
+    cdef double total_lanes_13[4]
+    cdef double total_lanes_14[32]
+    cdef double total_lanes_15[8]
+    cdef double total_lanes_16[4]
     cdef int64_t fuel = FUEL
     stop_2 = d if last == pieces else last * piece_length
     done = first * piece_length
@@ -1286,39 +1320,50 @@ cdef int run_float64_loop2_body(
         total = 0.0
         p_count_2 = range_length(start_2, stop_3, 1)
         done_3 = 0
-        if p_count_2 > 256:
+        if p_count_2 > 1024:
             total_so_far_5 = total
             total_so_far_error_5 = 0.0
-            for block_6 in range(p_count_2 >> 7):
-                for lane_38 in range(8):
+            for block_6 in range(p_count_2 >> 9):
+                for lane_38 in range(32):
                     total_lanes_5[lane_38] = 0.0
-                for group_4 in range(0, 128, 8):
-                    for lane_39 in range(8):
+                for group_4 in range(0, 512, 32):
+                    for lane_39 in range(32):
                         total = total_lanes_5[lane_39]
-                        p_2 = start_2 + (block_6 * 128 + group_4 + lane_39)
+                        p_2 = start_2 + (block_6 * 512 + group_4 + lane_39)
                         total = total + exp_f64(x_values[p_2 * x_values_stride + j] - top)
                         total_lanes_5[lane_39] = total
-                for lane_40 in range(4):
-                    total_lanes_6[lane_40] = total_lanes_5[lane_40] + total_lanes_5[lane_40 + 4]
-                total = total_lanes_6[0] + total_lanes_6[2] + (total_lanes_6[1] + total_lanes_6[3])
+                for lane_40 in range(8):
+                    total_lanes_6[lane_40] = total_lanes_5[lane_40] + total_lanes_5[lane_40 + 16] + (total_lanes_5[lane_40 + 8] + total_lanes_5[lane_40 + 8 + 16])
+                for lane_41 in range(4):
+                    total_lanes_7[lane_41] = total_lanes_6[lane_41] + total_lanes_6[lane_41 + 4]
+                total = total_lanes_7[0] + total_lanes_7[2] + (total_lanes_7[1] + total_lanes_7[3])
                 total_so_far_error_5 = total_so_far_error_5 + rounding_error(total_so_far_5, total)
                 total_so_far_5 = total_so_far_5 + total
             total = corrected(total_so_far_5, total_so_far_error_5)
-            done_3 = (p_count_2 >> 7) * 128
+            done_3 = (p_count_2 >> 9) * 512
         if p_count_2 >= done_3 + 8:
             total_before = total
-            for lane_41 in range(8):
-                total_lanes_7[lane_41] = 0.0
-            for group_5 in range(shift_right[int64_t](p_count_2 - done_3, 3)):
-                for lane_42 in range(8):
-                    total = total_lanes_7[lane_42]
-                    p_2 = start_2 + (done_3 + lane_42)
+            for lane_42 in range(32):
+                total_lanes_8[lane_42] = 0.0
+            for group_5 in range(shift_right[int64_t](p_count_2 - done_3, 5)):
+                for lane_43 in range(32):
+                    total = total_lanes_8[lane_43]
+                    p_2 = start_2 + (done_3 + lane_43)
                     total = total + exp_f64(x_values[p_2 * x_values_stride + j] - top)
-                    total_lanes_7[lane_42] = total
+                    total_lanes_8[lane_43] = total
+                done_3 = done_3 + 32
+            for lane_44 in range(8):
+                total_lanes_9[lane_44] = total_lanes_8[lane_44] + total_lanes_8[lane_44 + 16] + (total_lanes_8[lane_44 + 8] + total_lanes_8[lane_44 + 8 + 16])
+            for group_6 in range(shift_right[int64_t](p_count_2 - done_3, 3)):
+                for lane_45 in range(8):
+                    total = total_lanes_9[lane_45]
+                    p_2 = start_2 + (done_3 + lane_45)
+                    total = total + exp_f64(x_values[p_2 * x_values_stride + j] - top)
+                    total_lanes_9[lane_45] = total
                 done_3 = done_3 + 8
-            for lane_43 in range(4):
-                total_lanes_8[lane_43] = total_lanes_7[lane_43] + total_lanes_7[lane_43 + 4]
-            total = total_lanes_8[0] + total_lanes_8[2] + (total_lanes_8[1] + total_lanes_8[3])
+            for lane_46 in range(4):
+                total_lanes_10[lane_46] = total_lanes_9[lane_46] + total_lanes_9[lane_46 + 4]
+            total = total_lanes_10[0] + total_lanes_10[2] + (total_lanes_10[1] + total_lanes_10[3])
             total = total_before + total
         total_bulk = total
         total = 0.0
@@ -1336,39 +1381,50 @@ cdef int run_float64_loop2_body(
         total_2 = 0.0
         p_count_3 = range_length(start, stop, 1)
         done_4 = 0
-        if p_count_3 > 256:
+        if p_count_3 > 1024:
             total_so_far_6 = total_2
             total_so_far_error_6 = 0.0
-            for block_7 in range(p_count_3 >> 7):
-                for lane_44 in range(8):
-                    total_lanes_9[lane_44] = 0.0
-                for group_6 in range(0, 128, 8):
-                    for lane_45 in range(8):
-                        total_2 = total_lanes_9[lane_45]
-                        p_3 = start + (block_7 * 128 + group_6 + lane_45)
+            for block_7 in range(p_count_3 >> 9):
+                for lane_47 in range(32):
+                    total_lanes_11[lane_47] = 0.0
+                for group_7 in range(0, 512, 32):
+                    for lane_48 in range(32):
+                        total_2 = total_lanes_11[lane_48]
+                        p_3 = start + (block_7 * 512 + group_7 + lane_48)
                         total_2 = fma_f64(exp_f64(x_values[p_3 * x_values_stride + j_2] - top_2), grad_out_values[p_3 * grad_out_values_stride + j_2], total_2)
-                        total_lanes_9[lane_45] = total_2
-                for lane_46 in range(4):
-                    total_lanes_10[lane_46] = total_lanes_9[lane_46] + total_lanes_9[lane_46 + 4]
-                total_2 = total_lanes_10[0] + total_lanes_10[2] + (total_lanes_10[1] + total_lanes_10[3])
+                        total_lanes_11[lane_48] = total_2
+                for lane_49 in range(8):
+                    total_lanes_12[lane_49] = total_lanes_11[lane_49] + total_lanes_11[lane_49 + 16] + (total_lanes_11[lane_49 + 8] + total_lanes_11[lane_49 + 8 + 16])
+                for lane_50 in range(4):
+                    total_lanes_13[lane_50] = total_lanes_12[lane_50] + total_lanes_12[lane_50 + 4]
+                total_2 = total_lanes_13[0] + total_lanes_13[2] + (total_lanes_13[1] + total_lanes_13[3])
                 total_so_far_error_6 = total_so_far_error_6 + rounding_error(total_so_far_6, total_2)
                 total_so_far_6 = total_so_far_6 + total_2
             total_2 = corrected(total_so_far_6, total_so_far_error_6)
-            done_4 = (p_count_3 >> 7) * 128
+            done_4 = (p_count_3 >> 9) * 512
         if p_count_3 >= done_4 + 8:
             total_before_2 = total_2
-            for lane_47 in range(8):
-                total_lanes_11[lane_47] = 0.0
-            for group_7 in range(shift_right[int64_t](p_count_3 - done_4, 3)):
-                for lane_48 in range(8):
-                    total_2 = total_lanes_11[lane_48]
-                    p_3 = start + (done_4 + lane_48)
+            for lane_51 in range(32):
+                total_lanes_14[lane_51] = 0.0
+            for group_8 in range(shift_right[int64_t](p_count_3 - done_4, 5)):
+                for lane_52 in range(32):
+                    total_2 = total_lanes_14[lane_52]
+                    p_3 = start + (done_4 + lane_52)
                     total_2 = fma_f64(exp_f64(x_values[p_3 * x_values_stride + j_2] - top_2), grad_out_values[p_3 * grad_out_values_stride + j_2], total_2)
-                    total_lanes_11[lane_48] = total_2
+                    total_lanes_14[lane_52] = total_2
+                done_4 = done_4 + 32
+            for lane_53 in range(8):
+                total_lanes_15[lane_53] = total_lanes_14[lane_53] + total_lanes_14[lane_53 + 16] + (total_lanes_14[lane_53 + 8] + total_lanes_14[lane_53 + 8 + 16])
+            for group_9 in range(shift_right[int64_t](p_count_3 - done_4, 3)):
+                for lane_54 in range(8):
+                    total_2 = total_lanes_15[lane_54]
+                    p_3 = start + (done_4 + lane_54)
+                    total_2 = fma_f64(exp_f64(x_values[p_3 * x_values_stride + j_2] - top_2), grad_out_values[p_3 * grad_out_values_stride + j_2], total_2)
+                    total_lanes_15[lane_54] = total_2
                 done_4 = done_4 + 8
-            for lane_49 in range(4):
-                total_lanes_12[lane_49] = total_lanes_11[lane_49] + total_lanes_11[lane_49 + 4]
-            total_2 = total_lanes_12[0] + total_lanes_12[2] + (total_lanes_12[1] + total_lanes_12[3])
+            for lane_55 in range(4):
+                total_lanes_16[lane_55] = total_lanes_15[lane_55] + total_lanes_15[lane_55 + 4]
+            total_2 = total_lanes_16[0] + total_lanes_16[2] + (total_lanes_16[1] + total_lanes_16[3])
             total_2 = total_before_2 + total_2
         total_bulk_2 = total_2
         total_2 = 0.0
@@ -1621,9 +1677,11 @@ cdef int run_float16_loop2_body(
     cdef int64_t lane_35, lane_36, lane_37, group_6, lane_38, lane_39
     cdef int64_t group_7, lane_40, lane_41, p_trip, p_count_2, done_7
     cdef int64_t block_6, lane_42, group_8, lane_43, lane_44, lane_45
-    cdef int64_t group_9, lane_46, lane_47, p_trip_2, p_count_3, done_8
-    cdef int64_t block_7, lane_48, group_10, lane_49, lane_50, lane_51
-    cdef int64_t group_11, lane_52, lane_53, p_trip_3, p_count_4
+    cdef int64_t lane_46, group_9, lane_47, lane_48, group_10, lane_49
+    cdef int64_t lane_50, p_trip_2, p_count_3, done_8, block_7, lane_51
+    cdef int64_t group_11, lane_52, lane_53, lane_54, lane_55, group_12
+    cdef int64_t lane_56, lane_57, group_13, lane_58, lane_59, p_trip_3
+    cdef int64_t p_count_4
     cdef float greatest_lanes[32]
     cdef float top_lanes[32]
     cdef float total_lanes[32]
@@ -1655,14 +1713,18 @@ cdef int run_float16_loop2_body(
     cdef float greatest_lanes_6[32]
     cdef float greatest_lanes_7[8]
     cdef float greatest_lanes_8[4]
-    cdef float total_lanes_5[8]
-    cdef float total_lanes_6[4]
-    cdef float total_lanes_7[8]
-    cdef float total_lanes_8[4]
+    cdef float total_lanes_5[32]
+    cdef float total_lanes_6[8]
+    cdef float total_lanes_7[4]
+    cdef float total_lanes_8[32]
     cdef float total_lanes_9[8]
     cdef float total_lanes_10[4]
-    cdef float total_lanes_11[8]
-    cdef float total_lanes_12[4]
+    cdef float total_lanes_11[32]
+    cdef float total_lanes_12[8]
+    cdef float total_lanes_13[4]
+    cdef float total_lanes_14[32]
+    cdef float total_lanes_15[8]
+    cdef float total_lanes_16[4]
     cdef int64_t fuel = FUEL
     stop_2 = d if last == pieces else last * piece_length
     done = first * piece_length
@@ -2080,37 +2142,48 @@ cdef int run_float16_loop2_body(
         total = <float>0.0
         p_count_2 = range_length(start_2, stop_3, 1)
         done_7 = 0
-        if p_count_2 > 256:
+        if p_count_2 > 1024:
             total_so_far_5 = <double>total
-            for block_6 in range(p_count_2 >> 7):
-                for lane_42 in range(8):
+            for block_6 in range(p_count_2 >> 9):
+                for lane_42 in range(32):
                     total_lanes_5[lane_42] = <float>0.0
-                for group_8 in range(0, 128, 8):
-                    for lane_43 in range(8):
+                for group_8 in range(0, 512, 32):
+                    for lane_43 in range(32):
                         total = total_lanes_5[lane_43]
-                        p_2 = start_2 + (block_6 * 128 + group_8 + lane_43)
+                        p_2 = start_2 + (block_6 * 512 + group_8 + lane_43)
                         total = total + exp_f32(float16_to_f32(x_values[p_2 * x_values_stride + j]) - top)
                         total_lanes_5[lane_43] = total
-                for lane_44 in range(4):
-                    total_lanes_6[lane_44] = total_lanes_5[lane_44] + total_lanes_5[lane_44 + 4]
-                total = total_lanes_6[0] + total_lanes_6[2] + (total_lanes_6[1] + total_lanes_6[3])
+                for lane_44 in range(8):
+                    total_lanes_6[lane_44] = total_lanes_5[lane_44] + total_lanes_5[lane_44 + 16] + (total_lanes_5[lane_44 + 8] + total_lanes_5[lane_44 + 8 + 16])
+                for lane_45 in range(4):
+                    total_lanes_7[lane_45] = total_lanes_6[lane_45] + total_lanes_6[lane_45 + 4]
+                total = total_lanes_7[0] + total_lanes_7[2] + (total_lanes_7[1] + total_lanes_7[3])
                 total_so_far_5 = total_so_far_5 + <double>total
             total = <float>total_so_far_5
-            done_7 = (p_count_2 >> 7) * 128
+            done_7 = (p_count_2 >> 9) * 512
         if p_count_2 >= done_7 + 8:
             total_before = total
-            for lane_45 in range(8):
-                total_lanes_7[lane_45] = <float>0.0
-            for group_9 in range(shift_right[int64_t](p_count_2 - done_7, 3)):
-                for lane_46 in range(8):
-                    total = total_lanes_7[lane_46]
-                    p_2 = start_2 + (done_7 + lane_46)
+            for lane_46 in range(32):
+                total_lanes_8[lane_46] = <float>0.0
+            for group_9 in range(shift_right[int64_t](p_count_2 - done_7, 5)):
+                for lane_47 in range(32):
+                    total = total_lanes_8[lane_47]
+                    p_2 = start_2 + (done_7 + lane_47)
                     total = total + exp_f32(float16_to_f32(x_values[p_2 * x_values_stride + j]) - top)
-                    total_lanes_7[lane_46] = total
+                    total_lanes_8[lane_47] = total
+                done_7 = done_7 + 32
+            for lane_48 in range(8):
+                total_lanes_9[lane_48] = total_lanes_8[lane_48] + total_lanes_8[lane_48 + 16] + (total_lanes_8[lane_48 + 8] + total_lanes_8[lane_48 + 8 + 16])
+            for group_10 in range(shift_right[int64_t](p_count_2 - done_7, 3)):
+                for lane_49 in range(8):
+                    total = total_lanes_9[lane_49]
+                    p_2 = start_2 + (done_7 + lane_49)
+                    total = total + exp_f32(float16_to_f32(x_values[p_2 * x_values_stride + j]) - top)
+                    total_lanes_9[lane_49] = total
                 done_7 = done_7 + 8
-            for lane_47 in range(4):
-                total_lanes_8[lane_47] = total_lanes_7[lane_47] + total_lanes_7[lane_47 + 4]
-            total = total_lanes_8[0] + total_lanes_8[2] + (total_lanes_8[1] + total_lanes_8[3])
+            for lane_50 in range(4):
+                total_lanes_10[lane_50] = total_lanes_9[lane_50] + total_lanes_9[lane_50 + 4]
+            total = total_lanes_10[0] + total_lanes_10[2] + (total_lanes_10[1] + total_lanes_10[3])
             total = total_before + total
         total_bulk = total
         total = <float>0.0
@@ -2128,37 +2201,48 @@ cdef int run_float16_loop2_body(
         total_2 = <float>0.0
         p_count_3 = range_length(start, stop, 1)
         done_8 = 0
-        if p_count_3 > 256:
+        if p_count_3 > 1024:
             total_so_far_6 = <double>total_2
-            for block_7 in range(p_count_3 >> 7):
-                for lane_48 in range(8):
-                    total_lanes_9[lane_48] = <float>0.0
-                for group_10 in range(0, 128, 8):
-                    for lane_49 in range(8):
-                        total_2 = total_lanes_9[lane_49]
-                        p_3 = start + (block_7 * 128 + group_10 + lane_49)
+            for block_7 in range(p_count_3 >> 9):
+                for lane_51 in range(32):
+                    total_lanes_11[lane_51] = <float>0.0
+                for group_11 in range(0, 512, 32):
+                    for lane_52 in range(32):
+                        total_2 = total_lanes_11[lane_52]
+                        p_3 = start + (block_7 * 512 + group_11 + lane_52)
                         total_2 = fma_f32(exp_f32(float16_to_f32(x_values[p_3 * x_values_stride + j_2]) - top_2), float16_to_f32(grad_out_values[p_3 * grad_out_values_stride + j_2]), total_2)
-                        total_lanes_9[lane_49] = total_2
-                for lane_50 in range(4):
-                    total_lanes_10[lane_50] = total_lanes_9[lane_50] + total_lanes_9[lane_50 + 4]
-                total_2 = total_lanes_10[0] + total_lanes_10[2] + (total_lanes_10[1] + total_lanes_10[3])
+                        total_lanes_11[lane_52] = total_2
+                for lane_53 in range(8):
+                    total_lanes_12[lane_53] = total_lanes_11[lane_53] + total_lanes_11[lane_53 + 16] + (total_lanes_11[lane_53 + 8] + total_lanes_11[lane_53 + 8 + 16])
+                for lane_54 in range(4):
+                    total_lanes_13[lane_54] = total_lanes_12[lane_54] + total_lanes_12[lane_54 + 4]
+                total_2 = total_lanes_13[0] + total_lanes_13[2] + (total_lanes_13[1] + total_lanes_13[3])
                 total_so_far_6 = total_so_far_6 + <double>total_2
             total_2 = <float>total_so_far_6
-            done_8 = (p_count_3 >> 7) * 128
+            done_8 = (p_count_3 >> 9) * 512
         if p_count_3 >= done_8 + 8:
             total_before_2 = total_2
-            for lane_51 in range(8):
-                total_lanes_11[lane_51] = <float>0.0
-            for group_11 in range(shift_right[int64_t](p_count_3 - done_8, 3)):
-                for lane_52 in range(8):
-                    total_2 = total_lanes_11[lane_52]
-                    p_3 = start + (done_8 + lane_52)
+            for lane_55 in range(32):
+                total_lanes_14[lane_55] = <float>0.0
+            for group_12 in range(shift_right[int64_t](p_count_3 - done_8, 5)):
+                for lane_56 in range(32):
+                    total_2 = total_lanes_14[lane_56]
+                    p_3 = start + (done_8 + lane_56)
                     total_2 = fma_f32(exp_f32(float16_to_f32(x_values[p_3 * x_values_stride + j_2]) - top_2), float16_to_f32(grad_out_values[p_3 * grad_out_values_stride + j_2]), total_2)
-                    total_lanes_11[lane_52] = total_2
+                    total_lanes_14[lane_56] = total_2
+                done_8 = done_8 + 32
+            for lane_57 in range(8):
+                total_lanes_15[lane_57] = total_lanes_14[lane_57] + total_lanes_14[lane_57 + 16] + (total_lanes_14[lane_57 + 8] + total_lanes_14[lane_57 + 8 + 16])
+            for group_13 in range(shift_right[int64_t](p_count_3 - done_8, 3)):
+                for lane_58 in range(8):
+                    total_2 = total_lanes_15[lane_58]
+                    p_3 = start + (done_8 + lane_58)
+                    total_2 = fma_f32(exp_f32(float16_to_f32(x_values[p_3 * x_values_stride + j_2]) - top_2), float16_to_f32(grad_out_values[p_3 * grad_out_values_stride + j_2]), total_2)
+                    total_lanes_15[lane_58] = total_2
                 done_8 = done_8 + 8
-            for lane_53 in range(4):
-                total_lanes_12[lane_53] = total_lanes_11[lane_53] + total_lanes_11[lane_53 + 4]
-            total_2 = total_lanes_12[0] + total_lanes_12[2] + (total_lanes_12[1] + total_lanes_12[3])
+            for lane_59 in range(4):
+                total_lanes_16[lane_59] = total_lanes_15[lane_59] + total_lanes_15[lane_59 + 4]
+            total_2 = total_lanes_16[0] + total_lanes_16[2] + (total_lanes_16[1] + total_lanes_16[3])
             total_2 = total_before_2 + total_2
         total_bulk_2 = total_2
         total_2 = <float>0.0
@@ -2409,9 +2493,11 @@ cdef int run_bfloat16_loop2_body(
     cdef int64_t lane_31, lane_32, lane_33, group_2, lane_34, lane_35
     cdef int64_t group_3, lane_36, lane_37, p_trip, p_count_2, done_3
     cdef int64_t block_6, lane_38, group_4, lane_39, lane_40, lane_41
-    cdef int64_t group_5, lane_42, lane_43, p_trip_2, p_count_3, done_4
-    cdef int64_t block_7, lane_44, group_6, lane_45, lane_46, lane_47
-    cdef int64_t group_7, lane_48, lane_49, p_trip_3, p_count_4
+    cdef int64_t lane_42, group_5, lane_43, lane_44, group_6, lane_45
+    cdef int64_t lane_46, p_trip_2, p_count_3, done_4, block_7, lane_47
+    cdef int64_t group_7, lane_48, lane_49, lane_50, lane_51, group_8
+    cdef int64_t lane_52, lane_53, group_9, lane_54, lane_55, p_trip_3
+    cdef int64_t p_count_4
     cdef float greatest_lanes[32]
     cdef float top_lanes[32]
     cdef float total_lanes[32]
@@ -2436,14 +2522,18 @@ cdef int run_bfloat16_loop2_body(
     cdef float greatest_lanes_6[32]
     cdef float greatest_lanes_7[8]
     cdef float greatest_lanes_8[4]
-    cdef float total_lanes_5[8]
-    cdef float total_lanes_6[4]
-    cdef float total_lanes_7[8]
-    cdef float total_lanes_8[4]
+    cdef float total_lanes_5[32]
+    cdef float total_lanes_6[8]
+    cdef float total_lanes_7[4]
+    cdef float total_lanes_8[32]
     cdef float total_lanes_9[8]
     cdef float total_lanes_10[4]
-    cdef float total_lanes_11[8]
-    cdef float total_lanes_12[4]
+    cdef float total_lanes_11[32]
+    cdef float total_lanes_12[8]
+    cdef float total_lanes_13[4]
+    cdef float total_lanes_14[32]
+    cdef float total_lanes_15[8]
+    cdef float total_lanes_16[4]
     cdef int64_t fuel = FUEL
     stop_2 = d if last == pieces else last * piece_length
     done = first * piece_length
@@ -2811,37 +2901,48 @@ cdef int run_bfloat16_loop2_body(
         total = <float>0.0
         p_count_2 = range_length(start_2, stop_3, 1)
         done_3 = 0
-        if p_count_2 > 256:
+        if p_count_2 > 1024:
             total_so_far_5 = <double>total
-            for block_6 in range(p_count_2 >> 7):
-                for lane_38 in range(8):
+            for block_6 in range(p_count_2 >> 9):
+                for lane_38 in range(32):
                     total_lanes_5[lane_38] = <float>0.0
-                for group_4 in range(0, 128, 8):
-                    for lane_39 in range(8):
+                for group_4 in range(0, 512, 32):
+                    for lane_39 in range(32):
                         total = total_lanes_5[lane_39]
-                        p_2 = start_2 + (block_6 * 128 + group_4 + lane_39)
+                        p_2 = start_2 + (block_6 * 512 + group_4 + lane_39)
                         total = total + exp_f32(bfloat16_to_f32(x_values[p_2 * x_values_stride + j]) - top)
                         total_lanes_5[lane_39] = total
-                for lane_40 in range(4):
-                    total_lanes_6[lane_40] = total_lanes_5[lane_40] + total_lanes_5[lane_40 + 4]
-                total = total_lanes_6[0] + total_lanes_6[2] + (total_lanes_6[1] + total_lanes_6[3])
+                for lane_40 in range(8):
+                    total_lanes_6[lane_40] = total_lanes_5[lane_40] + total_lanes_5[lane_40 + 16] + (total_lanes_5[lane_40 + 8] + total_lanes_5[lane_40 + 8 + 16])
+                for lane_41 in range(4):
+                    total_lanes_7[lane_41] = total_lanes_6[lane_41] + total_lanes_6[lane_41 + 4]
+                total = total_lanes_7[0] + total_lanes_7[2] + (total_lanes_7[1] + total_lanes_7[3])
                 total_so_far_5 = total_so_far_5 + <double>total
             total = <float>total_so_far_5
-            done_3 = (p_count_2 >> 7) * 128
+            done_3 = (p_count_2 >> 9) * 512
         if p_count_2 >= done_3 + 8:
             total_before = total
-            for lane_41 in range(8):
-                total_lanes_7[lane_41] = <float>0.0
-            for group_5 in range(shift_right[int64_t](p_count_2 - done_3, 3)):
-                for lane_42 in range(8):
-                    total = total_lanes_7[lane_42]
-                    p_2 = start_2 + (done_3 + lane_42)
+            for lane_42 in range(32):
+                total_lanes_8[lane_42] = <float>0.0
+            for group_5 in range(shift_right[int64_t](p_count_2 - done_3, 5)):
+                for lane_43 in range(32):
+                    total = total_lanes_8[lane_43]
+                    p_2 = start_2 + (done_3 + lane_43)
                     total = total + exp_f32(bfloat16_to_f32(x_values[p_2 * x_values_stride + j]) - top)
-                    total_lanes_7[lane_42] = total
+                    total_lanes_8[lane_43] = total
+                done_3 = done_3 + 32
+            for lane_44 in range(8):
+                total_lanes_9[lane_44] = total_lanes_8[lane_44] + total_lanes_8[lane_44 + 16] + (total_lanes_8[lane_44 + 8] + total_lanes_8[lane_44 + 8 + 16])
+            for group_6 in range(shift_right[int64_t](p_count_2 - done_3, 3)):
+                for lane_45 in range(8):
+                    total = total_lanes_9[lane_45]
+                    p_2 = start_2 + (done_3 + lane_45)
+                    total = total + exp_f32(bfloat16_to_f32(x_values[p_2 * x_values_stride + j]) - top)
+                    total_lanes_9[lane_45] = total
                 done_3 = done_3 + 8
-            for lane_43 in range(4):
-                total_lanes_8[lane_43] = total_lanes_7[lane_43] + total_lanes_7[lane_43 + 4]
-            total = total_lanes_8[0] + total_lanes_8[2] + (total_lanes_8[1] + total_lanes_8[3])
+            for lane_46 in range(4):
+                total_lanes_10[lane_46] = total_lanes_9[lane_46] + total_lanes_9[lane_46 + 4]
+            total = total_lanes_10[0] + total_lanes_10[2] + (total_lanes_10[1] + total_lanes_10[3])
             total = total_before + total
         total_bulk = total
         total = <float>0.0
@@ -2859,37 +2960,48 @@ cdef int run_bfloat16_loop2_body(
         total_2 = <float>0.0
         p_count_3 = range_length(start, stop, 1)
         done_4 = 0
-        if p_count_3 > 256:
+        if p_count_3 > 1024:
             total_so_far_6 = <double>total_2
-            for block_7 in range(p_count_3 >> 7):
-                for lane_44 in range(8):
-                    total_lanes_9[lane_44] = <float>0.0
-                for group_6 in range(0, 128, 8):
-                    for lane_45 in range(8):
-                        total_2 = total_lanes_9[lane_45]
-                        p_3 = start + (block_7 * 128 + group_6 + lane_45)
+            for block_7 in range(p_count_3 >> 9):
+                for lane_47 in range(32):
+                    total_lanes_11[lane_47] = <float>0.0
+                for group_7 in range(0, 512, 32):
+                    for lane_48 in range(32):
+                        total_2 = total_lanes_11[lane_48]
+                        p_3 = start + (block_7 * 512 + group_7 + lane_48)
                         total_2 = fma_f32(exp_f32(bfloat16_to_f32(x_values[p_3 * x_values_stride + j_2]) - top_2), bfloat16_to_f32(grad_out_values[p_3 * grad_out_values_stride + j_2]), total_2)
-                        total_lanes_9[lane_45] = total_2
-                for lane_46 in range(4):
-                    total_lanes_10[lane_46] = total_lanes_9[lane_46] + total_lanes_9[lane_46 + 4]
-                total_2 = total_lanes_10[0] + total_lanes_10[2] + (total_lanes_10[1] + total_lanes_10[3])
+                        total_lanes_11[lane_48] = total_2
+                for lane_49 in range(8):
+                    total_lanes_12[lane_49] = total_lanes_11[lane_49] + total_lanes_11[lane_49 + 16] + (total_lanes_11[lane_49 + 8] + total_lanes_11[lane_49 + 8 + 16])
+                for lane_50 in range(4):
+                    total_lanes_13[lane_50] = total_lanes_12[lane_50] + total_lanes_12[lane_50 + 4]
+                total_2 = total_lanes_13[0] + total_lanes_13[2] + (total_lanes_13[1] + total_lanes_13[3])
                 total_so_far_6 = total_so_far_6 + <double>total_2
             total_2 = <float>total_so_far_6
-            done_4 = (p_count_3 >> 7) * 128
+            done_4 = (p_count_3 >> 9) * 512
         if p_count_3 >= done_4 + 8:
             total_before_2 = total_2
-            for lane_47 in range(8):
-                total_lanes_11[lane_47] = <float>0.0
-            for group_7 in range(shift_right[int64_t](p_count_3 - done_4, 3)):
-                for lane_48 in range(8):
-                    total_2 = total_lanes_11[lane_48]
-                    p_3 = start + (done_4 + lane_48)
+            for lane_51 in range(32):
+                total_lanes_14[lane_51] = <float>0.0
+            for group_8 in range(shift_right[int64_t](p_count_3 - done_4, 5)):
+                for lane_52 in range(32):
+                    total_2 = total_lanes_14[lane_52]
+                    p_3 = start + (done_4 + lane_52)
                     total_2 = fma_f32(exp_f32(bfloat16_to_f32(x_values[p_3 * x_values_stride + j_2]) - top_2), bfloat16_to_f32(grad_out_values[p_3 * grad_out_values_stride + j_2]), total_2)
-                    total_lanes_11[lane_48] = total_2
+                    total_lanes_14[lane_52] = total_2
+                done_4 = done_4 + 32
+            for lane_53 in range(8):
+                total_lanes_15[lane_53] = total_lanes_14[lane_53] + total_lanes_14[lane_53 + 16] + (total_lanes_14[lane_53 + 8] + total_lanes_14[lane_53 + 8 + 16])
+            for group_9 in range(shift_right[int64_t](p_count_3 - done_4, 3)):
+                for lane_54 in range(8):
+                    total_2 = total_lanes_15[lane_54]
+                    p_3 = start + (done_4 + lane_54)
+                    total_2 = fma_f32(exp_f32(bfloat16_to_f32(x_values[p_3 * x_values_stride + j_2]) - top_2), bfloat16_to_f32(grad_out_values[p_3 * grad_out_values_stride + j_2]), total_2)
+                    total_lanes_15[lane_54] = total_2
                 done_4 = done_4 + 8
-            for lane_49 in range(4):
-                total_lanes_12[lane_49] = total_lanes_11[lane_49] + total_lanes_11[lane_49 + 4]
-            total_2 = total_lanes_12[0] + total_lanes_12[2] + (total_lanes_12[1] + total_lanes_12[3])
+            for lane_55 in range(4):
+                total_lanes_16[lane_55] = total_lanes_15[lane_55] + total_lanes_15[lane_55 + 4]
+            total_2 = total_lanes_16[0] + total_lanes_16[2] + (total_lanes_16[1] + total_lanes_16[3])
             total_2 = total_before_2 + total_2
         total_bulk_2 = total_2
         total_2 = <float>0.0

@@ -122,17 +122,19 @@ cdef int run_overload1_float32_loop2_body(
     cdef float total, weight
     cdef double total_so_far
     cdef int64_t block, lane, group, lane_2, i, lane_3
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef int64_t lane_4
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     total_so_far = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = <float>0.0
-        for group in range(0, 128, 8):
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis.yaml:104
-                i = block * 128 + group + lane_2
+                i = block * 512 + group + lane_2
                 # along_axis.yaml:105
                 weight = exp_f32(x[element * x_step + i] - top)
                 # along_axis.yaml:106
@@ -140,9 +142,11 @@ cdef int run_overload1_float32_loop2_body(
                 # along_axis.yaml:107
                 total = total + weight
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far = total_so_far + <double>total
     (<run_overload1_float32_loop2_totals*>partial).v_total_so_far = total_so_far
     return 0
@@ -207,12 +211,14 @@ cdef int run_overload1_float32_body(
     cdef double total_so_far
     cdef int64_t element, done, lane, group, lane_2, i
     cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
-    cdef int64_t group_3, lane_7, i_2, lane_8, done_3, i_3
+    cdef int64_t group_3, lane_7, i_2, lane_8, group_4, lane_9
+    cdef int64_t lane_10, done_3, i_3
     cdef float greatest_lanes[32]
     cdef float greatest_lanes_2[8]
     cdef float greatest_lanes_3[4]
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         # along_axis.yaml:67
@@ -267,7 +273,7 @@ cdef int run_overload1_float32_body(
         total = <float>0.0
         # along_axis.yaml:104
         done_2 = 0
-        if n > 256:
+        if n > 1024:
             total_so_far = <double>total
             run_overload1_float32_loop2_in.v_x = x
             run_overload1_float32_loop2_in.v_out = out
@@ -277,20 +283,20 @@ cdef int run_overload1_float32_body(
             run_overload1_float32_loop2_in.v_out_step = out_step
             run_overload1_float32_loop2_out[0].v_total_so_far = total_so_far
             status = run_loop(
-                frame, run_overload1_float32_loop2, &run_overload1_float32_loop2_in, n >> 7, 69.12,
+                frame, run_overload1_float32_loop2, &run_overload1_float32_loop2_in, n >> 9, 276.48,
                 run_overload1_float32_loop2_merge, run_overload1_float32_loop2_out, sizeof(run_overload1_float32_loop2_totals),
             )
             if status:
                 return status
             total_so_far = run_overload1_float32_loop2_out[0].v_total_so_far
             total = <float>total_so_far
-            done_2 = (n >> 7) * 128
+            done_2 = (n >> 9) * 512
         if n >= done_2 + 8:
             total_before = total
-            for lane_6 in range(8):
+            for lane_6 in range(32):
                 total_lanes[lane_6] = <float>0.0
-            for group_3 in range(shift_right[int64_t](n - done_2, 3)):
-                for lane_7 in range(8):
+            for group_3 in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_7 in range(32):
                     total = total_lanes[lane_7]
                     i_2 = done_2 + lane_7
                     # along_axis.yaml:105
@@ -300,10 +306,25 @@ cdef int run_overload1_float32_body(
                     # along_axis.yaml:107
                     total = total + weight
                     total_lanes[lane_7] = total
+                done_2 = done_2 + 32
+            for lane_8 in range(8):
+                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 16] + (total_lanes[lane_8 + 8] + total_lanes[lane_8 + 8 + 16])
+            for group_4 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_9 in range(8):
+                    total = total_lanes_2[lane_9]
+                    # along_axis.yaml:104
+                    i_2 = done_2 + lane_9
+                    # along_axis.yaml:105
+                    weight = exp_f32(x[element * x_step + i_2] - top)
+                    # along_axis.yaml:106
+                    out[element * out_step + i_2] = weight
+                    # along_axis.yaml:107
+                    total = total + weight
+                    total_lanes_2[lane_9] = total
                 done_2 = done_2 + 8
-            for lane_8 in range(4):
-                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
-            total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+            for lane_10 in range(4):
+                total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
             total = total_before + total
         total_bulk = total
         total = <float>0.0
@@ -616,18 +637,20 @@ cdef int run_overload1_float64_loop2_body(
     cdef int64_t out_step = shared.v_out_step
     cdef double total_so_far, total_so_far_error, total, weight
     cdef int64_t block, lane, group, lane_2, i, lane_3
-    cdef double total_lanes[8]
-    cdef double total_lanes_2[4]
+    cdef int64_t lane_4
+    cdef double total_lanes[32]
+    cdef double total_lanes_2[8]
+    cdef double total_lanes_3[4]
     total_so_far = 0.0
     total_so_far_error = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = 0.0
-        for group in range(0, 128, 8):
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis.yaml:104
-                i = block * 128 + group + lane_2
+                i = block * 512 + group + lane_2
                 # along_axis.yaml:105
                 weight = exp_f64(x[element * x_step + i] - top)
                 # along_axis.yaml:106
@@ -635,9 +658,11 @@ cdef int run_overload1_float64_loop2_body(
                 # along_axis.yaml:107
                 total = total + weight
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far_error = total_so_far_error + rounding_error(total_so_far, total)
         total_so_far = total_so_far + total
     (<run_overload1_float64_loop2_totals*>partial).v_total_so_far = total_so_far
@@ -703,12 +728,14 @@ cdef int run_overload1_float64_body(
     cdef double total_so_far_error, total_before, weight, total_bulk, scale
     cdef int64_t element, done, lane, group, lane_2, i
     cdef int64_t lane_3, group_2, lane_4, lane_5, done_2, lane_6
-    cdef int64_t group_3, lane_7, i_2, lane_8, done_3, i_3
+    cdef int64_t group_3, lane_7, i_2, lane_8, group_4, lane_9
+    cdef int64_t lane_10, done_3, i_3
     cdef double greatest_lanes[32]
     cdef double greatest_lanes_2[8]
     cdef double greatest_lanes_3[4]
-    cdef double total_lanes[8]
-    cdef double total_lanes_2[4]
+    cdef double total_lanes[32]
+    cdef double total_lanes_2[8]
+    cdef double total_lanes_3[4]
     cdef int64_t fuel = FUEL
     for element in range(batch_size):
         # along_axis.yaml:67
@@ -763,7 +790,7 @@ cdef int run_overload1_float64_body(
         total = 0.0
         # along_axis.yaml:104
         done_2 = 0
-        if n > 256:
+        if n > 1024:
             total_so_far = total
             total_so_far_error = 0.0
             run_overload1_float64_loop2_in.v_x = x
@@ -775,7 +802,7 @@ cdef int run_overload1_float64_body(
             run_overload1_float64_loop2_out[0].v_total_so_far = total_so_far
             run_overload1_float64_loop2_out[0].v_total_so_far_error = total_so_far_error
             status = run_loop(
-                frame, run_overload1_float64_loop2, &run_overload1_float64_loop2_in, n >> 7, 138.24,
+                frame, run_overload1_float64_loop2, &run_overload1_float64_loop2_in, n >> 9, 552.96,
                 run_overload1_float64_loop2_merge, run_overload1_float64_loop2_out, sizeof(run_overload1_float64_loop2_totals),
             )
             if status:
@@ -783,13 +810,13 @@ cdef int run_overload1_float64_body(
             total_so_far = run_overload1_float64_loop2_out[0].v_total_so_far
             total_so_far_error = run_overload1_float64_loop2_out[0].v_total_so_far_error
             total = corrected(total_so_far, total_so_far_error)
-            done_2 = (n >> 7) * 128
+            done_2 = (n >> 9) * 512
         if n >= done_2 + 8:
             total_before = total
-            for lane_6 in range(8):
+            for lane_6 in range(32):
                 total_lanes[lane_6] = 0.0
-            for group_3 in range(shift_right[int64_t](n - done_2, 3)):
-                for lane_7 in range(8):
+            for group_3 in range(shift_right[int64_t](n - done_2, 5)):
+                for lane_7 in range(32):
                     total = total_lanes[lane_7]
                     i_2 = done_2 + lane_7
                     # along_axis.yaml:105
@@ -799,10 +826,25 @@ cdef int run_overload1_float64_body(
                     # along_axis.yaml:107
                     total = total + weight
                     total_lanes[lane_7] = total
+                done_2 = done_2 + 32
+            for lane_8 in range(8):
+                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 16] + (total_lanes[lane_8 + 8] + total_lanes[lane_8 + 8 + 16])
+            for group_4 in range(shift_right[int64_t](n - done_2, 3)):
+                for lane_9 in range(8):
+                    total = total_lanes_2[lane_9]
+                    # along_axis.yaml:104
+                    i_2 = done_2 + lane_9
+                    # along_axis.yaml:105
+                    weight = exp_f64(x[element * x_step + i_2] - top)
+                    # along_axis.yaml:106
+                    out[element * out_step + i_2] = weight
+                    # along_axis.yaml:107
+                    total = total + weight
+                    total_lanes_2[lane_9] = total
                 done_2 = done_2 + 8
-            for lane_8 in range(4):
-                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
-            total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+            for lane_10 in range(4):
+                total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
             total = total_before + total
         total_bulk = total
         total = 0.0
@@ -1150,17 +1192,19 @@ cdef int run_overload2_float16_loop3_body(
     cdef float total, weight
     cdef double total_so_far
     cdef int64_t block, lane, group, lane_2, i, lane_3
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef int64_t lane_4
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     total_so_far = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = <float>0.0
-        for group in range(0, 128, 8):
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis.yaml:104
-                i = block * 128 + group + lane_2
+                i = block * 512 + group + lane_2
                 # along_axis.yaml:105
                 weight = exp_f32(wide[i] - top)
                 # along_axis.yaml:106
@@ -1168,9 +1212,11 @@ cdef int run_overload2_float16_loop3_body(
                 # along_axis.yaml:107
                 total = total + weight
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far = total_so_far + <double>total
     (<run_overload2_float16_loop3_totals*>partial).v_total_so_far = total_so_far
     return 0
@@ -1250,14 +1296,15 @@ cdef int run_overload2_float16_body(
     cdef int64_t element, length, done, done_2, group, lane
     cdef int64_t i, done_3, lane_2, group_2, lane_3, i_2
     cdef int64_t lane_4, group_3, lane_5, lane_6, done_4, lane_7
-    cdef int64_t group_4, lane_8, i_3, lane_9, done_5, done_6
-    cdef int64_t group_5, lane_10, i_4
+    cdef int64_t group_4, lane_8, i_3, lane_9, group_5, lane_10
+    cdef int64_t lane_11, done_5, done_6, group_6, lane_12, i_4
     cdef float x_group[32]
     cdef float greatest_lanes[32]
     cdef float greatest_lanes_2[8]
     cdef float greatest_lanes_3[4]
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     cdef float out_group[32]
     cdef float* wide
     cdef int64_t fuel = FUEL
@@ -1343,26 +1390,26 @@ cdef int run_overload2_float16_body(
         total = <float>0.0
         # along_axis.yaml:104
         done_4 = 0
-        if n > 256:
+        if n > 1024:
             total_so_far = <double>total
             run_overload2_float16_loop3_in.v_wide = wide
             run_overload2_float16_loop3_in.v_top = top
             run_overload2_float16_loop3_out[0].v_total_so_far = total_so_far
             status = run_loop(
-                frame, run_overload2_float16_loop3, &run_overload2_float16_loop3_in, n >> 7, 69.12,
+                frame, run_overload2_float16_loop3, &run_overload2_float16_loop3_in, n >> 9, 276.48,
                 run_overload2_float16_loop3_merge, run_overload2_float16_loop3_out, sizeof(run_overload2_float16_loop3_totals),
             )
             if status:
                 return status
             total_so_far = run_overload2_float16_loop3_out[0].v_total_so_far
             total = <float>total_so_far
-            done_4 = (n >> 7) * 128
+            done_4 = (n >> 9) * 512
         if n >= done_4 + 8:
             total_before = total
-            for lane_7 in range(8):
+            for lane_7 in range(32):
                 total_lanes[lane_7] = <float>0.0
-            for group_4 in range(shift_right[int64_t](n - done_4, 3)):
-                for lane_8 in range(8):
+            for group_4 in range(shift_right[int64_t](n - done_4, 5)):
+                for lane_8 in range(32):
                     total = total_lanes[lane_8]
                     i_3 = done_4 + lane_8
                     # along_axis.yaml:105
@@ -1372,10 +1419,25 @@ cdef int run_overload2_float16_body(
                     # along_axis.yaml:107
                     total = total + weight
                     total_lanes[lane_8] = total
+                done_4 = done_4 + 32
+            for lane_9 in range(8):
+                total_lanes_2[lane_9] = total_lanes[lane_9] + total_lanes[lane_9 + 16] + (total_lanes[lane_9 + 8] + total_lanes[lane_9 + 8 + 16])
+            for group_5 in range(shift_right[int64_t](n - done_4, 3)):
+                for lane_10 in range(8):
+                    total = total_lanes_2[lane_10]
+                    # along_axis.yaml:104
+                    i_3 = done_4 + lane_10
+                    # along_axis.yaml:105
+                    weight = exp_f32(wide[i_3] - top)
+                    # along_axis.yaml:106
+                    wide[i_3] = weight
+                    # along_axis.yaml:107
+                    total = total + weight
+                    total_lanes_2[lane_10] = total
                 done_4 = done_4 + 8
-            for lane_9 in range(4):
-                total_lanes_2[lane_9] = total_lanes[lane_9] + total_lanes[lane_9 + 4]
-            total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+            for lane_11 in range(4):
+                total_lanes_3[lane_11] = total_lanes_2[lane_11] + total_lanes_2[lane_11 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
             total = total_before + total
         total_bulk = total
         total = <float>0.0
@@ -1406,11 +1468,11 @@ cdef int run_overload2_float16_body(
                 return status
             done_5 = (n >> 9) * 512
         done_6 = done_5
-        for group_5 in range(shift_right[int64_t](maximum[int64_t](n - done_5, 0), 5)):
-            for lane_10 in range(32):
-                i_4 = done_6 + lane_10
+        for group_6 in range(shift_right[int64_t](maximum[int64_t](n - done_5, 0), 5)):
+            for lane_12 in range(32):
+                i_4 = done_6 + lane_12
                 # along_axis.yaml:110
-                out_group[lane_10] = wide[i_4] * scale
+                out_group[lane_12] = wide[i_4] * scale
             narrow_group(&out[element * out_step + (done_6 + 0)], out_group, 32)
             done_6 = done_6 + 32
         # along_axis.yaml:109
@@ -1553,17 +1615,19 @@ cdef int run_overload2_bfloat16_loop3_body(
     cdef float total, weight
     cdef double total_so_far
     cdef int64_t block, lane, group, lane_2, i, lane_3
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef int64_t lane_4
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     total_so_far = 0.0
     for block in range(first, last):
-        for lane in range(8):
+        for lane in range(32):
             total_lanes[lane] = <float>0.0
-        for group in range(0, 128, 8):
-            for lane_2 in range(8):
+        for group in range(0, 512, 32):
+            for lane_2 in range(32):
                 total = total_lanes[lane_2]
                 # along_axis.yaml:104
-                i = block * 128 + group + lane_2
+                i = block * 512 + group + lane_2
                 # along_axis.yaml:105
                 weight = exp_f32(wide[i] - top)
                 # along_axis.yaml:106
@@ -1571,9 +1635,11 @@ cdef int run_overload2_bfloat16_loop3_body(
                 # along_axis.yaml:107
                 total = total + weight
                 total_lanes[lane_2] = total
-        for lane_3 in range(4):
-            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 4]
-        total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+        for lane_3 in range(8):
+            total_lanes_2[lane_3] = total_lanes[lane_3] + total_lanes[lane_3 + 16] + (total_lanes[lane_3 + 8] + total_lanes[lane_3 + 8 + 16])
+        for lane_4 in range(4):
+            total_lanes_3[lane_4] = total_lanes_2[lane_4] + total_lanes_2[lane_4 + 4]
+        total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
         total_so_far = total_so_far + <double>total
     (<run_overload2_bfloat16_loop3_totals*>partial).v_total_so_far = total_so_far
     return 0
@@ -1653,12 +1719,14 @@ cdef int run_overload2_bfloat16_body(
     cdef int64_t element, length, done, i, done_2, lane
     cdef int64_t group, lane_2, i_2, lane_3, group_2, lane_4
     cdef int64_t lane_5, done_3, lane_6, group_3, lane_7, i_3
-    cdef int64_t lane_8, done_4, done_5, group_4, lane_9, i_4
+    cdef int64_t lane_8, group_4, lane_9, lane_10, done_4, done_5
+    cdef int64_t group_5, lane_11, i_4
     cdef float greatest_lanes[32]
     cdef float greatest_lanes_2[8]
     cdef float greatest_lanes_3[4]
-    cdef float total_lanes[8]
-    cdef float total_lanes_2[4]
+    cdef float total_lanes[32]
+    cdef float total_lanes_2[8]
+    cdef float total_lanes_3[4]
     cdef uint16_t out_group[32]
     cdef float* wide
     cdef int64_t fuel = FUEL
@@ -1735,26 +1803,26 @@ cdef int run_overload2_bfloat16_body(
         total = <float>0.0
         # along_axis.yaml:104
         done_3 = 0
-        if n > 256:
+        if n > 1024:
             total_so_far = <double>total
             run_overload2_bfloat16_loop3_in.v_wide = wide
             run_overload2_bfloat16_loop3_in.v_top = top
             run_overload2_bfloat16_loop3_out[0].v_total_so_far = total_so_far
             status = run_loop(
-                frame, run_overload2_bfloat16_loop3, &run_overload2_bfloat16_loop3_in, n >> 7, 69.12,
+                frame, run_overload2_bfloat16_loop3, &run_overload2_bfloat16_loop3_in, n >> 9, 276.48,
                 run_overload2_bfloat16_loop3_merge, run_overload2_bfloat16_loop3_out, sizeof(run_overload2_bfloat16_loop3_totals),
             )
             if status:
                 return status
             total_so_far = run_overload2_bfloat16_loop3_out[0].v_total_so_far
             total = <float>total_so_far
-            done_3 = (n >> 7) * 128
+            done_3 = (n >> 9) * 512
         if n >= done_3 + 8:
             total_before = total
-            for lane_6 in range(8):
+            for lane_6 in range(32):
                 total_lanes[lane_6] = <float>0.0
-            for group_3 in range(shift_right[int64_t](n - done_3, 3)):
-                for lane_7 in range(8):
+            for group_3 in range(shift_right[int64_t](n - done_3, 5)):
+                for lane_7 in range(32):
                     total = total_lanes[lane_7]
                     i_3 = done_3 + lane_7
                     # along_axis.yaml:105
@@ -1764,10 +1832,25 @@ cdef int run_overload2_bfloat16_body(
                     # along_axis.yaml:107
                     total = total + weight
                     total_lanes[lane_7] = total
+                done_3 = done_3 + 32
+            for lane_8 in range(8):
+                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 16] + (total_lanes[lane_8 + 8] + total_lanes[lane_8 + 8 + 16])
+            for group_4 in range(shift_right[int64_t](n - done_3, 3)):
+                for lane_9 in range(8):
+                    total = total_lanes_2[lane_9]
+                    # along_axis.yaml:104
+                    i_3 = done_3 + lane_9
+                    # along_axis.yaml:105
+                    weight = exp_f32(wide[i_3] - top)
+                    # along_axis.yaml:106
+                    wide[i_3] = weight
+                    # along_axis.yaml:107
+                    total = total + weight
+                    total_lanes_2[lane_9] = total
                 done_3 = done_3 + 8
-            for lane_8 in range(4):
-                total_lanes_2[lane_8] = total_lanes[lane_8] + total_lanes[lane_8 + 4]
-            total = total_lanes_2[0] + total_lanes_2[2] + (total_lanes_2[1] + total_lanes_2[3])
+            for lane_10 in range(4):
+                total_lanes_3[lane_10] = total_lanes_2[lane_10] + total_lanes_2[lane_10 + 4]
+            total = total_lanes_3[0] + total_lanes_3[2] + (total_lanes_3[1] + total_lanes_3[3])
             total = total_before + total
         total_bulk = total
         total = <float>0.0
@@ -1798,11 +1881,11 @@ cdef int run_overload2_bfloat16_body(
                 return status
             done_4 = (n >> 9) * 512
         done_5 = done_4
-        for group_4 in range(shift_right[int64_t](maximum[int64_t](n - done_4, 0), 5)):
-            for lane_9 in range(32):
-                i_4 = done_5 + lane_9
+        for group_5 in range(shift_right[int64_t](maximum[int64_t](n - done_4, 0), 5)):
+            for lane_11 in range(32):
+                i_4 = done_5 + lane_11
                 # along_axis.yaml:110
-                out_group[lane_9] = f32_to_bfloat16(wide[i_4] * scale)
+                out_group[lane_11] = f32_to_bfloat16(wide[i_4] * scale)
             stream_group(&out[element * out_step + (done_5 + 0)], out_group, 32 * sizeof(uint16_t), frame.streams)
             done_5 = done_5 + 32
         # along_axis.yaml:109

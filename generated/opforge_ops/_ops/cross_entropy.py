@@ -7,7 +7,7 @@ from ._cross_entropy_backward import _backward_0
 
 TABLE = table.Table(
     name="cross_entropy",
-    digest="702bef785c2d",
+    digest="3639ba648c4b",
     file=__file__,
     entries=(
         # network.yaml:56

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="cross_entropy_grad",
-    digest="75cb79ea952d",
+    digest="687387ec9795",
     file=__file__,
     entries=(
         # network_grad.yaml:71

@@ -7,7 +7,7 @@ from ._log_softmax_backward import _backward_0
 
 TABLE = table.Table(
     name="log_softmax",
-    digest="33c49aa7e0f2",
+    digest="ccc10bed878f",
     file=__file__,
     entries=(
         # along_axis.yaml:133

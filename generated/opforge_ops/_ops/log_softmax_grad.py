@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="log_softmax_grad",
-    digest="69c33d049ac7",
+    digest="d3490027be15",
     file=__file__,
     entries=(
         # along_axis_grad.yaml:92

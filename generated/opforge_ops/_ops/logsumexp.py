@@ -7,7 +7,7 @@ from ._logsumexp_backward import _backward_0
 
 TABLE = table.Table(
     name="logsumexp",
-    digest="a623b290b11d",
+    digest="e271f8ca8e05",
     file=__file__,
     entries=(
         # along_axis.yaml:69

@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="logsumexp_grad",
-    digest="5908047156ad",
+    digest="4cd79c5924ee",
     file=__file__,
     entries=(
         # along_axis_grad.yaml:52

@@ -7,7 +7,7 @@ from ._sequence_softmax_backward import _backward_0
 
 TABLE = table.Table(
     name="sequence_softmax",
-    digest="88ec569d08f7",
+    digest="6deacb54b295",
     file=__file__,
     entries=(
         # ragged.yaml:116

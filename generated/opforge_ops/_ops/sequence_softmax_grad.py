@@ -5,7 +5,7 @@ from opforge import table
 
 TABLE = table.Table(
     name="sequence_softmax_grad",
-    digest="75c35ab6b0ec",
+    digest="1fce8f9dcf7c",
     file=__file__,
     entries=(
         # ragged.yaml:140

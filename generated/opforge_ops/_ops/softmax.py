@@ -7,7 +7,7 @@ from ._softmax_backward import _backward_0, _backward_1
 
 TABLE = table.Table(
     name="softmax",
-    digest="bf39bbe3d48b",
+    digest="0e36cf688962",
     file=__file__,
     entries=(
         # along_axis.yaml:113

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from opforge_gen.kernel.maths import FUNCTIONS
 from opforge_gen.kernel.operators import apply
 from opforge_gen.kernel.tree import (
     ONE,
@@ -21,7 +20,7 @@ from opforge_gen.kernel.tree import (
     Variable,
     constant,
 )
-from opforge_gen.kernel.walk import all_expressions, rewrite
+from opforge_gen.kernel.walk import rewrite
 from opforge_gen.plan.dependence import LoopFacts
 from opforge_gen.plan.lanes import LANES, VECTOR, Trips, count_up, lane_array
 from opforge_gen.plan.nodes import Reserve
@@ -31,14 +30,11 @@ from opforge_gen.plan.staging import stage
 # A lane adds this many terms in a row, as in NumPy's pairwise sum.
 _TERMS_PER_LANE = 16
 _BITS = 8 * 256  # partial results may fill half of the vector registers
-_CHEAP = 0.2  # nanoseconds an element
 
 
 def lane_count(facts: LoopFacts, is_vector: bool) -> Const:
-    """Enough vectors in flight to hide an addition's latency, unless other work hides it."""
-    calls = (expr.op for expr in all_expressions(facts.loop.body) if isinstance(expr, Apply))
-    maths = (FUNCTIONS.get(name.removesuffix("_near")) for name in calls)
-    if not is_vector or any(function and function.cost > _CHEAP for function in maths):
+    """As many vectors in flight as the registers allow, to hide the latency of each."""
+    if not is_vector:
         return VECTOR
     bits = sum(max(reduction.variable.type.bits, 32) for reduction in facts.reductions)
     return next((lanes for lanes in (LANES, constant(16)) if lanes.value * bits <= _BITS), VECTOR)
