@@ -27,7 +27,7 @@ CYTHONIZE = (sys.executable, "-m", "Cython.Build.Cythonize", "-i", "by_hand.pyx"
 
 @dataclass(frozen=True)
 class Edit:
-    """Adds a new number to `expression`, which stands once in `file`."""
+    """Scales the last term of `expression`, which stands once in `file`, by a new number."""
 
     file: str
     expression: str
@@ -74,8 +74,9 @@ def _time_edit(edit: Edit, folder: Path) -> Seconds:
             f"{edit.file} does not have `{edit.expression}` once: update {__file__}"
         )
     # A new number replaces the last one, so the body does not grow from round to round.
-    edited = f"{edit.expression} + {secrets.randbelow(2**31)}"
-    text = re.sub(rf"{re.escape(edit.expression)}( \+ \d+)?", edited, text)
+    # A factor keeps the op's `linear` rule true, which the build checks.
+    edited = f"{edit.expression} * {secrets.randbelow(2**31)}"
+    text = re.sub(rf"{re.escape(edit.expression)}( \* \d+)?", edited, text)
     path.write_text(text, encoding="utf-8")
     script = f"import numpy, {edit.module}; x = numpy.ones((2, 8)); {edit.module}.{edit.call}"
     before = _extensions(folder)
